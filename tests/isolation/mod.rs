@@ -1,0 +1,1 @@
+//! Throwaway homes, cleaned environments and ceilings.

@@ -1,0 +1,1 @@
+//! Other platforms, packaging, and guarding by environment variable.

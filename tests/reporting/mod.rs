@@ -1,0 +1,1 @@
+//! Report formats, baselines and the merging of shards.

@@ -1,0 +1,1 @@
+//! Each test runner names and fails the test that leaked.

@@ -1,0 +1,56 @@
+//! The harness. A test makes a [`World`], launches a command in it, and checks the [`Outcome`]:
+//!
+//! ```ignore
+//! let world = World::new();
+//! let before = world.snapshot();
+//! let run = world.guarded(&["--lanes", "shim"]).sh("echo x > ~/.acme; true");
+//! run.assert_status(LEAKED).assert_leak("write", &world.path("~/.acme"));
+//! before.assert_unchanged();
+//! ```
+
+mod bystander;
+mod fixtures;
+mod launch;
+mod namespace;
+mod outcome;
+mod server;
+mod snapshot;
+mod terminal;
+mod users;
+mod wait;
+mod world;
+
+pub use bystander::Bystander;
+pub use fixtures::{Build, compile, fixture, repository, tool};
+pub use launch::{Launch, Running};
+pub use namespace::{in_namespaces, with_two_users};
+pub use outcome::{Leak, Outcome, Process, Report, Unguarded};
+pub use server::Server;
+pub use snapshot::Snapshot;
+pub use terminal::Terminal;
+pub use users::AS_NOBODY;
+pub use wait::wait_until;
+pub use world::{STAND_IN_RAN, World};
+
+/// The binary under test.
+pub const TESTFENCE: &str = env!("CARGO_BIN_EXE_testfence");
+
+/// The values of `--lanes` under which a verdict must be the same.
+pub const LANES: [&str; 3] = ["shim", "kernel", "both"];
+
+/// The exit status of a run whose command succeeded, but leaked.
+pub const LEAKED: i32 = 23;
+
+/// The exit status for testfence's own errors.
+pub const OWN_ERROR: i32 = 125;
+
+/// Makes one test of each row of a table: `name: row` becomes `fn name() { check(row) }`.
+macro_rules! table {
+    ($check:path; $($name:ident: $row:expr,)+) => {
+        $(#[test]
+        fn $name() {
+            $check($row);
+        })+
+    };
+}
+pub(crate) use table;
