@@ -5,8 +5,33 @@
 
 pub mod support;
 
+mod allowed;
+mod bad_input;
+mod commands;
+mod configuration;
+mod connections;
+mod daemons;
+mod exit_status;
+mod faults;
+mod incidents;
 mod isolation;
+mod lanes;
 mod leaks;
+mod load;
+mod modes;
+mod nesting;
+mod other_users;
 mod platforms;
+mod programs;
+mod project;
+mod pytest;
 mod reporting;
+mod resolution;
+mod roots;
 mod runners;
+mod signals;
+mod summary;
+mod survival;
+mod terminal;
+mod toolchains;
+mod transparency;

@@ -13,7 +13,7 @@ use super::{Outcome, TESTFENCE, World, tool};
 /// How to start a command. One `Launch` can start any number of them.
 #[derive(Clone)]
 pub struct Launch<'a> {
-    world: &'a World,
+    pub(super) world: &'a World,
     wrapper: Vec<String>,
     testfence: String,
     options: Option<Vec<String>>,

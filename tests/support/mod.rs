@@ -10,9 +10,11 @@
 
 mod bystander;
 mod fixtures;
+mod gate;
 mod launch;
 mod namespace;
 mod outcome;
+mod probe;
 mod server;
 mod snapshot;
 mod terminal;
@@ -22,6 +24,7 @@ mod world;
 
 pub use bystander::Bystander;
 pub use fixtures::{Build, compile, fixture, repository, tool};
+pub use gate::{Gate, wait_for_end_of};
 pub use launch::{Launch, Running};
 pub use namespace::{in_namespaces, with_two_users};
 pub use outcome::{Leak, Outcome, Process, Report, Unguarded};

@@ -169,7 +169,7 @@ impl World {
             .assert_status(0);
     }
 
-    fn make_room_for(&self, place: &str) -> String {
+    pub(super) fn make_room_for(&self, place: &str) -> String {
         let path = self.path(place);
         fs::create_dir_all(Path::new(&path).parent().unwrap()).unwrap();
         path

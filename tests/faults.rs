@@ -1,0 +1,148 @@
+//! Whatever goes wrong, nothing live changes and nothing hangs.
+
+use crate::support::{
+    Build, Gate, LANES, LEAKED, World, compile, fixture, in_namespaces, table, wait_for_end_of,
+};
+
+/// Kills the process that `victim` names in the command's shell, or else testfence itself, then
+/// lets the command try to leak.
+fn survives_the_death_of(victim: Option<&str>) {
+    in_namespaces(|| {
+        for lanes in LANES {
+            let world = World::new();
+            let (gate, before) = (Gate::new(&world), world.snapshot());
+            let script = format!(
+                "echo {} > victim; echo $$ > command; read _ < $TMPDIR/gate
+                 true > ~/.acme; mkdir ~/.other; env -i /bin/mkdir ~/.third",
+                victim.unwrap_or_default()
+            );
+            let running = world
+                .guarded(&["--lanes", lanes])
+                .spawn(&["sh", "-c", &script]);
+            let command = world.wait_for("command");
+            let victim = victim.map_or(running.pid().to_string(), |_| world.wait_for("victim"));
+            world.prepare(&format!("kill -KILL {victim}"));
+            wait_for_end_of(&victim);
+
+            gate.open();
+            running.wait().assert_failed();
+            wait_for_end_of(&command);
+            before.assert_unchanged();
+        }
+    });
+}
+
+table! { survives_the_death_of;
+    killing_the_controller_lets_nothing_through: Some("$PPID"),
+    killing_testfence_lets_nothing_through: None,
+}
+
+#[test]
+fn wiping_the_temp_directories_leaves_the_guard_in_place() {
+    in_namespaces(|| {
+        let world = World::new();
+        // What is wiped must be this test's own.
+        world.prepare("mount -t tmpfs tmpfs /var/tmp");
+        for lanes in LANES {
+            let script = r#"rm -rf "${TMPDIR:?}"/* /var/tmp/*; touch file ~/.acme"#;
+            let run = world.guarded(&["--lanes", lanes]).sh(script);
+            assert!(run.targets().contains(&world.path("~/.acme")), "{run}");
+            assert!(!world.exists("~/.acme") && world.exists("file"), "{run}");
+        }
+    });
+}
+
+#[test]
+fn wiping_tmpdir_is_no_leak() {
+    let world = World::new();
+    for lanes in LANES {
+        let run = world
+            .guarded(&["--lanes", lanes])
+            .sh(r#"rm -rf "${TMPDIR:?}"; mkdir "$TMPDIR" ~/.acme"#);
+        run.assert_leak("write", &world.path("~/.acme"));
+    }
+}
+
+#[test]
+fn running_out_of_descriptors_lets_nothing_through_and_breaks_nothing() {
+    let world = World::new();
+    let corners = compile("corners", Build::Dynamic);
+    for lanes in LANES {
+        let mkdir = |place| {
+            world.guarded(&["--lanes", lanes]).run(&[
+                &corners,
+                "no_free_descriptors",
+                &world.path(place),
+            ])
+        };
+        mkdir(lanes).assert_clean().assert_stdout("ok");
+        let run = mkdir("~/.acme");
+        assert!(!world.exists("~/.acme"), "{run}");
+    }
+}
+
+/// Sends a signal to processes that are leaking as fast as they can, and so are likely in mid-call.
+fn carries_on_after(signal: &str) {
+    in_namespaces(|| {
+        let world = World::new();
+        let before = world.snapshot();
+        let script = format!(
+            "for _ in 1 2 3 4 5 6 7 8; do
+                 $FLOOD 1 1000000000 1 ~ & all=\"$all $!\"; sleep 0.02; kill -{signal} $!
+             done
+             mkdir ~/last; kill -KILL $all; true"
+        );
+        for lanes in LANES {
+            let launch = world.guarded(&["--lanes", lanes]);
+            let run = launch
+                .env("FLOOD", &compile("flood", Build::Dynamic))
+                .sh(&script);
+            assert!(run.targets().contains(&world.path("~/last")), "{run}");
+        }
+        before.assert_unchanged();
+    });
+}
+
+table! { carries_on_after;
+    a_process_that_dies_in_mid_call_harms_no_other: "KILL",
+    a_process_that_stops_in_mid_call_holds_up_no_other: "STOP",
+}
+
+fn serves_others_beside(client: &str) {
+    let world = World::new();
+    let live = world.path("~/.acme");
+    let command = [
+        "python3",
+        &fixture("python/bad_client.py"),
+        client,
+        "mkdir",
+        &live,
+    ];
+    for lanes in ["shim", "both"] {
+        world
+            .guarded(&["--lanes", lanes])
+            .run(&command)
+            .assert_leak("write", &live);
+    }
+}
+
+table! { serves_others_beside;
+    garbage_on_the_socket_drops_that_client_only: "garbage",
+    an_oversized_frame_drops_that_client_only: "oversized",
+    an_unfinished_frame_holds_up_no_other_client: "unfinished",
+    a_silent_client_holds_up_no_other: "silent",
+}
+
+#[test]
+fn a_closed_standard_error_loses_neither_the_status_nor_the_report() {
+    let world = World::new();
+    for redirection in ["2>&-", "2> /dev/full", "<&- >&- 2>&-"] {
+        let wrapper = format!(r#"exec "$@" {redirection}"#);
+        let run = world
+            .guarded(&[])
+            .under(&["sh", "-c", &wrapper, "sh"])
+            .sh("mkdir ~/.acme; true");
+        run.assert_status(LEAKED)
+            .assert_leak("write", &world.path("~/.acme"));
+    }
+}

@@ -1,0 +1,44 @@
+//! Ordinary toolchains raise no false alarm, in a home that they have never seen. Each runs with no
+//! network, so none can download anything.
+
+use crate::support::{World, in_namespaces, table, tool};
+
+/// A folder under `fixtures/toolchains`, a line of shell that starts with the tool, and some of
+/// what it prints.
+fn check((project, script, output): (&str, &str, &str)) {
+    in_namespaces(|| {
+        tool(script.split(' ').next().unwrap());
+        let world = World::new();
+        world.copy_project(&format!("toolchains/{project}"));
+        world
+            .guarded(&[])
+            .sh(script)
+            .assert_clean()
+            .assert_stdout_has(output);
+    });
+}
+
+table! { check;
+    pytest_raises_no_false_alarm: ("python", "pytest", "1 passed"),
+    uv_raises_no_false_alarm: ("python", "uv run --offline python -m compileall test_sum.py", "Compiling"),
+    tox_raises_no_false_alarm: ("python", "tox", "congratulations"),
+    cargo_raises_no_false_alarm: ("cargo", "cargo test --offline", "1 passed"),
+    go_raises_no_false_alarm: ("go", "go test", "PASS"),
+    npm_raises_no_false_alarm: ("npm", "npm install --offline --no-audit && npm test", "pass 1"),
+    make_and_gcc_raise_no_false_alarm: ("c", "make check", "it works"),
+    java_raises_no_false_alarm: ("java", "javac Works.java && java Works", "it works"),
+}
+
+fn check_protected((project, ignored, command): (&str, &str, &[&str])) {
+    in_namespaces(|| {
+        let world = World::new();
+        world.copy_project(&format!("toolchains/{project}"));
+        world.write(".gitignore", ignored);
+        world.guarded(&["--strict"]).run(command).assert_clean();
+    });
+}
+
+table! { check_protected;
+    pytest_raises_no_false_alarm_under_strict: ("python", ".pytest_cache/\n", &["pytest"]),
+    cargo_raises_no_false_alarm_under_strict: ("cargo", "/target\nCargo.lock\n", &["cargo", "check", "--offline"]),
+}
