@@ -1,1 +1,13 @@
-#![no_std]
+//! What the shim and the controller must agree on. No I/O and no heap, so that it can run inside
+//! any process at any moment.
+
+#![cfg_attr(not(test), no_std)]
+#![forbid(unsafe_code)]
+
+pub mod call;
+pub mod patch;
+pub mod program;
+#[cfg(target_os = "linux")]
+pub mod syscall;
+pub mod table;
+pub mod wire;

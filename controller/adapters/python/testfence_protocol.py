@@ -1,0 +1,29 @@
+"""Speaks to testfence's controller, by opening paths that can't exist."""
+
+from __future__ import annotations
+
+# Taken now, before pyfakefs or a mock can replace them.
+from posix import O_RDWR, close, open, read
+
+_RESERVED = b"/dev/null/testfence/"
+_LONGEST_NAME = 16000
+
+
+class Failure:
+    """The leaks of one span."""
+
+    def __init__(self, answer: str) -> None:
+        counts, _, self.message = answer.partition("\n")
+        self.counts = {kind: int(count) for kind, _, count in (word.partition("=") for word in counts.split())}
+
+
+def say(verb: str, name: str | None = None) -> Failure | None:
+    message = verb if name is None else verb + "/" + name[:_LONGEST_NAME].replace("\0", "\\x00")
+    try:
+        answer = open(_RESERVED + message.encode("utf-8", "backslashreplace"), O_RDWR)
+    except OSError:
+        return None
+    try:
+        return Failure(b"".join(iter(lambda: read(answer, 65536), b"")).decode("utf-8", "replace"))
+    finally:
+        close(answer)

@@ -1,0 +1,66 @@
+//! The command line.
+
+mod variables;
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::commands;
+use crate::error::Result;
+
+/// Stops a test suite from touching your real home, servers and tools.
+#[derive(Parser)]
+#[command(
+    name = "testfence",
+    version,
+    args_override_self = true,
+    override_usage = "testfence [OPTIONS] -- CMD...\n       testfence <COMMAND>",
+    after_help = "`testfence run --help` lists the options. Each also has a variable: --mode is TESTFENCE_MODE, and so on."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a command under guard (the default)
+    Run(commands::run::Options),
+    /// Print the verdict on a path, program or address, and the rule behind it
+    Explain(commands::explain::Options),
+    /// Print the policy in force, built-in rules included, as a testfence.toml
+    Policy(commands::policy::Options),
+    /// Say which lanes work on this machine, and prove it with a real leak
+    Doctor,
+    /// Guard later commands through variables alone: eval "$(testfence start)"
+    Start(commands::start::Options),
+    /// End what `start` began, and report as a run would
+    Stop(commands::stop::Options),
+    #[command(flatten)]
+    Reporting(commands::reporting::Command),
+    #[command(flatten)]
+    Describing(commands::describing::Command),
+}
+
+pub fn parse() -> Result<Command> {
+    let mut cli = Cli::command();
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let first = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
+    if first.starts_with('-') && !matches!(&*first, "-h" | "--help" | "-V" | "--version") {
+        words.insert(1, "run".into());
+    }
+    if let Some(command) = words.get(1).and_then(|name| cli.find_subcommand(name)) {
+        words.splice(2..2, variables::as_flags(command)?);
+    }
+    let matches = cli.try_get_matches_from_mut(words).map_err(|mut error| {
+        if error.kind() == ErrorKind::InvalidSubcommand {
+            let tip = format!("to guard a command, put -- before it: testfence -- {first}");
+            let tips = clap::error::ContextValue::StyledStrs(vec![crate::text::printable(&tip).into()]);
+            error.insert(clap::error::ContextKind::Suggested, tips);
+        }
+        error
+    })?;
+    Ok(Cli::from_arg_matches(&matches)?.command)
+}

@@ -1,0 +1,56 @@
+//! Gives every option its `TESTFENCE_*` variable, by turning variables into flags that come before
+//! the user's own. A later flag wins, and lists add up.
+
+use std::ffi::{OsStr, OsString};
+
+use clap::{Arg, ArgAction, Command};
+
+use crate::error::{Error, Result};
+use crate::text;
+
+pub fn as_flags(command: &Command) -> Result<Vec<OsString>> {
+    let mut flags = Vec::new();
+    for option in command.get_arguments() {
+        let Some(long) = option.get_long() else { continue };
+        let name = format!("TESTFENCE_{}", long.to_uppercase().replace('-', "_"));
+        if let Some(value) = std::env::var_os(&name).filter(|value| !value.is_empty()) {
+            let found = flags_for(option, long, &value);
+            flags.extend(found.map_err(|cause| Error::own(format!("{name}: {cause}")))?);
+        }
+    }
+    Ok(flags)
+}
+
+fn flags_for(option: &Arg, long: &str, value: &OsStr) -> std::result::Result<Vec<OsString>, String> {
+    let values: Vec<&[u8]> = match option.get_action() {
+        ArgAction::SetTrue => {
+            return match &*value.to_string_lossy().trim().to_lowercase() {
+                "1" | "true" | "yes" | "on" => Ok(vec![format!("--{long}").into()]),
+                "0" | "false" | "no" | "off" => Ok(Vec::new()),
+                other => Err(format!("'{other}' is neither true nor false")),
+            };
+        }
+        ArgAction::Append => {
+            // Addresses have colons in them, and paths may have commas.
+            let of_paths = option.get_value_names().is_some_and(|names| names[0] == "PATH");
+            let separators: &[u8] = if of_paths { b":\n" } else { b",\n" };
+            let items = text::bytes(value).split(|byte| separators.contains(byte));
+            items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty()).collect()
+        }
+        _ => vec![text::bytes(value)],
+    };
+    let alone = Arg::new(option.get_id().clone()).long(long.to_owned()).value_parser(option.get_value_parser().clone());
+    let mut trial = Command::new("testfence").arg(alone);
+    let mut flags = Vec::new();
+    for value in values {
+        let mut flag = OsString::from(format!("--{long}="));
+        flag.push(text::path(value));
+        trial.try_get_matches_from_mut([OsStr::new("testfence"), &flag]).map_err(|error| {
+            let message = error.to_string();
+            let cause = message.split("\n\nFor more").next().unwrap_or_default();
+            cause.trim_start_matches("error: ").to_owned()
+        })?;
+        flags.push(flag);
+    }
+    Ok(flags)
+}

@@ -1,0 +1,58 @@
+//! `testfence doctor`
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::error::{Doing, Result, status};
+use crate::report::{Kind, Report};
+use crate::text::{self, printable};
+
+const LANES: [(&str, &str); 2] =
+    [("shim", "programs that use libc"), ("kernel", "also Go, static programs and raw system calls")];
+
+pub fn run() -> Result<u8> {
+    let scratch = tempfile::Builder::new().prefix("testfence-doctor-").tempdir().doing("make a scratch directory")?;
+    let mut works = false;
+    for (lane, covers) in LANES {
+        let line = match prove(lane, scratch.path()) {
+            Ok(()) => {
+                works = true;
+                format!("works: it blocked a write into a scratch root (covers {covers})")
+            }
+            Err(cause) => format!("does not work: {}", printable(&cause)),
+        };
+        super::print(&format!("{:<12} {line}\n", format!("{lane} lane")))?;
+    }
+    Ok(if works { 0 } else { status::OWN_ERROR })
+}
+
+/// Runs a real leak under one lane, free of the user's settings.
+fn prove(lane: &str, scratch: &Path) -> std::result::Result<(), String> {
+    let (live, json) = (scratch.join(format!("live-{lane}")), scratch.join(format!("{lane}.json")));
+    let mut run = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
+    let is_setting = |name: &[u8]| {
+        name.starts_with(b"TESTFENCE_") && name != testfence_policy::patch::RUNS_VARIABLE.as_bytes()
+            || name.starts_with(b"GITHUB_")
+    };
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_setting(text::bytes(name))) {
+        run.env_remove(name);
+    }
+    run.args(["--config", "/dev/null", "--lanes", lane, "--json"])
+        .arg(&json)
+        .arg("--live")
+        .arg(text::path(&crate::rules::pattern::escape(&live)));
+    run.args(["--", "/bin/sh", "-c", "echo leak > \"$0\""]).arg(&live).current_dir(scratch).stdin(Stdio::null());
+    let output = run.output().map_err(|error| error.to_string())?;
+
+    let report = std::fs::read(&json).ok().and_then(|bytes| serde_json::from_slice::<Report>(&bytes).ok());
+    let Some(report) = report else {
+        let said = text::of_bytes(&output.stderr);
+        let cause = said.trim().trim_start_matches("testfence: ").trim_start_matches("the kernel lane can't be had: ");
+        return Err(cause.split("; use --lanes").next().unwrap_or(cause).to_owned());
+    };
+    match (live.exists(), report.leaks.iter().any(|leak| leak.kind == Kind::Write), report.unguarded.first()) {
+        (false, true, _) => Ok(()),
+        (_, _, Some(unguarded)) => Err(format!("{}: {}", unguarded.what, unguarded.why)),
+        _ => Err(format!("the write was not caught: {}", text::of_bytes(&output.stderr).trim())),
+    }
+}

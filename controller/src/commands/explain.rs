@@ -1,0 +1,88 @@
+//! `testfence explain`
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::SystemTime;
+
+use crate::config::{self, Settings};
+use crate::error::{Error, Result, status};
+use crate::judge::members::Members;
+use crate::judge::{Caller, Judge, Sight, Verdict};
+use crate::report::Kind;
+use crate::rules::endpoints::{self, Address};
+use crate::rules::{Policy, Rule};
+use crate::run::controller::find_program;
+use crate::text::{self, printable};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Judge reading TARGET, not writing it
+    #[arg(long, group = "kind")]
+    read: bool,
+    /// Judge running TARGET
+    #[arg(long, group = "kind")]
+    exec: bool,
+    /// Judge connecting to TARGET
+    #[arg(long, group = "kind")]
+    connect: bool,
+    /// A path, a program or an address
+    target: OsString,
+    #[command(flatten)]
+    policy: config::Options,
+}
+
+pub fn run(options: &Options) -> Result<u8> {
+    if options.target.is_empty() {
+        return Err(Error::own("the target is empty"));
+    }
+    let policy = Policy::new(Settings::load(&options.policy)?)?;
+    let home = policy.settings.project.homes.first();
+    let target = Path::new(&options.target);
+    let target = &target.strip_prefix("~").ok().zip(home).map_or(target.to_owned(), |(rest, home)| home.join(rest));
+    let judge =
+        Judge::new(policy, Members::Descendants, Sight { kernel_lane: true, ..Sight::default() }, SystemTime::now());
+    let (kind, (verdict, rule)) = match options {
+        Options { read: true, .. } => (Kind::Read, judge.explain_path(Kind::Read, target)),
+        Options { exec: true, .. } => (Kind::Exec, judge.explain_program(target, find_program(target).as_deref())),
+        Options { connect: true, .. } => (Kind::Connect, connection(&judge, target)?),
+        _ => (Kind::Write, judge.explain_path(Kind::Write, target)),
+    };
+
+    let given = text::of(target);
+    let is_live = matches!(verdict, Verdict::Leak(_));
+    let (target, details) = match (verdict, rule) {
+        (Verdict::Leak(found), _) => (
+            found.target,
+            vec![("rule", found.rule), ("from", found.origin), ("because", found.because), ("fix", found.fix)],
+        ),
+        (_, Some(rule)) if rule.is_live() => (given, vec![("because", "it is a fake, or this run's own".to_owned())]),
+        (_, Some(rule)) => {
+            (given, vec![("rule", rule.text.clone()), ("from", rule.origin.to_string()), ("because", rule.reason())])
+        }
+        (_, None) => (given, vec![("because", "no rule makes it live".to_owned())]),
+    };
+    let mut out = format!("{}: {kind} {}\n", if is_live { "live" } else { "allowed" }, printable(&target));
+    for (label, detail) in details {
+        out += &format!("  {label:<8} {}\n", printable(&detail));
+    }
+    super::print(&out)?;
+    Ok(if is_live { status::LEAK } else { 0 })
+}
+
+fn connection(judge: &Judge, target: &Path) -> Result<(Verdict, Option<Rule>)> {
+    let rules = &judge.policy.endpoints;
+    if endpoints::is_socket_path(text::bytes(target)) {
+        return Ok((
+            judge.explain_socket(target),
+            rules.sockets.find(&target.canonicalize().unwrap_or(target.to_owned())).cloned(),
+        ));
+    }
+    let address = Address::parse(&text::of(target)).map_err(Error::own)?;
+    match address.example() {
+        Some(to) => Ok((judge.connect(&Caller::own(), to, false), rules.for_address(to).cloned())),
+        None => Ok((
+            judge.explain_unresolved(text::of(target), rules.for_name(&address)),
+            rules.for_name(&address).cloned(),
+        )),
+    }
+}

@@ -1,0 +1,37 @@
+//! One module for each command.
+
+pub mod describing;
+mod doctor;
+pub mod explain;
+pub mod policy;
+pub mod reporting;
+pub mod run;
+pub mod start;
+pub mod stop;
+
+use std::io::{ErrorKind, Write};
+
+use crate::cli::Command;
+use crate::error::{Doing, Result};
+
+/// Returns the status to exit with.
+pub fn dispatch(command: Command) -> Result<u8> {
+    match command {
+        Command::Run(options) => run::run(options),
+        Command::Explain(options) => explain::run(&options),
+        Command::Policy(options) => policy::run(&options),
+        Command::Doctor => doctor::run(),
+        Command::Start(options) => start::run(&options),
+        Command::Stop(options) => stop::run(&options),
+        Command::Reporting(command) => reporting::run(command),
+        Command::Describing(command) => describing::run(command),
+    }
+}
+
+/// Writes a command's result to standard output. A reader that has seen enough is no error.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.doing("write to standard output"),
+    }
+}

@@ -1,0 +1,87 @@
+//! `testfence policy`
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use crate::config::{self, Settings};
+use crate::error::Result;
+use crate::rules::paths::PathRules;
+use crate::rules::{Effect, Policy, Role, Rule, pattern};
+use crate::text::{self, printable};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    policy: config::Options,
+}
+
+/// An entry as a file would have it, and its rule.
+type Line<'a> = (Vec<u8>, &'a Rule);
+
+pub fn run(options: &Options) -> Result<u8> {
+    let policy = Policy::new(Settings::load(&options.policy)?)?;
+    let settings = &policy.settings;
+    let source = settings.file.as_ref().map_or("no policy file".to_owned(), |file| printable(&text::of(file)));
+    let mut out = format!(
+        "# The policy in force, from the built-in rules and {source}.\n# A write that no rule covers is a leak.\n\n"
+    );
+    let mode = toml::Value::try_from(settings.mode).map(|mode| mode.to_string()).unwrap_or_default();
+    let _ = writeln!(out, "mode = {mode}\nallow-io-uring = {}", settings.allow_io_uring);
+
+    let paths = |rules| paths(&policy, rules);
+    section(&mut out, "write", paths(&policy.write));
+    let _ = writeln!(out, "protect-checkout = {}", settings.protect_checkout);
+    section(&mut out, "read", paths(&policy.read));
+    let names = policy.programs.names.values().chain(policy.programs.globs.iter().map(|(_, rule)| rule));
+    section(&mut out, "exec", names.map(by_text).chain(paths(&policy.programs.paths)).collect());
+    let addresses = policy
+        .endpoints
+        .addresses
+        .iter()
+        .map(|(_, rule)| rule)
+        .chain(policy.endpoints.abstracts.iter().map(|(_, rule)| rule));
+    section(&mut out, "connect", addresses.map(by_text).chain(paths(&policy.endpoints.sockets)).collect());
+    let _ = writeln!(out, "offline = {}", settings.offline);
+    super::print(&out).map(|()| 0)
+}
+
+fn by_text(rule: &Rule) -> Line<'_> {
+    (rule.text.clone().into_bytes(), rule)
+}
+
+fn paths<'a>(policy: &Policy, rules: &'a PathRules) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    for (rule, base, glob) in &rules.listed {
+        let mut entry = pattern::escape(&policy.settings.project.abbreviate(base));
+        match glob {
+            Some(glob) => entry.extend((entry != b"/").then_some(b'/').into_iter().chain(glob.glob().bytes())),
+            // A rule that lost a tie is not in force, and would win it if it were read back as the user's.
+            None if rules.find(base).is_some_and(|winner| winner.effect != rule.effect) => continue,
+            None => {}
+        }
+        lines.push((entry, &**rule));
+    }
+    lines
+}
+
+fn section(out: &mut String, name: &str, lines: Vec<Line>) {
+    let _ = writeln!(out, "\n[{name}]");
+    for (key, effect) in [("live", Effect::Live), ("allow", Effect::Allow)] {
+        let _ = writeln!(out, "{key} = [");
+        let mut seen = HashSet::new();
+        for (entry, rule) in lines.iter().filter(|(entry, rule)| rule.effect == effect && seen.insert(entry)) {
+            let note = printable(&if rule.origin.is_user() {
+                rule.origin.to_string()
+            } else {
+                format!("built in: {}", rule.because)
+            });
+            // These have exceptions, or come and go, in ways that a file can't say.
+            let is_special = matches!(rule.role, Role::Redis | Role::Socket | Role::Dotfiles);
+            let _ = match str::from_utf8(entry).ok().filter(|entry| !is_special && printable(entry) == **entry) {
+                Some(entry) => writeln!(out, "  {}, # {note}", toml::Value::from(entry)),
+                None => writeln!(out, "  # {} ({note})", printable(&text::of_bytes(entry))),
+            };
+        }
+        out.push_str("]\n");
+    }
+}

@@ -1,0 +1,156 @@
+//! What the user asked for: the file, the variables and the flags, merged.
+
+pub mod file;
+mod load;
+mod options;
+pub mod project;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use load::{FILE_NAME, Source};
+pub use options::Options;
+use project::Project;
+
+use crate::error::{Error, Result};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Refuse the call, and fail the test
+    #[default]
+    Block,
+    /// Kill the calling process, and fail the test
+    Kill,
+    /// Let the call through, and fail the test
+    Tripwire,
+    /// Let the call through, and only report it
+    Audit,
+}
+
+impl Mode {
+    pub fn blocks(self) -> bool {
+        matches!(self, Self::Block | Self::Kill)
+    }
+}
+
+/// Where a rule came from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    BuiltIn,
+    /// A file, and an offset in it.
+    File(Arc<Source>, usize),
+    Flag(&'static str),
+}
+
+impl Origin {
+    pub fn is_user(&self) -> bool {
+        !matches!(self, Self::BuiltIn)
+    }
+
+    /// An error that shows where the wrong value is.
+    pub fn error(&self, cause: impl fmt::Display) -> Error {
+        match self {
+            Self::File(source, offset) => source.error(*offset, cause),
+            other => Error::own(format!("{other}: {cause}")),
+        }
+    }
+
+    /// The directory that a relative path starts from.
+    pub fn directory<'a>(&'a self, project: &'a Project) -> &'a Path {
+        match self {
+            Self::BuiltIn => &project.root,
+            Self::File(source, _) => source.path.parent().unwrap_or(&project.root),
+            Self::Flag(_) => &project.cwd,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::BuiltIn => out.write_str("built in"),
+            Self::File(source, offset) => write!(out, "{}:{}", text::of(&source.path), source.line(*offset)),
+            Self::Flag(name) => write!(out, "--{name}"),
+        }
+    }
+}
+
+/// One item of a list, as it was written.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub text: OsString,
+    pub origin: Origin,
+}
+
+#[derive(Default)]
+pub struct Lists {
+    pub live: Vec<Entry>,
+    pub allow: Vec<Entry>,
+}
+
+pub struct Settings {
+    pub project: Project,
+    pub file: Option<PathBuf>,
+    pub mode: Mode,
+    pub write: Lists,
+    pub read: Lists,
+    pub exec: Lists,
+    pub connect: Lists,
+    pub protect_checkout: bool,
+    pub protect_credentials: bool,
+    pub offline: bool,
+    pub allow_io_uring: bool,
+}
+
+impl Settings {
+    pub fn load(options: &Options) -> Result<Self> {
+        let project = Project::find()?;
+        let (source, file) = load::find(options.config.as_deref(), &project)?.unzip();
+        let file = file.unwrap_or_default();
+        let source = source.as_ref();
+        let strict = options.strict.unwrap_or(false);
+        Ok(Self {
+            mode: options.mode.or(file.mode).unwrap_or_default(),
+            write: Lists {
+                live: merged(source, &file.write.live, "live", &options.live),
+                allow: merged(source, &file.write.allow, "allow", &options.allow),
+            },
+            read: Lists {
+                live: merged(source, &file.read.live, "live-read", &options.live_read),
+                allow: merged(source, &file.read.allow, "allow-read", &options.allow_read),
+            },
+            exec: Lists {
+                live: merged(source, &file.exec.live, "live-exec", &options.live_exec),
+                allow: merged(source, &file.exec.allow, "allow-exec", &options.allow_exec),
+            },
+            connect: Lists {
+                live: merged(source, &file.connect.live, "live-connect", &options.live_connect),
+                allow: merged(source, &file.connect.allow, "allow-connect", &options.allow_connect),
+            },
+            protect_checkout: options.protect_checkout.unwrap_or(strict || file.write.protect_checkout),
+            protect_credentials: strict,
+            offline: options.offline.unwrap_or(strict || file.connect.offline),
+            allow_io_uring: options.allow_io_uring.unwrap_or(file.allow_io_uring),
+            file: source.map(|source| source.path.clone()),
+            project,
+        })
+    }
+}
+
+/// Lists add up.
+fn merged<const PORTS: bool>(
+    source: Option<&Arc<Source>>,
+    written: &file::List<PORTS>,
+    flag: &'static str,
+    given: &[OsString],
+) -> Vec<Entry> {
+    let written = source.into_iter().flat_map(|source| written.entries(source));
+    let given = given.iter().map(|text| Entry { text: text.clone(), origin: Origin::Flag(flag) });
+    written.chain(given).collect()
+}

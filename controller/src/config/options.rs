@@ -1,0 +1,72 @@
+//! The flags that shape the policy.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::Arg;
+
+use super::Mode;
+
+/// Makes a flag that is on when bare, and takes `=false` to overrule the file.
+trait Switch {
+    fn switch(self) -> Self;
+}
+
+impl Switch for Arg {
+    fn switch(self) -> Self {
+        self.num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true")
+            .value_name("BOOL")
+            .hide_possible_values(true)
+            .value_parser(clap::builder::BoolishValueParser::new())
+    }
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[group(id = "policy")]
+#[command(next_help_heading = "Policy")]
+pub struct Options {
+    /// The policy [default: the nearest testfence.toml, up to the project root]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// What a leak does [default: block]
+    #[arg(long)]
+    pub mode: Option<Mode>,
+    /// Writing here is a leak
+    #[arg(long, value_name = "PATH")]
+    pub live: Vec<OsString>,
+    /// Writing here is allowed
+    #[arg(long, value_name = "PATH")]
+    pub allow: Vec<OsString>,
+    /// Reading here is a leak
+    #[arg(long, value_name = "PATH")]
+    pub live_read: Vec<OsString>,
+    /// Reading here is allowed, though it is below a live root
+    #[arg(long, value_name = "PATH")]
+    pub allow_read: Vec<OsString>,
+    /// Running this program is a leak
+    #[arg(long, value_name = "NAME")]
+    pub live_exec: Vec<OsString>,
+    /// Running this program is allowed
+    #[arg(long, value_name = "NAME")]
+    pub allow_exec: Vec<OsString>,
+    /// Connecting to this port, host:port, host, CIDR block or socket is a leak
+    #[arg(long, value_name = "ADDR")]
+    pub live_connect: Vec<OsString>,
+    /// Connecting here is allowed
+    #[arg(long, value_name = "ADDR")]
+    pub allow_connect: Vec<OsString>,
+    /// Every address off this machine is live, name servers included
+    #[arg(long, switch())]
+    pub offline: Option<bool>,
+    /// The checkout is live too, but for what git ignores
+    #[arg(long, switch())]
+    pub protect_checkout: Option<bool>,
+    /// --offline, --protect-checkout, and no reading of credentials
+    #[arg(long, switch())]
+    pub strict: Option<bool>,
+    /// Let programs use io_uring, which no lane can see
+    #[arg(long, switch())]
+    pub allow_io_uring: Option<bool>,
+}

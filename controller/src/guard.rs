@@ -1,0 +1,174 @@
+//! Where a call's story comes together: the judge's verdict, the test to blame, the ledger and the mode.
+
+use std::fs::File;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use testfence_policy::call::{At, Call};
+use testfence_policy::table::{Look, STATUS_LEN, Table, Use, status};
+
+use crate::blame::{Blame, Heard};
+use crate::config::Mode;
+use crate::judge::{Caller, Finding, Judge, Verdict};
+use crate::report::{Leak, Ledger, Process, Standing, Unguarded};
+use crate::rules::builtin::BUILT_IN;
+use crate::run::files::RunFiles;
+use crate::{os, text, trace};
+
+pub enum Answer {
+    Go,
+    /// Fail with this `errno`; at an exit, exit with this status.
+    Fail(i32),
+    Die,
+    /// The call was an adapter's message, and opens this.
+    File(File),
+}
+
+pub struct Guard {
+    pub judge: Judge,
+    pub files: RunFiles,
+    pub blame: Blame,
+    pub ledger: Mutex<Ledger>,
+    table: Vec<u8>,
+    /// Whether the run has been reported, so that only its daemons are left.
+    over: AtomicBool,
+}
+
+impl Guard {
+    pub fn new(judge: Judge, files: RunFiles, table: Vec<u8>, ledger: Ledger) -> Self {
+        Self { judge, files, blame: Blame::default(), ledger: ledger.into(), table, over: AtomicBool::new(false) }
+    }
+
+    pub fn decide(&self, caller: &Caller, call: &Call) -> Answer {
+        if let Some(message) = call.message() {
+            return self.hear(caller, message);
+        }
+        if let Call::Remount = call {
+            self.judge.remounted.store(true, Relaxed);
+            self.files.set_status(status::REMOUNTED);
+        }
+        if self.is_plain(call) {
+            return Answer::Go;
+        }
+        match self.judge.judge(caller, call) {
+            Verdict::Allowed => Answer::Go,
+            Verdict::Unguarded(unguarded) => {
+                self.note(unguarded);
+                Answer::Go
+            }
+            _ if self.is_exempt(caller) => Answer::Go,
+            Verdict::Fails(_) if !self.judge.policy.settings.mode.blocks() => Answer::Go,
+            Verdict::Fails(errno) | Verdict::Withheld(errno) => Answer::Fail(errno.raw_os_error()),
+            Verdict::Leak(finding) => self.leak(caller, call, *finding),
+        }
+    }
+
+    /// The shim's quick test, for the calls of programs that have no shim.
+    fn is_plain(&self, call: &Call) -> bool {
+        let plain = |at: At, using| {
+            let Some(table) = Table::new(&self.table[STATUS_LEN..]) else { return false };
+            let mut names = at.path.split(|&byte| byte == b'/').skip(1);
+            let path = text::path(at.path);
+            at.is_absolute()
+                && names.all(|name| !matches!(name, b"" | b"." | b".."))
+                && table.look(using, at.path) == Look::Plain
+                && os::has_no_symlink(if at.follow { path } else { path.parent().unwrap_or(path) })
+        };
+        !self.judge.remounted.load(Relaxed)
+            && match *call {
+                Call::Open(at, flags) => {
+                    (!flags.writes() || plain(at, Use::OPEN))
+                        && (self.judge.policy.read.listed.is_empty() || plain(at, Use::READ))
+                }
+                Call::Change(change, at) => plain(at, Use::of(change)),
+                _ => false,
+            }
+    }
+
+    /// `testfence stop` is never refused, and a build daemon serves other work once the run is over.
+    fn is_exempt(&self, caller: &Caller) -> bool {
+        let is_stop = || {
+            let argv = os::argv(caller.pid());
+            argv.get(1).is_some_and(|word| word == "stop")
+                && os::executable(caller.pid()) == os::executable(os::own_pid())
+        };
+        let is_build_daemon = |&pid: &os::Pid| BUILT_IN.daemon(&os::argv(pid)).is_some();
+        match self.judge.members {
+            crate::judge::members::Members::Carriers { .. } => is_stop(),
+            _ => self.over.load(Relaxed) && self.judge.members.chain(caller.pid()).iter().any(is_build_daemon),
+        }
+    }
+
+    fn leak(&self, caller: &Caller, call: &Call, finding: Finding) -> Answer {
+        let mode = self.judge.policy.settings.mode;
+        let blocked = finding.kind.can_be_refused() && (mode.blocks() || finding.is_vital);
+        if !self.over.load(Relaxed) {
+            self.record(caller, call.name(), finding, blocked);
+        }
+        match (blocked, mode, call) {
+            (false, ..) => Answer::Go,
+            (_, Mode::Kill, _) => {
+                // The command itself is judged before it exists.
+                if caller.pid() != os::own_pid() && caller.pid() > 0 {
+                    os::signals::send(caller.pid(), libc::SIGKILL);
+                }
+                Answer::Die
+            }
+            (_, _, Call::Signal(..)) => Answer::Fail(libc::EPERM),
+            _ => Answer::Fail(libc::EACCES),
+        }
+    }
+
+    /// Enters a leak in the ledger, and charges it to its test.
+    pub fn record(&self, caller: &Caller, call: &str, finding: Finding, blocked: bool) {
+        let chain = self.judge.members.chain(caller.pid());
+        let owner = self.blame.owner(caller, &chain);
+        let mut leak = Leak::new(finding, call, owner.test.clone(), blocked);
+        let is_first = !self.ledger.lock().unwrap().has(&leak);
+        if is_first {
+            leak.processes = chain.iter().rev().map(|&pid| Process::new(pid, os::argv(pid))).collect();
+            leak.at = trace::source_line(caller, &self.judge.policy.settings.project).map(Into::into);
+        }
+        let (leak, standing) = self.ledger.lock().unwrap().record(leak);
+        if standing == Standing::New && self.judge.policy.settings.mode != Mode::Audit {
+            self.blame.charge(&owner, leak);
+            self.files.set_status(status::LEAKED);
+        }
+    }
+
+    fn hear(&self, caller: &Caller, message: &[u8]) -> Answer {
+        match self.blame.hear(caller, message) {
+            Heard::Nothing => {}
+            Heard::Temp(directory) => self.judge.checkout.add_temp(&directory),
+            Heard::Leaks(charges) => {
+                let failure = charges.describe(&self.judge.policy.settings.project);
+                let written = self.files.unnamed(|out| out.write_all(failure.as_bytes()));
+                // The run fails all the same.
+                return written.map_or(Answer::Fail(libc::EIO), Answer::File);
+            }
+        }
+        Answer::Fail(libc::ENOTDIR)
+    }
+
+    /// What a process is to do in place of exiting.
+    pub fn at_exit(&self, caller: &Caller) -> Answer {
+        self.blame.at_exit(caller)
+    }
+
+    pub fn note(&self, unguarded: Unguarded) {
+        self.ledger.lock().unwrap().note(unguarded);
+    }
+
+    pub fn note_unreadable(&self, caller: &Caller) {
+        if let Verdict::Unguarded(unguarded) = caller.unreadable() {
+            self.note(unguarded);
+        }
+    }
+
+    /// From now on leaks are still refused, but there is no report to put them in.
+    pub fn close(&self) -> Ledger {
+        self.over.store(true, Relaxed);
+        std::mem::take(&mut self.ledger.lock().unwrap())
+    }
+}

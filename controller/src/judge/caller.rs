@@ -1,0 +1,46 @@
+//! The thread that made a call.
+
+use std::cell::OnceCell;
+
+use testfence_policy::wire::Context;
+
+use super::Verdict;
+use crate::os::{self, Pid};
+use crate::report::Unguarded;
+use crate::text;
+
+pub struct Caller<'a> {
+    pub tid: Pid,
+    /// The kernel names only the thread, and most calls need no more.
+    pid: OnceCell<Pid>,
+    pub context: Context<'a>,
+}
+
+impl<'a> Caller<'a> {
+    pub fn by_shim(pid: Pid, tid: Pid, context: Context<'a>) -> Self {
+        Self { tid, pid: pid.into(), context }
+    }
+
+    pub fn by_kernel(tid: Pid) -> Self {
+        Self { tid, pid: OnceCell::new(), context: Context::default() }
+    }
+
+    /// This process.
+    pub fn own() -> Self {
+        Self::by_kernel(os::own_pid())
+    }
+
+    pub fn pid(&self) -> Pid {
+        *self.pid.get_or_init(|| os::process_of_thread(self.tid).unwrap_or(self.tid))
+    }
+
+    /// Says of the caller's program that it is not fully guarded.
+    pub fn unguarded(&self, why: &str) -> Verdict {
+        let program = os::executable(self.pid()).map(text::of).or_else(|| os::argv(self.pid()).into_iter().next());
+        Verdict::Unguarded(Unguarded::new(program.unwrap_or_else(|| "a process".into()), why))
+    }
+
+    pub fn unreadable(&self) -> Verdict {
+        self.unguarded("the controller may not look into it, so some of its calls went unchecked")
+    }
+}

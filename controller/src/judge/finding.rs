@@ -1,0 +1,99 @@
+//! A leak as the judge finds it: what was touched, why that is live, and what to do about it.
+
+use std::path::{Path, PathBuf};
+
+use super::{Judge, Verdict};
+use crate::report::{Kind, Locus};
+use crate::rules::{Role, Rule, pattern};
+use crate::text;
+
+pub struct Finding {
+    pub kind: Kind,
+    pub target: String,
+    /// The path as the caller gave it, where that differs.
+    pub spelled: Option<String>,
+    pub locus: Locus,
+    pub rule: String,
+    /// Where the rule came from.
+    pub origin: String,
+    pub because: String,
+    pub fix: String,
+    /// Whether it is refused in every mode, because the guard itself would break.
+    pub is_vital: bool,
+}
+
+impl Finding {
+    pub fn new(kind: Kind, target: String, rule: &Rule, fix: String) -> Self {
+        Self {
+            kind,
+            target,
+            spelled: None,
+            locus: Locus::Machine,
+            rule: rule.text.clone(),
+            origin: rule.origin.to_string(),
+            because: rule.reason(),
+            fix,
+            is_vital: rule.role == Role::Own,
+        }
+    }
+}
+
+impl From<Finding> for Verdict {
+    fn from(finding: Finding) -> Self {
+        Self::Leak(Box::new(finding))
+    }
+}
+
+impl Judge {
+    pub(super) fn on_path(&self, kind: Kind, path: &Path, spelled: &[u8], rule: &Rule, fix: String) -> Verdict {
+        let spelled = (!spelled.is_empty() && spelled != text::bytes(path)).then(|| text::of_bytes(spelled));
+        Finding { spelled, locus: self.locus(path, rule), ..Finding::new(kind, text::of(path), rule, fix) }.into()
+    }
+
+    /// A flag that allows this path, ready to paste.
+    pub(super) fn allowing(&self, flag: &str, path: &Path) -> String {
+        format!(
+            "or allow it: --{flag} {}",
+            text::quoted(&pattern::escape(&self.policy.settings.project.abbreviate(path)))
+        )
+    }
+
+    /// What to allow for a write. A tool's own directory in the home will see more than this one file.
+    pub(super) fn worth_allowing(&self, path: &Path, rule: &Rule) -> PathBuf {
+        let shared = [
+            ".config",
+            ".cache",
+            ".local",
+            ".local/share",
+            ".local/state",
+            ".local/lib",
+            ".local/bin",
+            ".ssh",
+            "Library",
+        ];
+        let homes = &self.policy.settings.project.real_homes;
+        let Some(home) = homes.iter().find(|home| path.starts_with(home) && rule.role == Role::Home) else {
+            return path.to_owned();
+        };
+        let is_shared = |directory: &Path| directory == home || shared.iter().any(|name| home.join(name) == directory);
+        let hidden = path.strip_prefix(home).is_ok_and(|rest| text::bytes(rest).starts_with(b"."));
+        let own = path.ancestors().find(|directory| hidden && directory.parent().is_some_and(is_shared));
+        own.unwrap_or(path).to_owned()
+    }
+
+    fn locus(&self, path: &Path, rule: &Rule) -> Locus {
+        let project = &self.policy.settings.project;
+        let beside = project.root.parent().filter(|parent| parent.parent().is_some());
+        let homes = project.real_homes.iter().filter(|home| home.parent().is_some());
+        let places = [(project.exists().then_some(&*project.root), Locus::Checkout), (beside, Locus::Sibling)];
+        let places = places.into_iter().chain(homes.map(|home| (Some(&**home), Locus::Home)));
+        let around = places.filter_map(|(place, locus)| Some((place.filter(|place| path.starts_with(place))?, locus)));
+        let nearest = around.max_by_key(|(place, _)| place.iter().count()).map(|(_, locus)| locus);
+        match rule.role {
+            Role::Git | Role::Project => Locus::Checkout,
+            // A dotfile may be a symlink to anywhere.
+            Role::Home | Role::Dotfiles if !project.real_homes.iter().any(|home| path.starts_with(home)) => Locus::Home,
+            _ => nearest.unwrap_or(Locus::Machine),
+        }
+    }
+}

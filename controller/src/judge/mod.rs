@@ -1,0 +1,110 @@
+//! The one judge: is this call a leak? It knows nothing of lanes, modes or tests.
+
+mod caller;
+mod checkout;
+mod connections;
+mod finding;
+pub mod members;
+mod programs;
+mod refusal;
+mod resolve;
+mod signals;
+mod writes;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::time::SystemTime;
+
+use rustix::io::Errno;
+use testfence_policy::call::Call;
+
+pub use self::caller::Caller;
+use self::checkout::Checkout;
+pub use self::connections::DNS_PORT;
+pub use self::finding::Finding;
+use self::members::Members;
+use crate::os::{self, Inherited, Pid};
+use crate::report::Unguarded;
+use crate::rules::Policy;
+
+pub enum Verdict {
+    Allowed,
+    /// Allowed, but the report must say that the lanes can't see all of it.
+    Unguarded(Unguarded),
+    /// No leak, since the kernel would refuse it with this error. Where leaks are blocked it is not
+    /// tried, in case the prediction is wrong.
+    Fails(Errno),
+    /// No leak, but it fails in every mode.
+    Withheld(Errno),
+    Leak(Box<Finding>),
+}
+
+impl Verdict {
+    /// For a call with several parts: the first verdict that is not "allowed".
+    fn and(self, next: impl FnOnce() -> Self) -> Self {
+        match self {
+            Self::Allowed => next(),
+            other => other,
+        }
+    }
+}
+
+/// What the lanes of this run can see.
+#[derive(Clone, Copy, Default)]
+pub struct Sight {
+    pub kernel_lane: bool,
+    pub disables_setuid: bool,
+}
+
+pub struct Judge {
+    pub policy: Policy,
+    pub members: Members,
+    pub checkout: Checkout,
+    sight: Sight,
+    /// By the file system's own clock, which runs a little behind.
+    began: SystemTime,
+    inherited: Vec<Inherited>,
+    /// Whether anything in the run has mounted or changed its root.
+    pub remounted: AtomicBool,
+    /// Finding a socket's process means searching them all.
+    socket_owners: Mutex<HashMap<u64, Option<Pid>>>,
+}
+
+impl Judge {
+    pub fn new(policy: Policy, members: Members, sight: Sight, began: SystemTime) -> Self {
+        Self {
+            checkout: Checkout::new(&policy.settings.project),
+            policy,
+            members,
+            sight,
+            began,
+            inherited: os::inherited_descriptors(),
+            remounted: AtomicBool::new(false),
+            socket_owners: Mutex::default(),
+        }
+    }
+
+    pub fn judge(&self, caller: &Caller, call: &Call) -> Verdict {
+        // The kernel refuses these before it looks at anything.
+        if call.paths().iter().flatten().any(|at| at.path.len() >= libc::PATH_MAX as usize) {
+            return Verdict::Allowed;
+        }
+        match *call {
+            Call::Open(at, flags) => self.open(caller, at, flags),
+            Call::Change(change, at) => self.change(caller, change, at),
+            Call::Rename(from, to) => self.rename(caller, from, to),
+            Call::Link(from, to) => self.link(caller, from, to),
+            Call::Exec(at) => self.exec(caller, at),
+            Call::Socket(using, socket, address) => self.socket(caller, using, socket, address),
+            Call::Lookup(name) => self.lookup(name),
+            Call::Signal(recipient, signal) => self.signal(caller, recipient, signal),
+            Call::SetVariable(_) | Call::GetVariable(_) | Call::Remount => Verdict::Allowed,
+            Call::IoUring if self.policy.settings.allow_io_uring => {
+                caller.unguarded("it may use io_uring, which no lane can see")
+            }
+            Call::IoUring => Verdict::Withheld(Errno::NOSYS),
+            Call::Foreign => caller.unguarded("it is a 32-bit program, whose calls no lane can see"),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Finds the file that the kernel would reach for a caller, one component at a time.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+use testfence_policy::call::At;
+
+use super::{Caller, Judge, Verdict};
+use crate::os::{self, SpecialLink};
+use crate::report::Kind;
+use crate::rules::paths::push_by_text;
+use crate::rules::{Effect, Role, Rule};
+use crate::text;
+
+const MAX_LINKS: usize = 40;
+
+pub struct Reached {
+    pub path: PathBuf,
+    /// `None` if nothing is there.
+    pub file: Option<Stat>,
+    /// The last directory on the way, or the file itself where the path ends on a directory.
+    pub directory: OwnedFd,
+    /// Why the kernel would not get as far as the last component.
+    pub obstacle: Option<Errno>,
+    pub links: Vec<Link>,
+    /// Whether the path is a way to a descriptor that is open for writing already.
+    pub is_open_for_writing: bool,
+}
+
+/// A symlink on the way.
+pub struct Link {
+    pub at: PathBuf,
+    /// The path as it stood there: the link, and all that was still to come.
+    pub spelling: PathBuf,
+}
+
+impl Reached {
+    pub fn is(&self, kind: FileType) -> bool {
+        self.file.is_some_and(|file| FileType::from_raw_mode(file.st_mode) == kind)
+    }
+}
+
+struct Walk<'a> {
+    caller: &'a Caller<'a>,
+    remounted: bool,
+    here: OwnedFd,
+    /// The components still to come, the next one last.
+    pending: Vec<OsString>,
+    links: Vec<Link>,
+    is_open_for_writing: bool,
+}
+
+impl Judge {
+    /// Judges the file that a path leads to. One with no name, such as a pipe, is nothing live.
+    /// `index` says which of the call's paths this is.
+    pub(super) fn reaching(
+        &self,
+        caller: &Caller,
+        at: At,
+        index: usize,
+        kind: Kind,
+        judge: impl FnOnce(Reached) -> Verdict,
+    ) -> Verdict {
+        let remounted = self.remounted.load(Relaxed);
+        let here = match start(caller, at, caller.context.bases[index], remounted) {
+            Ok(here) => here,
+            // A bad descriptor, or a caller that has died.
+            Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Verdict::Fails(Errno::BADF),
+            Err(Errno::ACCESS | Errno::PERM) => return caller.unreadable(),
+            Err(errno) => return self.unresolved(kind, at, errno),
+        };
+        let walk = Walk { caller, remounted, here, pending: Vec::new(), links: Vec::new(), is_open_for_writing: false };
+        match walk.along(at) {
+            Ok(reached) => reached.map_or(Verdict::Allowed, judge),
+            Err(errno) => self.unresolved(kind, at, errno),
+        }
+    }
+
+    fn unresolved(&self, kind: Kind, at: At, errno: Errno) -> Verdict {
+        let rule = Rule::built_in(Effect::Live, "a path that can't be resolved", Role::Plain, "might lead anywhere");
+        self.on_path(
+            kind,
+            text::path(at.path),
+            at.path,
+            &rule,
+            format!("find out why resolving it fails with: {errno}"),
+        )
+    }
+}
+
+fn open_root(caller: &Caller, remounted: bool) -> Result<OwnedFd, Errno> {
+    let ours = || rustix::fs::open("/", os::LOCATE, Mode::empty());
+    if remounted { os::open_root(caller.tid).or_else(|_| ours()) } else { ours() }
+}
+
+/// `told` is the caller's own word for where the path starts.
+fn start(caller: &Caller, at: At, told: &[u8], remounted: bool) -> Result<OwnedFd, Errno> {
+    if at.is_absolute() {
+        return open_root(caller, remounted);
+    }
+    os::open_start(caller.tid, at.dir).or_else(|errno| match told {
+        [] => Err(errno),
+        told => rustix::fs::open(text::path(told), os::LOCATE, Mode::empty()),
+    })
+}
+
+impl Walk<'_> {
+    fn along(mut self, at: At) -> Result<Option<Reached>, Errno> {
+        self.is_open_for_writing = at.path.is_empty() && os::is_open_for_writing(self.caller.tid, at.dir);
+        self.expect(at.path);
+        self.skip_ahead();
+        while let Some(name) = self.pending.pop() {
+            let last = self.pending.is_empty();
+            if name == ".." && self.is_at_own_root() {
+                continue;
+            }
+            let found = match rustix::fs::statat(&self.here, &name, AtFlags::SYMLINK_NOFOLLOW) {
+                Ok(found) => found,
+                Err(Errno::NOENT) if last && name != "." && name != ".." => return self.end(Some(&name), None, None),
+                Err(errno @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::NAMETOOLONG | Errno::INVAL)) => {
+                    return self.end(Some(&name), None, Some(errno));
+                }
+                Err(errno) => return Err(errno),
+            };
+            match FileType::from_raw_mode(found.st_mode) {
+                FileType::Symlink if !last || at.follow => {
+                    if self.links.len() == MAX_LINKS {
+                        return self.end(Some(&name), None, Some(Errno::LOOP));
+                    }
+                    match self.follow(&name, &found) {
+                        // It went away meanwhile, or is another user's entry in /proc.
+                        Err(errno @ (Errno::NOENT | Errno::INVAL | Errno::ACCESS | Errno::PERM)) => {
+                            return self.end(Some(&name), None, Some(errno));
+                        }
+                        followed => followed?,
+                    }
+                }
+                _ if last && name != "." && name != ".." => return self.end(Some(&name), Some(found), None),
+                _ => match rustix::fs::openat(
+                    &self.here,
+                    &name,
+                    os::LOCATE | OFlags::DIRECTORY | OFlags::NOFOLLOW,
+                    Mode::empty(),
+                ) {
+                    Ok(next) => self.here = next,
+                    Err(errno @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS)) => {
+                        return self.end(Some(&name), None, Some(errno));
+                    }
+                    Err(errno) => return Err(errno),
+                },
+            }
+        }
+        let file = rustix::fs::fstat(&self.here)?;
+        self.end(None, Some(file), None)
+    }
+
+    /// Puts a path's components in front of those still to come.
+    fn expect(&mut self, path: &[u8]) {
+        let names = path.rsplit(|&byte| byte == b'/').filter(|name| !name.is_empty());
+        self.pending.extend(names.map(|name| text::path(name).as_os_str().to_owned()));
+    }
+
+    /// Most paths have no symlink before their last component.
+    fn skip_ahead(&mut self) {
+        let parent: PathBuf = self.pending.iter().skip(1).rev().collect();
+        if self.pending.len() > 2
+            && !self.remounted
+            && let Some(parent) = os::open_direct(self.here.as_fd(), &parent)
+        {
+            self.here = parent;
+            self.pending.truncate(1);
+        }
+    }
+
+    fn is_at_own_root(&self) -> bool {
+        let identity = |file: &OwnedFd| rustix::fs::fstat(file).ok().map(|found| (found.st_dev, found.st_ino));
+        self.remounted && open_root(self.caller, true).is_ok_and(|root| identity(&root) == identity(&self.here))
+    }
+
+    fn follow(&mut self, name: &OsStr, link: &Stat) -> Result<(), Errno> {
+        let at = os::path_of(self.here.as_fd())?.unwrap_or_default().join(name);
+        let mut spelling = at.clone();
+        self.pending
+            .iter()
+            .rev()
+            .flat_map(|name| Path::new(name).components())
+            .for_each(|name| push_by_text(&mut spelling, name));
+        self.links.push(Link { at, spelling });
+        let target = match os::special_link(self.caller.tid, self.here.as_fd(), name, link) {
+            Some(SpecialLink::Direct { is_open_for_writing }) => {
+                self.is_open_for_writing = is_open_for_writing && self.pending.is_empty();
+                self.here = rustix::fs::openat(&self.here, name, os::LOCATE, Mode::empty())?;
+                return Ok(());
+            }
+            Some(SpecialLink::Text(target)) => text::bytes(&target).to_vec(),
+            None => rustix::fs::readlinkat(&self.here, name, Vec::new())?.into_bytes(),
+        };
+        if target.starts_with(b"/") {
+            self.here = open_root(self.caller, self.remounted)?;
+        }
+        self.expect(&target);
+        Ok(())
+    }
+
+    fn end(self, name: Option<&OsStr>, file: Option<Stat>, obstacle: Option<Errno>) -> Result<Option<Reached>, Errno> {
+        let Some(mut path) = os::path_of(self.here.as_fd())? else { return Ok(None) };
+        // Past an obstacle the rest is only text, and a `..` in it leads nowhere.
+        let rest = name.into_iter().chain(self.pending.iter().rev().map(|name| &**name));
+        path.extend(rest.take_while(|&name| name != "..").filter(|&name| name != "."));
+        let path = match self.remounted {
+            true => os::in_our_mounts(self.caller.tid, self.here.as_fd(), path),
+            false => Some(path),
+        };
+        let Self { here: directory, links, is_open_for_writing, .. } = self;
+        Ok(path.map(|path| Reached { path, file, directory, obstacle, links, is_open_for_writing }))
+    }
+}

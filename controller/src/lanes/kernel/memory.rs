@@ -1,0 +1,62 @@
+//! A trapped call's arguments, read from the caller's memory.
+
+use std::cell::{Cell, RefCell};
+
+use bumpalo::Bump;
+use testfence_policy::syscall::Memory;
+
+use crate::os::Pid;
+use crate::os::seccomp::read_memory;
+
+/// Most paths fit the first; an adapter's message can be longer than any path.
+const STRING_LENS: [usize; 3] = [256, 4096, 64 * 1024];
+
+/// Lends memory that lasts for one call.
+pub fn with_arena<T>(with: impl FnOnce(&Bump) -> T) -> T {
+    thread_local!(static ARENA: RefCell<Bump> = RefCell::default());
+    ARENA.with_borrow_mut(|arena| {
+        arena.reset();
+        with(arena)
+    })
+}
+
+pub struct Remote<'a> {
+    tid: Pid,
+    arena: &'a Bump,
+    forbidden: Cell<bool>,
+}
+
+impl<'a> Remote<'a> {
+    pub fn new(tid: Pid, arena: &'a Bump) -> Self {
+        Self { tid, arena, forbidden: Cell::new(false) }
+    }
+
+    /// Whether a read failed because the process may not be looked into, and not for a bad pointer.
+    pub fn was_forbidden(&self) -> bool {
+        self.forbidden.get()
+    }
+
+    fn read(&self, address: usize, most: usize) -> Option<&'a [u8]> {
+        let buffer = self.arena.alloc_slice_fill_copy(most, 0);
+        let read = read_memory(self.tid, Some(address).filter(|&address| address != 0)?, buffer);
+        let len = read.inspect_err(|error| self.forbidden.set(error.raw_os_error() == Some(libc::EPERM))).ok()?;
+        Some(&buffer[..len])
+    }
+}
+
+impl<'a> Memory<'a> for Remote<'a> {
+    fn string(&self, address: usize) -> Option<&'a [u8]> {
+        let mut bytes = &[][..];
+        for most in STRING_LENS {
+            bytes = self.read(address, most)?;
+            if let Some(end) = bytes.iter().position(|&byte| byte == 0) {
+                return Some(&bytes[..end]);
+            }
+        }
+        Some(bytes)
+    }
+
+    fn bytes(&self, address: usize, len: usize) -> Option<&'a [u8]> {
+        self.read(address, len).filter(|bytes| bytes.len() == len)
+    }
+}

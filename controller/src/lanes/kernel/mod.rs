@@ -1,0 +1,82 @@
+//! The kernel lane: seccomp hands over each call that the shim did not clear.
+
+mod filter;
+mod memory;
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use testfence_policy::call::Call;
+use testfence_policy::syscall;
+
+use self::memory::Remote;
+use super::pool;
+use crate::error::{Doing, Result};
+use crate::guard::{Answer, Guard};
+use crate::judge::Caller;
+use crate::os::seccomp::Listener;
+use crate::os::{self, Pid};
+
+/// Before this, the kernel could only refuse a call that it had handed over, not let it go on.
+const OLDEST_KERNEL: (u32, u32) = (5, 5);
+
+pub struct Lane {
+    listener: Listener,
+    /// Its own for each run, so that an inner run's pass never clears an outer filter.
+    pub key: u32,
+}
+
+impl Lane {
+    /// Puts the calling thread, and all that it starts, under the lane, or says why it can't.
+    pub fn install(traps_reads: bool) -> std::result::Result<Self, String> {
+        let version = procfs::KernelVersion::current().map(|version| (version.major.into(), version.minor.into()));
+        if version.is_ok_and(|version| version < OLDEST_KERNEL) {
+            return Err("it needs Linux 5.5 or later".into());
+        }
+        if let Err(error) = os::seccomp::read_memory(os::own_pid(), (&raw const traps_reads).addr(), &mut [0]) {
+            return Err(format!("process_vm_readv is refused here, as in some containers: {error}"));
+        }
+        let key = fastrand::u32(1..);
+        let listener =
+            Listener::install(&filter::program(key, traps_reads)).map_err(|error| match error.raw_os_error() {
+                Some(libc::EBUSY) => "another seccomp listener is installed, as in a nested run or on WSL2".to_owned(),
+                Some(libc::EPERM | libc::EACCES) => "seccomp is forbidden here, as in some containers".to_owned(),
+                _ => format!("this kernel or emulator has no seccomp user notification: {error}"),
+            })?;
+        Ok(Self { listener, key })
+    }
+
+    pub fn disables_setuid(&self) -> bool {
+        self.listener.disables_setuid
+    }
+
+    /// Call this from a thread that is not under the lane.
+    pub fn serve(self, guard: Arc<Guard>) -> Result<()> {
+        let listener = Arc::new(self.listener);
+        let waiting = listener.clone();
+        let handle = move |trapped: libc::seccomp_notif| match decide(&guard, &trapped) {
+            Answer::Go => listener.go_on(trapped.id),
+            Answer::Fail(errno) => listener.fail(trapped.id, errno),
+            Answer::Die => listener.fail(trapped.id, libc::EACCES),
+            Answer::File(file) => listener.give(trapped.id, file.as_fd()),
+        };
+        pool::serve(move || waiting.next(), handle).doing("start a thread")
+    }
+}
+
+fn decide(guard: &Guard, trapped: &libc::seccomp_notif) -> Answer {
+    let caller = Caller::by_kernel(trapped.pid as Pid);
+    if trapped.data.arch != filter::ARCHITECTURE {
+        return guard.decide(&caller, &Call::Foreign);
+    }
+    let (number, args) = (trapped.data.nr.into(), trapped.data.args.map(|value| value as usize));
+    memory::with_arena(|arena| {
+        let memory = Remote::new(caller.tid, arena);
+        let mut answers = syscall::decode(number, &args, &memory).map(|call| guard.decide(&caller, &call));
+        let answer = answers.find(|answer| !matches!(answer, Answer::Go));
+        if memory.was_forbidden() {
+            guard.note_unreadable(&caller);
+        }
+        answer.unwrap_or(Answer::Go)
+    })
+}

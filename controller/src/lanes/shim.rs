@@ -1,0 +1,69 @@
+//! The shim lane: the run's socket.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+use testfence_policy::wire::{MAX_REQUEST_LEN, Question, Reply, Request};
+
+use super::pool;
+use crate::error::{Doing, Result};
+use crate::guard::{Answer, Guard};
+use crate::judge::Caller;
+use crate::os;
+
+/// `stops` gets the connection of each `testfence stop`, if that is how this run ends.
+pub fn serve(socket: UnixListener, guard: Arc<Guard>, stops: Option<Sender<UnixStream>>) -> Result<()> {
+    let accept = move || loop {
+        match socket.accept() {
+            Ok((connection, _)) => return Some(connection),
+            // Out of descriptors, until some other caller is done.
+            Err(_) => std::thread::sleep(Duration::from_millis(10)),
+        }
+    };
+    let handle = move |connection| {
+        converse(connection, &guard, stops.as_ref());
+    };
+    pool::serve(accept, handle).doing("start a thread")
+}
+
+/// Whatever goes wrong drops this one connection.
+fn converse(mut connection: UnixStream, guard: &Guard, stops: Option<&Sender<UnixStream>>) -> Option<()> {
+    let (pid, user) = os::peer(&connection)?;
+    let is_owner = user == rustix::process::geteuid().as_raw();
+    if !is_owner && !guard.judge.members.has(pid) {
+        return None;
+    }
+    let frame = read_frame(&mut connection)?;
+    let Request { pid: inner_pid, tid, question } = postcard::from_bytes(&frame).ok()?;
+    let tid = if inner_pid == pid { tid } else { os::thread_called(pid, tid).unwrap_or(pid) };
+    let answer = match question {
+        Question::Call(call, context) => guard.decide(&Caller::by_shim(pid, tid, context), &call),
+        Question::Exit => guard.at_exit(&Caller::by_shim(pid, tid, Default::default())),
+        Question::Table => Answer::File(File::open(guard.files.table_path()).ok()?),
+        Question::Stop => return stops.filter(|_| is_owner)?.send(connection).ok(),
+    };
+    send(&connection, &answer).ok()
+}
+
+fn read_frame(connection: &mut UnixStream) -> Option<Vec<u8>> {
+    let mut len = [0; 4];
+    connection.read_exact(&mut len).ok()?;
+    let len = Some(u32::from_le_bytes(len) as usize).filter(|&len| len <= MAX_REQUEST_LEN)?;
+    let mut frame = vec![0; len];
+    connection.read_exact(&mut frame).ok().map(|()| frame)
+}
+
+pub fn send(connection: &UnixStream, answer: &Answer) -> std::io::Result<()> {
+    let (reply, file) = match answer {
+        Answer::Go => (Reply::Go, None),
+        Answer::Fail(errno) => (Reply::Fail(*errno), None),
+        Answer::Die => (Reply::Die, None),
+        Answer::File(file) => (Reply::File, Some(file.as_fd())),
+    };
+    os::send_with(connection, &postcard::to_stdvec(&reply).map_err(std::io::Error::other)?, file)
+}

@@ -1,0 +1,57 @@
+//! The seam: all that differs between systems, and all that needs `unsafe`.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_os = "linux")]
+mod linux;
+pub mod signals;
+mod unix;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+#[cfg(target_os = "linux")]
+pub use linux::*;
+pub use unix::*;
+
+pub type Pid = i32;
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub parent: Pid,
+    pub group: Pid,
+    pub is_stopped: bool,
+    pub birth: Moment,
+}
+
+/// Who a process acts as.
+pub struct Credentials {
+    pub real_user: u32,
+    pub user: u32,
+    pub saved_user: u32,
+    pub groups: Vec<u32>,
+    /// Root, or the like of it in a user namespace.
+    pub is_privileged: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Tcp(SocketAddr),
+    Path(PathBuf),
+    Abstract(Vec<u8>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listener {
+    pub endpoint: Endpoint,
+    /// Tells this socket from a later one at the same endpoint.
+    pub id: u64,
+}
+
+/// Where a link leads that the kernel does not follow by its text.
+pub enum SpecialLink {
+    /// Its text depends on who reads it, and for the caller it is this.
+    Text(PathBuf),
+    /// It leads straight to a file.
+    Direct { is_open_for_writing: bool },
+}

@@ -1,0 +1,79 @@
+//! Reads `builtin.toml`.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::{Effect, Role, Rule};
+use crate::config::Origin;
+
+pub static BUILT_IN: LazyLock<BuiltIn> =
+    LazyLock::new(|| toml::from_str(include_str!("builtin.toml")).expect("every run reads builtin.toml"));
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BuiltIn {
+    pub write: Vec<Group>,
+    pub read: Vec<Group>,
+    pub exec: Vec<Group>,
+    pub connect: Vec<Group>,
+    daemon: Vec<Daemon>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    Macos,
+    LiveCheckout,
+    Strict,
+    Online,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Group {
+    when: Option<When>,
+    #[serde(default)]
+    pub role: Role,
+    because: String,
+    #[serde(default)]
+    live: Vec<String>,
+    #[serde(default)]
+    allow: Vec<String>,
+}
+
+impl Group {
+    pub fn applies(&self, conditions: &[When]) -> bool {
+        self.when.is_none_or(|when| conditions.contains(&when))
+    }
+
+    pub fn rules(&'static self) -> impl Iterator<Item = Rule> {
+        let live = self.live.iter().map(|text| (Effect::Live, text));
+        live.chain(self.allow.iter().map(|text| (Effect::Allow, text))).map(|(effect, text)| Rule {
+            effect,
+            text: text.clone(),
+            origin: Origin::BuiltIn,
+            role: self.role,
+            because: &self.because,
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Daemon {
+    pub word: String,
+    #[serde(default)]
+    pub runs_tests: bool,
+}
+
+impl BuiltIn {
+    /// The build daemon that has this command line.
+    pub fn daemon(&self, argv: &[String]) -> Option<&Daemon> {
+        // A short word counts only as the program's own name: `sccache gcc` has it, `make sccache` not.
+        let names = |daemon: &Daemon, index: usize, word: &String| {
+            word.rsplit('/').next() == Some(&daemon.word) && (index == 0 || daemon.word.contains('.'))
+        };
+        self.daemon.iter().find(|daemon| argv.iter().enumerate().any(|(index, word)| names(daemon, index, word)))
+    }
+}

@@ -1,0 +1,136 @@
+//! The policy in force: the user's rules and the built-in ones, fixed once when the run begins.
+
+pub mod builtin;
+pub mod endpoints;
+pub mod paths;
+pub mod pattern;
+mod places;
+pub mod programs;
+pub mod table;
+
+use serde::Deserialize;
+
+use self::builtin::When;
+use self::endpoints::EndpointRules;
+use self::paths::PathRules;
+use self::pattern::{Expanded, Unexpanded};
+use self::programs::ProgramRules;
+use crate::config::project::Project;
+use crate::config::{Entry, Lists, Origin, Settings};
+use crate::error::Result;
+use crate::os::{self, Listener};
+use crate::text;
+
+/// Live comes last, so that it wins a tie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Allow,
+    Live,
+}
+
+/// What a built-in rule stands for, where the judge treats that specially.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Plain,
+    Temp,
+    /// The project, whether protected or not.
+    Project,
+    Home,
+    /// The dotfiles of a home that is otherwise usable. They stand for the home, so they lose ties.
+    Dotfiles,
+    Git,
+    /// Named by a variable that steers a tool to its state.
+    Steered,
+    Redis,
+    Socket,
+    /// The guard's own files.
+    Own,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub effect: Effect,
+    /// As it was written.
+    pub text: String,
+    pub origin: Origin,
+    pub role: Role,
+    /// Completes a sentence that starts with the rule. Empty for a user's.
+    pub because: &'static str,
+}
+
+impl Rule {
+    pub fn built_in(effect: Effect, text: impl Into<String>, role: Role, because: &'static str) -> Self {
+        Self { effect, text: text.into(), origin: Origin::BuiltIn, role, because }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.effect == Effect::Live
+    }
+
+    /// Between rules that are equally specific, the higher rank wins.
+    pub fn rank(&self) -> (bool, bool, Effect) {
+        (self.origin.is_user(), self.role != Role::Dotfiles, self.effect)
+    }
+
+    pub fn reason(&self) -> String {
+        match (self.because, self.effect) {
+            ("", Effect::Live) => format!("{} is live by {}", self.text, self.origin),
+            ("", Effect::Allow) => format!("{} is allowed by {}", self.text, self.origin),
+            (because, _) => format!("{} {because}", self.text),
+        }
+    }
+}
+
+/// The user's rules in a section, but for those whose variable is unset.
+fn user_rules(lists: &Lists, project: &Project) -> Result<Vec<(Rule, Expanded)>> {
+    let live = lists.live.iter().map(|entry| (Effect::Live, entry));
+    let mut rules = Vec::new();
+    for (effect, Entry { text, origin }) in live.chain(lists.allow.iter().map(|entry| (Effect::Allow, entry))) {
+        let rule = Rule { effect, text: text::of(text), origin: origin.clone(), role: Role::Plain, because: "" };
+        match Expanded::new(text::bytes(text), project.homes.first().map(|home| &**home)) {
+            Ok(expanded) => rules.push((rule, expanded)),
+            Err(Unexpanded::Unset) => {}
+            Err(Unexpanded::Wrong(cause)) => return Err(origin.error(cause)),
+        }
+    }
+    Ok(rules)
+}
+
+pub struct Policy {
+    pub settings: Settings,
+    pub write: PathRules,
+    pub read: PathRules,
+    pub programs: ProgramRules,
+    pub endpoints: EndpointRules,
+    /// What was listening when the run began.
+    pub listeners: Vec<Listener>,
+}
+
+impl Policy {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let project = &settings.project;
+        let conditions = [
+            (When::Macos, cfg!(target_os = "macos")),
+            (When::Strict, settings.protect_credentials),
+            (When::Online, !settings.offline),
+            (When::LiveCheckout, settings.protect_checkout || project.real_homes.contains(&project.root)),
+        ];
+        let conditions: Vec<_> = conditions.iter().filter(|(_, holds)| *holds).map(|(when, _)| *when).collect();
+        let listeners = os::listeners();
+        let endpoints = EndpointRules::new(&settings, &conditions)?;
+        Ok(Self {
+            write: places::for_writes(&settings, &conditions, &listeners, &endpoints)?,
+            read: places::for_reads(&settings, &conditions)?,
+            programs: ProgramRules::new(&settings, &conditions)?,
+            endpoints,
+            listeners,
+            settings,
+        })
+    }
+
+    pub fn has_read_roots(&self) -> bool {
+        self.read.listed.iter().any(|(rule, ..)| rule.is_live())
+    }
+}

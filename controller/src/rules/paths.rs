@@ -1,0 +1,205 @@
+//! Rules about paths, as a tree by component, and the search for the most specific one.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::{OsStr, OsString};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use globset::{Glob, GlobMatcher};
+
+use super::{Effect, Rule};
+use crate::os;
+
+const MAX_LINKS: usize = 40;
+
+#[derive(Default)]
+pub struct PathRules {
+    pub root: Node,
+    /// Each rule and the place that it resolved to, in the order added.
+    pub listed: Vec<(Arc<Rule>, PathBuf, Option<Glob>)>,
+    /// What `readlink` said, since many rules share their first components.
+    links: HashMap<PathBuf, Option<PathBuf>>,
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub children: BTreeMap<OsString, Node>,
+    pub rule: Option<Arc<Rule>>,
+    pub globs: Vec<GlobRule>,
+    pub is_link: bool,
+    /// Whether a live, or an allowing, rule names something below.
+    pub holds_live: bool,
+    pub holds_allowed: bool,
+}
+
+pub struct GlobRule {
+    pub rule: Arc<Rule>,
+    pub glob: Glob,
+    /// Compiled on first use, which most runs never come to.
+    matcher: OnceLock<GlobMatcher>,
+}
+
+impl GlobRule {
+    /// How many components a match has, or `None` if any number.
+    pub fn reach(&self) -> Option<usize> {
+        let text = self.glob.glob();
+        (!text.contains("**") && !text.contains('{')).then(|| text.split('/').count())
+    }
+
+    /// How many of `names` the glob matches: the fewest that will do.
+    fn depth_in(&self, names: &[&OsStr]) -> Option<usize> {
+        let matcher = self.matcher.get_or_init(|| self.glob.compile_matcher());
+        let mut path = PathBuf::new();
+        let position = names.iter().position(|name| {
+            path.push(name);
+            matcher.is_match(&path)
+        });
+        position.map(|position| position + 1)
+    }
+}
+
+fn names(path: &Path) -> Vec<&OsStr> {
+    path.iter().skip(1).collect()
+}
+
+impl PathRules {
+    /// Adds a rule under each spelling that its path takes while its symlinks are followed.
+    pub fn add(&mut self, rule: Rule, base: &Path, glob: Option<Glob>) {
+        let rule = Arc::new(rule);
+        let mut spellings = self.spellings(base);
+        for spelling in &spellings {
+            let mut node = &mut self.root;
+            for name in names(spelling) {
+                node.hold(rule.effect);
+                node = node.children.entry(os::folded(name).into_owned()).or_default();
+            }
+            if let Some(glob) = &glob {
+                node.holds_allowed |= rule.effect == Effect::Allow;
+                node.globs.push(GlobRule { rule: rule.clone(), glob: glob.clone(), matcher: OnceLock::new() });
+            } else {
+                node.settle(&rule);
+            }
+        }
+        for spelling in &spellings[..spellings.len() - 1] {
+            self.mark_links(spelling);
+        }
+        self.listed.push((rule, spellings.pop().unwrap_or_default(), glob));
+    }
+
+    /// Where a path leads now, even if its end does not exist yet.
+    pub fn resolve(&mut self, path: &Path) -> PathBuf {
+        self.spellings(path).pop().unwrap_or_default()
+    }
+
+    /// The path as it stands at each symlink, and last with none left.
+    fn spellings(&mut self, path: &Path) -> Vec<PathBuf> {
+        let (mut spellings, mut done, mut rest) = (Vec::new(), PathBuf::from("/"), path.to_owned());
+        'again: loop {
+            let mut components = rest.components();
+            while let Some(component) = components.next() {
+                push_by_text(&mut done, component);
+                let link = self.links.entry(done.clone()).or_insert_with(|| done.read_link().ok());
+                if let Some(target) = link.as_ref().filter(|_| spellings.len() < MAX_LINKS) {
+                    let mut spelling = done.clone();
+                    components.clone().for_each(|component| push_by_text(&mut spelling, component));
+                    spellings.push(spelling);
+                    done.pop();
+                    rest = target.join(components.as_path());
+                    continue 'again;
+                }
+            }
+            spellings.push(done);
+            return spellings;
+        }
+    }
+
+    fn mark_links(&mut self, spelling: &Path) {
+        let (mut node, mut path) = (&mut self.root, PathBuf::from("/"));
+        for name in names(spelling) {
+            path.push(name);
+            node = node.children.entry(os::folded(name).into_owned()).or_default();
+            node.is_link |= self.links.get(&path).is_some_and(Option::is_some);
+        }
+    }
+
+    /// The nodes on the way to a path, from the root, as far as there are any.
+    fn trail<'a>(&'a self, names: &[&OsStr]) -> impl Iterator<Item = &'a Node> {
+        let mut names = names.iter();
+        std::iter::successors(Some(&self.root), move |node| node.children.get(&*os::folded(names.next()?)))
+    }
+
+    /// The most specific rule for a resolved path.
+    pub fn find(&self, path: &Path) -> Option<&Rule> {
+        let names = names(path);
+        let mut matches = Vec::new();
+        for (depth, node) in self.trail(&names).enumerate() {
+            matches.extend(node.rule.iter().map(|rule| (depth, rule)));
+            let globs = node.globs.iter();
+            matches.extend(globs.filter_map(|glob| Some((depth + glob.depth_in(&names[depth..])?, &glob.rule))));
+        }
+        // Of equals the first wins, which is the built-in one.
+        matches.into_iter().rev().max_by_key(|(depth, rule)| (*depth, rule.rank())).map(|(_, rule)| &**rule)
+    }
+
+    fn node(&self, path: &Path) -> Option<&Node> {
+        let names = names(path);
+        self.trail(&names).nth(names.len())
+    }
+
+    pub fn leads_to_allowed(&self, path: &Path) -> bool {
+        self.node(path).is_some_and(|node| node.holds_allowed)
+    }
+
+    /// A live rule for something below this path, which would move along with it.
+    pub fn live_below(&self, path: &Path) -> Option<&Rule> {
+        let has_live_glob = |node: &Node| node.globs.iter().any(|glob| glob.rule.is_live());
+        let node = self.node(path);
+        if let Some(rule) = node.and_then(Node::first_live_below) {
+            return Some(rule);
+        }
+        let globbed =
+            self.trail(&names(path)).any(has_live_glob) || node.is_some_and(|node| node.any_below(&has_live_glob));
+        if !globbed || !path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+            return None;
+        }
+        let mut entries = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
+        entries.find_map(|entry| self.find(entry.path()).filter(|rule| rule.is_live()))
+    }
+}
+
+impl Node {
+    fn hold(&mut self, effect: Effect) {
+        match effect {
+            Effect::Live => self.holds_live = true,
+            Effect::Allow => self.holds_allowed = true,
+        }
+    }
+
+    /// Decides a tie. A rule that only repeats a built-in one leaves it its role.
+    fn settle(&mut self, rule: &Arc<Rule>) {
+        self.rule = Some(match self.rule.take() {
+            Some(old) if old.rank() >= rule.rank() => old,
+            Some(old) if old.effect == rule.effect => Arc::new(Rule { role: old.role, ..Rule::clone(rule) }),
+            _ => rule.clone(),
+        });
+    }
+
+    fn first_live_below(&self) -> Option<&Rule> {
+        let mut children = self.children.values().filter(|_| self.holds_live);
+        children
+            .find_map(|child| child.rule.as_deref().filter(|rule| rule.is_live()).or_else(|| child.first_live_below()))
+    }
+
+    fn any_below(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        self.children.values().any(|child| test(child) || child.any_below(test))
+    }
+}
+
+/// Adds a component with no look at the file system.
+pub fn push_by_text(path: &mut PathBuf, component: Component) {
+    match component {
+        Component::ParentDir => drop(path.pop()),
+        Component::CurDir => {}
+        other => path.push(other),
+    }
+}

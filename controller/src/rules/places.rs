@@ -1,0 +1,129 @@
+//! Works out which places are live or allowed on this machine.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use super::builtin::{BUILT_IN, Group, When};
+use super::endpoints::EndpointRules;
+use super::paths::PathRules;
+use super::pattern::{Expanded, Pattern};
+use super::{Effect, Role, Rule, user_rules};
+use crate::config::project::Project;
+use crate::config::{Lists, Settings};
+use crate::error::Result;
+use crate::os::{Endpoint, Listener};
+use crate::text;
+
+pub fn for_writes(
+    settings: &Settings,
+    conditions: &[When],
+    listeners: &[Listener],
+    endpoints: &EndpointRules,
+) -> Result<PathRules> {
+    let project = &settings.project;
+    let mut rules = PathRules::default();
+    // Containers point the home and the XDG variables at places like these, which must stay usable.
+    let mut shared = vec![PathBuf::from("/"), project.root.clone()];
+    for (rule, Pattern { base, glob }) in built_in(&BUILT_IN.write, conditions, project) {
+        match rule.role {
+            Role::Temp => shared.push(rules.resolve(&base)),
+            Role::Steered if shared.contains(&rules.resolve(&base)) => continue,
+            _ => {}
+        }
+        rules.add(rule, &base, glob);
+    }
+    add_project(&mut rules, settings);
+    for home in &project.homes {
+        let name = text::of(project.abbreviate(&rules.resolve(home)));
+        if shared.contains(&rules.resolve(home)) {
+            let rule = Rule::built_in(Effect::Live, format!("{name}/.*"), Role::Dotfiles, "are your real dotfiles");
+            let dotfiles = Expanded::new(b".*", None).ok().and_then(|glob| glob.pattern(home).ok());
+            rules.add(rule, home, dotfiles.and_then(|pattern| pattern.glob));
+        } else {
+            rules.add(Rule::built_in(Effect::Live, name, Role::Home, "is your real home"), home, None);
+        }
+    }
+
+    let listening = listeners.iter().filter_map(|listener| match &listener.endpoint {
+        Endpoint::Path(path) if path.metadata().is_ok_and(|file| file.file_type().is_socket()) => Some(&**path),
+        _ => None,
+    });
+    for socket in listening.chain(endpoints.live_sockets()) {
+        rules.add(Rule::built_in(Effect::Live, text::of(socket), Role::Socket, "is a live socket"), socket, None);
+    }
+    add_users(&mut rules, &settings.write, project)?;
+    Ok(rules)
+}
+
+pub fn for_reads(settings: &Settings, conditions: &[When]) -> Result<PathRules> {
+    let mut rules = PathRules::default();
+    for (rule, Pattern { base, glob }) in built_in(&BUILT_IN.read, conditions, &settings.project) {
+        rules.add(rule, &base, glob);
+    }
+    add_users(&mut rules, &settings.read, &settings.project)?;
+    Ok(rules)
+}
+
+fn add_project(rules: &mut PathRules, settings: &Settings) {
+    let project = &settings.project;
+    if !project.exists() {
+        return;
+    }
+    let root = project.spelled_root();
+    let mut add = |effect, path: &Path, role, because| {
+        rules.add(Rule::built_in(effect, text::of(project.abbreviate(path)), role, because), path, None);
+    };
+    if settings.protect_checkout {
+        add(Effect::Live, &root, Role::Project, "is the checkout, which is protected but for what git ignores");
+        let crates = project.search_path().filter(|directory| directory.join("Cargo.toml").exists());
+        crates.for_each(|top| add(Effect::Allow, &top.join("target"), Role::Plain, "is cargo's target directory"));
+    } else {
+        add(Effect::Allow, &root, Role::Project, "is the project");
+    }
+    for git in project.git_directories() {
+        let spelled = git.strip_prefix(&project.root).map_or(git.clone(), |rest| root.join(rest));
+        add(Effect::Live, &spelled, Role::Git, "is the checkout's git directory");
+    }
+    if root.join(".env").is_file() {
+        add(Effect::Live, &root.join(".env"), Role::Plain, "holds your own settings");
+    }
+}
+
+fn built_in(groups: &'static [Group], conditions: &[When], project: &Project) -> Vec<(Rule, Pattern)> {
+    let mut found = Vec::new();
+    for rule in groups.iter().filter(|group| group.applies(conditions)).flat_map(Group::rules) {
+        let mut seen = Vec::new();
+        let homes = project.homes.iter().map(|home| Some(&**home)).chain([None]);
+        let expanded = homes.filter_map(|home| Expanded::new(rule.text.as_bytes(), home).ok());
+        for item in expanded.flat_map(Expanded::items) {
+            let bytes = item.bytes();
+            let is_stray = rule.text.starts_with('$') && !bytes.starts_with(b"/") || bytes == b"/";
+            if let (false, Ok(pattern)) = (is_stray || seen.contains(&bytes), item.pattern(&project.root)) {
+                found.push((rule.clone(), pattern));
+                seen.push(bytes);
+            }
+        }
+    }
+    found
+}
+
+fn add_users(rules: &mut PathRules, lists: &Lists, project: &Project) -> Result<()> {
+    for (rule, expanded) in user_rules(lists, project)? {
+        add_user_rule(rules, rule, expanded, project)?;
+    }
+    Ok(())
+}
+
+pub fn add_user_rule(rules: &mut PathRules, rule: Rule, expanded: Expanded, project: &Project) -> Result<()> {
+    let directory = rule.origin.directory(project);
+    for item in expanded.items() {
+        let Pattern { base, glob } = item.pattern(directory).map_err(|cause| rule.origin.error(cause))?;
+        // A directory such as `app/[id]` is meant as it stands.
+        let literal = directory.join(text::path(&item.bytes()));
+        if glob.is_some() && literal.exists() {
+            rules.add(rule.clone(), &literal, None);
+        }
+        rules.add(rule.clone(), &base, glob);
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Boils the policy down to the table that each process gets. It may say "ask" too often, but must
+//! never say "plain" where the judge would find a leak.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use testfence_policy::patch::Patch;
+use testfence_policy::table::{Area, HEADER_LEN, MAGIC, NODE_LEN, STATUS_LEN, feature, mark};
+
+use super::paths::Node;
+use super::{Policy, Role};
+use crate::os::Endpoint;
+use crate::text;
+
+/// Written to so often that they must not cost a round trip.
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/tty", "/dev/urandom", "/dev/ptmx"];
+
+/// What the table carries beside the rules.
+pub struct Extras<'a> {
+    /// The kernel lane's key, if that lane is on.
+    pub pass_key: Option<u32>,
+    pub patches: &'a [Patch<'a>],
+    pub runners: &'a [&'a str],
+}
+
+#[derive(Default)]
+struct Tree {
+    marks: u8,
+    children: BTreeMap<Vec<u8>, Tree>,
+}
+
+/// The whole file, status words included.
+pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
+    let live_addresses = || policy.endpoints.addresses.iter().filter(|(_, rule)| rule.is_live());
+    let listening = policy.listeners.iter().filter_map(|listener| match listener.endpoint {
+        Endpoint::Tcp(address) => Some(address.port()),
+        _ => None,
+    });
+    let name_servers = policy.settings.offline.then_some(crate::judge::DNS_PORT);
+    let ports = live_addresses().filter_map(|(address, _)| address.port).chain(listening).chain(name_servers);
+    let programs = policy.programs.names.iter().filter(|(_, rule)| rule.is_live());
+
+    let mut areas: [Tree; Area::COUNT] = Default::default();
+    areas[Area::Write as usize] = Tree::of_paths(&policy.write.root, true, None);
+    areas[Area::Read as usize] = Tree::of_paths(&policy.read.root, false, None);
+    areas[Area::Programs as usize] = Tree::of_names(programs.map(|(name, _)| text::bytes(name)));
+    areas[Area::Ports as usize] = Tree::of_names(ports.map(u16::to_be_bytes));
+    areas[Area::Patches as usize] = Tree::of_names(extras.patches.iter().flat_map(postcard::to_stdvec));
+    areas[Area::Runners as usize] = Tree::of_names(extras.runners.iter().copied());
+    for device in DEVICES.map(Path::new) {
+        if device.symlink_metadata().is_ok_and(|file| file.file_type().is_char_device()) {
+            areas[Area::Write as usize].descend(device).marks = mark::DEVICE;
+        }
+    }
+
+    let features = [
+        (feature::KERNEL_LANE, extras.pass_key.is_some()),
+        (feature::READ_ROOTS, policy.has_read_roots()),
+        (feature::ASK_EVERY_EXEC, policy.programs.needs_more_than_names()),
+        (feature::ASK_EVERY_PORT, live_addresses().any(|(address, _)| address.port.is_none())),
+        (feature::OFFLINE, policy.settings.offline),
+    ];
+    let features = features.iter().filter(|(_, on)| *on).fold(0, |all, (bit, _)| all | bit);
+    lay_out([MAGIC, features, extras.pass_key.unwrap_or(0), 0], &areas)
+}
+
+fn lay_out(header: [u32; HEADER_LEN / 4], areas: &[Tree]) -> Vec<u8> {
+    let count: usize = areas.iter().map(Tree::size).sum();
+    let mut queue: VecDeque<(&[u8], &Tree)> = areas.iter().map(|tree| (&[][..], tree)).collect();
+    let (mut words, mut names, mut next) = (header.to_vec(), Vec::new(), areas.len());
+    while let Some((name, tree)) = queue.pop_front() {
+        let offset = HEADER_LEN + count * NODE_LEN + names.len();
+        words.extend(
+            [offset, name.len() << 8 | usize::from(tree.marks), next, tree.children.len()].map(|word| word as u32),
+        );
+        names.extend_from_slice(name);
+        next += tree.children.len();
+        queue.extend(tree.children.iter().map(|(name, child)| (&name[..], child)));
+    }
+    [0; STATUS_LEN].into_iter().chain(words.into_iter().flat_map(u32::to_ne_bytes)).chain(names).collect()
+}
+
+impl Tree {
+    fn of_names(names: impl Iterator<Item = impl AsRef<[u8]>>) -> Self {
+        Self { marks: 0, children: names.map(|name| (name.as_ref().to_vec(), Self::default())).collect() }
+    }
+
+    /// `live` is the verdict of the parent. `reach` is how many components further down a live glob
+    /// from above could still match.
+    fn of_paths(node: &Node, live: bool, mut reach: Option<usize>) -> Self {
+        let mut marks = if node.is_link { mark::LINK } else { 0 };
+        let mut ask = node.rule.as_ref().map_or(live, |rule| rule.is_live()) || reach.is_some();
+        let mut dotfiles = false;
+        for glob in node.globs.iter().filter(|glob| glob.rule.is_live()) {
+            if glob.rule.role == Role::Dotfiles {
+                dotfiles = true;
+                marks |= mark::ASK_DOTFILES;
+            } else {
+                ask = true;
+                reach = reach.max(Some(glob.reach().unwrap_or(usize::MAX)));
+            }
+        }
+        let below = reach.and_then(|reach| reach.checked_sub(1));
+        let children: BTreeMap<_, _> = node
+            .children
+            .iter()
+            .map(|(name, child)| {
+                let name = text::bytes(name).to_vec();
+                let live = ask || dotfiles && name.starts_with(b".");
+                (name, Self::of_paths(child, live, below))
+            })
+            .collect();
+        if ask {
+            marks |= mark::ASK;
+        }
+        if dotfiles || children.values().any(|child| child.marks & (mark::ASK | mark::HOLDS_LIVE) != 0) {
+            marks |= mark::HOLDS_LIVE;
+        }
+        Self { marks, children }
+    }
+
+    /// The node for a path, made along with its parents where there is none.
+    fn descend(&mut self, path: &Path) -> &mut Self {
+        path.iter().skip(1).fold(self, |tree, name| {
+            let marks = tree.marks & mark::ASK;
+            tree.children.entry(text::bytes(name).to_vec()).or_insert_with(|| Self { marks, ..Self::default() })
+        })
+    }
+
+    fn size(&self) -> usize {
+        1 + self.children.values().map(Self::size).sum::<usize>()
+    }
+}

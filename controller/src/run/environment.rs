@@ -1,0 +1,65 @@
+//! The variables that put a command under guard.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, Patch, Place, RUNS_VARIABLE};
+
+use super::install::Installed;
+use crate::error::{Error, Result};
+use crate::{adapters, os, text};
+
+pub const RUN_ID: &str = "TESTFENCE_RUN_ID";
+
+/// Something that the command's environment needs, and that the shim puts back at each exec.
+pub struct Variable {
+    pub name: &'static str,
+    value: OsString,
+    place: Place,
+}
+
+impl Variable {
+    pub fn new(name: &'static str, value: impl Into<OsString>, place: Place) -> Self {
+        Self { name, value: value.into(), place }
+    }
+
+    pub fn patch(&self) -> Patch<'_> {
+        Patch { name: self.name.as_bytes(), value: text::bytes(&self.value), place: self.place }
+    }
+
+    /// The value for a command that would otherwise have had this one.
+    pub fn applied_to(&self, current: Option<&OsStr>) -> OsString {
+        // An inner run replaces these two, where a child only has them put back.
+        let (patch, current) = (self.patch(), current.filter(|_| ![RUN_ID, RUNS_VARIABLE].contains(&self.name)));
+        let mended = patch.mend(current.map(text::bytes));
+        mended.map_or_else(|| current.unwrap_or_default().to_owned(), |pieces| OsString::from_vec(pieces.concat()))
+    }
+}
+
+/// The directories of the runs that already guard this process, outermost first.
+pub fn outer_runs() -> Vec<PathBuf> {
+    let list = std::env::var_os(RUNS_VARIABLE).unwrap_or_default();
+    std::env::split_paths(&list).filter(|directory| directory.is_dir()).collect()
+}
+
+pub fn variables(run_id: &str, installed: &Installed, directory: &Path, with_shim: bool) -> Result<Vec<Variable>> {
+    let mut variables = vec![Variable::new(RUN_ID, run_id, Place::Default)];
+    if with_shim {
+        let mut runs = outer_runs();
+        runs.push(directory.to_owned());
+        let list = std::env::join_paths(&runs).ok().filter(|list| runs.len() <= MAX_RUNS && list.len() <= MAX_RUNS_LEN);
+        let list = list.ok_or_else(|| Error::own(format!("runs can be nested only {MAX_RUNS} deep")))?;
+        // One shim serves all the runs that a process is in.
+        let preloaded = std::env::var_os(os::PRELOAD_VARIABLE).unwrap_or_default();
+        let shim = std::env::split_paths(&preloaded).find(|path| installed.is_same_shim(path) && path.exists());
+        variables.push(Variable::new(RUNS_VARIABLE, list, Place::Front(b':')));
+        variables.push(Variable::new(
+            os::PRELOAD_VARIABLE,
+            shim.unwrap_or_else(|| installed.shim()),
+            Place::Last(b':'),
+        ));
+    }
+    variables.extend(adapters::variables(&installed.directory, directory));
+    Ok(variables)
+}

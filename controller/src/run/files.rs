@@ -1,0 +1,88 @@
+//! A run's own directory: its table and its socket.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Seek, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rustix::fs::FlockOperation;
+use testfence_policy::wire::{SOCKET_FILE, TABLE_FILE};
+
+use super::install::make_directory;
+
+pub const PREFIX: &str = "run-";
+
+pub struct RunFiles {
+    directory: PathBuf,
+    /// Locked for as long as the controller lives, which is how `prune` tells.
+    table: File,
+}
+
+pub fn new_run_id() -> String {
+    random_name(16)
+}
+
+fn random_name(len: usize) -> String {
+    std::iter::repeat_with(|| fastrand::digit(16)).take(len).collect()
+}
+
+impl RunFiles {
+    /// Processes that change their user must still reach the socket, so the lane checks who calls.
+    pub fn create(base: &Path) -> io::Result<(Self, UnixListener)> {
+        let directory = base.join(format!("{PREFIX}{}", random_name(12)));
+        make_directory(&directory, 0o711)?;
+        let table = File::options().write(true).create_new(true).mode(0o600).open(directory.join(TABLE_FILE))?;
+        rustix::fs::flock(&table, FlockOperation::LockExclusive)?;
+        let socket = UnixListener::bind(directory.join(SOCKET_FILE))?;
+        fs::set_permissions(directory.join(SOCKET_FILE), Permissions::from_mode(0o666))?;
+        Ok((Self { directory, table }, socket))
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub fn table_path(&self) -> PathBuf {
+        self.directory.join(TABLE_FILE)
+    }
+
+    /// When the run began, by the clock that stamps files.
+    pub fn began(&self) -> io::Result<SystemTime> {
+        self.table.metadata()?.modified()
+    }
+
+    pub fn publish(&self, table: &[u8]) -> io::Result<()> {
+        self.table.write_all_at(table, 0)
+    }
+
+    /// Sets one of the table's status words, in every process at once.
+    pub fn set_status(&self, word: usize) {
+        // It overwrites what is there, so it needs no space.
+        let _ = self.table.write_all_at(&1_u32.to_ne_bytes(), 4 * word as u64);
+    }
+
+    /// A file with no name, filled and ready to be read.
+    pub fn unnamed(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<File> {
+        let mut out = BufWriter::new(tempfile::tempfile_in(&self.directory)?);
+        fill(&mut out)?;
+        out.rewind()?;
+        Ok(out.into_inner()?)
+    }
+
+    pub fn are_intact(&self) -> bool {
+        [TABLE_FILE, SOCKET_FILE].iter().all(|name| self.directory.join(name).exists())
+    }
+
+    /// To the shim, a run with no directory is one that has ended.
+    pub fn remove(&self) {
+        let _ = fs::remove_dir_all(&self.directory);
+    }
+}
+
+impl Drop for RunFiles {
+    fn drop(&mut self) {
+        self.remove();
+    }
+}

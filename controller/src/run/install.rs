@@ -1,0 +1,106 @@
+//! Puts the shim and the adapters where every process can load them.
+//!
+//! A loader that can't use a preload only warns, and runs the program unguarded. So the place must
+//! be readable after a change of user, allow execution, have no separator in its path, and outlive
+//! the run.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use crate::error::{Error, Result};
+use crate::{os, text};
+
+include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+/// A socket's path must fit in about a hundred bytes.
+const LONGEST_PARENT: usize = 48;
+
+pub struct Installed {
+    /// This user's own directory, which also has the runs' directories.
+    pub base: PathBuf,
+    /// Named by its content, so that no run sees it change.
+    pub directory: PathBuf,
+}
+
+/// Where a user's directory may be, best first. Tests wipe `/tmp` more often than `/var/tmp`.
+pub fn bases() -> Vec<PathBuf> {
+    let parents = ["/var/tmp", "/tmp", "/dev/shm"]
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(std::env::var_os("TMPDIR").map(PathBuf::from));
+    let is_usable = |parent: &PathBuf| {
+        let name = text::bytes(parent);
+        name.len() <= LONGEST_PARENT && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+".contains(byte))
+    };
+    let user = rustix::process::geteuid().as_raw();
+    let parents = parents.flat_map(|parent| parent.canonicalize()).filter(is_usable);
+    // In a user namespace, root's name may be taken by another root.
+    parents.flat_map(|parent| ["", "-2", "-3"].map(|suffix| parent.join(format!("testfence-{user}{suffix}")))).collect()
+}
+
+/// Whether nobody else can have put anything into this directory.
+pub fn is_own(directory: &Path) -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    directory.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0)
+}
+
+pub fn make_directory(path: &Path, mode: u32) -> io::Result<()> {
+    fs::create_dir(path)?;
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+impl Installed {
+    pub fn find_or_make() -> Result<Self> {
+        let mut causes = String::new();
+        for base in bases() {
+            let installed = Self { directory: base.join(format!("lib-{HASH}")), base };
+            match installed.make() {
+                Ok(()) => return Ok(installed),
+                Err(cause) => causes += &format!("\n  {}: {cause}", text::of(&installed.base)),
+            }
+        }
+        Err(Error::own(format!(
+            "found no place for testfence's files; point TMPDIR at a short, writable path that allows execution{causes}"
+        )))
+    }
+
+    pub fn shim(&self) -> PathBuf {
+        self.directory.join(SHIM)
+    }
+
+    /// Whether this is the same shim as ours, though perhaps in another user's directory.
+    pub fn is_same_shim(&self, path: &Path) -> bool {
+        self.shim().strip_prefix(&self.base).is_ok_and(|ours| path.ends_with(ours))
+    }
+
+    fn make(&self) -> io::Result<()> {
+        match make_directory(&self.base, 0o755) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ if !is_own(&self.base) => return Err(io::Error::other("it belongs to someone else")),
+            _ => rustix::fs::access(&self.base, Access::WRITE_OK)?,
+        }
+        // A cleaner of old temp files may have taken any of them.
+        for (name, content) in FILES {
+            let path = self.directory.join(name);
+            if !path.metadata().is_ok_and(|file| file.len() == content.len() as u64) {
+                self.write(&path, content)?;
+            }
+        }
+        rustix::fs::access(self.shim(), Access::EXEC_OK).map_err(|_| io::Error::other("it is on a noexec mount"))
+    }
+
+    fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let parents: Vec<_> = path.ancestors().skip(1).take_while(|parent| *parent != self.base).collect();
+        for parent in parents.iter().rev().filter(|parent| !parent.exists()) {
+            make_directory(parent, 0o755).or_else(|error| if parent.is_dir() { Ok(()) } else { Err(error) })?;
+        }
+        let mut file = tempfile::Builder::new().prefix(&format!(".{}-", os::own_pid())).tempfile_in(parents[0])?;
+        file.write_all(content)?;
+        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    }
+}

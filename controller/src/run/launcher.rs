@@ -1,0 +1,93 @@
+//! The thread that starts the command and reaps the run's processes.
+//!
+//! A seccomp filter belongs to one thread and to what that thread starts. This one alone has the
+//! filter, so the controller holds the listener from the start and is never held up by it.
+
+use std::io;
+use std::process::Command;
+use std::thread;
+
+use crossbeam_channel::{Receiver, Sender};
+use rustix::io::Errno;
+use rustix::process::{WaitOptions, WaitStatus};
+
+use crate::error::{Doing, Result, status};
+use crate::lanes::kernel::Lane;
+use crate::os::Pid;
+
+pub enum Event {
+    Started(io::Result<Pid>),
+    /// The command was stopped by this signal.
+    Stopped(i32),
+    Continued,
+    Exited {
+        status: u8,
+        leaves_others: bool,
+    },
+}
+
+pub struct Launcher {
+    commands: Sender<Command>,
+    /// Closes once the run's last process is gone.
+    pub events: Receiver<Event>,
+}
+
+impl Launcher {
+    /// `traps_reads` is `Some` to try for the kernel lane. Returns the lane, or why there is none.
+    pub fn new(traps_reads: Option<bool>) -> Result<(Self, Option<std::result::Result<Lane, String>>)> {
+        let (commands, next_command) = crossbeam_channel::bounded(1);
+        let (tell, events) = crossbeam_channel::unbounded();
+        let (give, lane) = crossbeam_channel::bounded(1);
+        let work = move || {
+            let _ = give.send(traps_reads.map(Lane::install));
+            if let Ok(command) = next_command.recv() {
+                launch(command, &tell);
+            }
+        };
+        thread::Builder::new().spawn(work).doing("start a thread")?;
+        Ok((Self { commands, events }, lane.recv().doing("hear from the launcher")?))
+    }
+
+    pub fn start(&self, command: Command) -> io::Result<Pid> {
+        let _ = self.commands.send(command);
+        match self.events.recv() {
+            Ok(Event::Started(started)) => started,
+            _ => Err(io::Error::other("the launcher is gone")),
+        }
+    }
+}
+
+pub fn exit_status(ended: WaitStatus) -> Option<u8> {
+    let by_signal = ended.terminating_signal().map(|signal| status::SIGNALLED + signal as u8);
+    ended.exit_status().map(|status| status as u8).or(by_signal)
+}
+
+fn launch(mut command: Command, tell: &Sender<Event>) {
+    let started = command.spawn().map(|child| child.id() as Pid);
+    let pid = started.as_ref().ok().copied();
+    let _ = tell.send(Event::Started(started));
+    loop {
+        let event = match rustix::process::wait(WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
+            Ok(Some((child, change))) if Some(child.as_raw_pid()) == pid => {
+                match (exit_status(change), change.stopping_signal()) {
+                    (Some(status), _) => Event::Exited { status, leaves_others: has_children() },
+                    (None, Some(signal)) => Event::Stopped(signal),
+                    (None, None) => Event::Continued,
+                }
+            }
+            Ok(_) | Err(Errno::INTR) => continue,
+            Err(_) => return,
+        };
+        let _ = tell.send(event);
+    }
+}
+
+fn has_children() -> bool {
+    loop {
+        match rustix::process::wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => return true,
+            Err(_) => return false,
+        }
+    }
+}

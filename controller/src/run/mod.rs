@@ -1,0 +1,13 @@
+//! Running a command under guard.
+//!
+//! The process that the user started is the *front*. It forks the *controller*, which starts the
+//! command, serves the lanes and writes the report. The front only stands in for the command towards
+//! its caller, so the controller can stay behind for daemons without anyone waiting for it.
+
+pub mod controller;
+pub mod environment;
+pub mod files;
+pub mod front;
+pub mod install;
+mod launcher;
+pub mod setup;

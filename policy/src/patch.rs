@@ -1,0 +1,84 @@
+//! What the guard needs in a child's environment, and how to put it back without disturbing the rest.
+
+use serde::{Deserialize, Serialize};
+
+/// Lists the directories of the runs that a process belongs to, outermost first.
+pub const RUNS_VARIABLE: &str = "TESTFENCE_RUNS";
+pub const MAX_RUNS: usize = 8;
+pub const MAX_RUNS_LEN: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    /// The whole value, unless the variable has one already.
+    Default,
+    /// Somewhere in a list with this separator; in front, if it has to be added.
+    Front(u8),
+    /// Somewhere in a list with this separator; at the end, if it has to be added.
+    Back(u8),
+    /// At the very end of a list with this separator.
+    Last(u8),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Patch<'a> {
+    pub name: &'a [u8],
+    pub value: &'a [u8],
+    pub place: Place,
+}
+
+impl Patch<'_> {
+    /// The pieces of the variable's new value, or `None` if `current` will do.
+    pub fn mend<'a>(&'a self, current: Option<&'a [u8]>) -> Option<[&'a [u8]; 4]> {
+        let (current, separator) = match (current, &self.place) {
+            (Some(_), Place::Default) => return None,
+            (None | Some([]), _) => return Some([self.value, b"", b"", b""]),
+            (Some(current), Place::Front(byte) | Place::Back(byte) | Place::Last(byte)) => {
+                (current, core::slice::from_ref(byte))
+            }
+        };
+        match (self.position_in(current, separator[0]), self.place) {
+            (None, Place::Front(_)) => Some([self.value, separator, current, b""]),
+            (None, _) => Some([current, separator, self.value, b""]),
+            (Some(start), Place::Last(_)) => {
+                let after = current.get(start + self.value.len() + 1..)?;
+                Some([current.get(..start)?, after, separator, self.value])
+            }
+            (Some(_), _) => None,
+        }
+    }
+
+    fn position_in(&self, list: &[u8], separator: u8) -> Option<usize> {
+        // The loader takes a space for a separator too.
+        let ends = |byte: Option<&u8>| byte.is_none_or(|&byte| byte == separator || byte == b' ');
+        (0..list.len()).find(|&start| {
+            list[start..].starts_with(self.value)
+                && ends(list[..start].last())
+                && ends(list.get(start + self.value.len()))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_changes_only_a_value_that_lacks_it() {
+        let cases = [
+            (Place::Default, None, Some("ours")),
+            (Place::Default, Some("theirs"), None),
+            (Place::Front(b':'), Some(""), Some("ours")),
+            (Place::Front(b':'), Some("a:hours"), Some("ours:a:hours")),
+            (Place::Front(b':'), Some("a:ours:b"), None),
+            (Place::Back(b' '), Some("-x"), Some("-x ours")),
+            (Place::Last(b':'), Some("a ours"), None),
+            (Place::Last(b':'), Some("ours:a"), Some("a:ours")),
+            (Place::Last(b':'), Some("a:ours b"), Some("a:b:ours")),
+        ];
+        for (place, current, expected) in cases {
+            let patch = Patch { name: b"X", value: b"ours", place };
+            let mended = patch.mend(current.map(str::as_bytes)).map(|parts| parts.concat());
+            assert_eq!(mended.as_deref(), expected.map(str::as_bytes), "{place:?} {current:?}");
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The frames on a run's socket. A connection carries one request, as a little-endian `u32` length
+//! and that much postcard, and one reply, in postcard.
+
+use serde::{Deserialize, Serialize};
+
+use crate::call::Call;
+
+/// The files in a run's directory.
+pub const SOCKET_FILE: &str = "socket";
+pub const TABLE_FILE: &str = "table";
+
+pub const MAX_REQUEST_LEN: usize = 256 * 1024;
+pub const MAX_REPLY_LEN: usize = 16;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Request<'a> {
+    /// The process and the thread, as their own PID namespace numbers them.
+    pub pid: i32,
+    pub tid: i32,
+    #[serde(borrow)]
+    pub question: Question<'a>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Question<'a> {
+    /// "May I?"
+    Call(#[serde(borrow)] Call<'a>, Context<'a>),
+    /// From a process that may not open the table's file, having changed its user.
+    Table,
+    /// The process is about to exit, in a run that has had a leak.
+    Exit,
+    /// From `testfence stop`.
+    Stop,
+}
+
+/// What only the calling process can say. Empty means unknown.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Context<'a> {
+    /// Where each of the call's paths starts, for when the controller may not look.
+    #[serde(borrow)]
+    pub bases: [&'a [u8]; 2],
+    /// `TESTFENCE_TEST` as it is now, where others see only its value at exec.
+    pub test: &'a [u8],
+    /// Likewise `PYTEST_CURRENT_TEST`, which names the test where the adapter could not load.
+    pub pytest_test: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reply {
+    Go,
+    /// Fail with this `errno`; to [`Question::Exit`], exit with this status.
+    Fail(i32),
+    /// Be killed.
+    Die,
+    /// The answer is the open file that comes with this frame.
+    File,
+}

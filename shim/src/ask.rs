@@ -1,0 +1,100 @@
+//! The round trip to a run's controller.
+
+use postcard::ser_flavors::{Flavor, Size};
+use testfence_policy::call::{At, Call};
+use testfence_policy::wire::{Context, MAX_REPLY_LEN, Question, Reply, Request, SOCKET_FILE};
+
+use crate::buffer::{Buffer, PathBuffer};
+use crate::environ;
+use crate::os::{self, Descriptor, Errno};
+use crate::runs::Run;
+
+pub enum Answer {
+    Reply(Reply),
+    File(Descriptor),
+}
+
+/// Asks "may I?". `None`: there is no controller to ask.
+#[cold]
+#[inline(never)]
+pub fn about(run: &Run, call: &Call) -> Option<Answer> {
+    let (mut first, mut second) = (PathBuffer::new(), PathBuffer::new());
+    let [one, other] = call.paths();
+    let context = Context {
+        bases: [base(one, &mut first), base(other, &mut second)],
+        test: environ::get(b"TESTFENCE_TEST").unwrap_or_default(),
+        pytest_test: environ::get(b"PYTEST_CURRENT_TEST").unwrap_or_default(),
+    };
+    ask(run, &Question::Call(*call, context))
+}
+
+fn base<'a>(at: Option<At>, buffer: &'a mut PathBuffer) -> &'a [u8] {
+    let found = at.filter(|at| !at.is_absolute()).and_then(|at| os::path_of(at.dir, buffer));
+    found.map_or(b"", |()| buffer.bytes())
+}
+
+pub fn ask(run: &Run, question: &Question) -> Option<Answer> {
+    let (ids, mut answer) = (os::ids(), None);
+    let borrowed = os::with_spare_descriptors(&mut || {
+        answer = Some(exchange(run, ids, question)?);
+        Ok(())
+    });
+    match answer? {
+        // Its number means nothing in this thread's own table.
+        Answer::File(file) if borrowed => {
+            file.release();
+            Some(Answer::Reply(Reply::Fail(libc::EMFILE)))
+        }
+        answer => Some(answer),
+    }
+}
+
+pub fn exchange(run: &Run, (pid, tid): (i32, i32), question: &Question) -> Result<Answer, Errno> {
+    const GARBLED: Errno = Errno(libc::EPROTO);
+    let mut path = Buffer::new();
+    run.file(SOCKET_FILE, &mut path).ok_or(Errno(libc::ENAMETOOLONG))?;
+    let socket = os::connect(path.bytes())?;
+
+    let request = Request { pid, tid, question: *question };
+    let len = postcard::serialize_with_flavor(&request, Size::default()).or(Err(GARBLED))?;
+    let mut frame = Frame { socket: &socket, pending: Buffer::new() };
+    frame.pending.push(&(len as u32).to_le_bytes());
+    postcard::serialize_with_flavor(&request, frame).or(Err(GARBLED))?;
+
+    let mut reply = [0; MAX_REPLY_LEN];
+    let (len, file) = socket.receive(&mut reply)?;
+    match postcard::from_bytes(reply.get(..len).ok_or(GARBLED)?).or(Err(GARBLED))? {
+        Reply::File => file.map(Answer::File).ok_or(Errno(libc::EMFILE)),
+        reply => Ok(Answer::Reply(reply)),
+    }
+}
+
+/// Sends a frame in small pieces, so that long paths need no room on the stack.
+struct Frame<'a> {
+    socket: &'a Descriptor,
+    pending: Buffer<384>,
+}
+
+impl Frame<'_> {
+    fn flush(&mut self) -> postcard::Result<()> {
+        let sent = self.socket.send_all(self.pending.bytes());
+        self.pending.truncate(0);
+        sent.or(Err(postcard::Error::SerializeBufferFull))
+    }
+}
+
+impl Flavor for Frame<'_> {
+    type Output = ();
+
+    #[inline(never)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        while self.pending.push(&[byte]).is_none() {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    fn finalize(mut self) -> postcard::Result<()> {
+        self.flush()
+    }
+}

@@ -1,0 +1,143 @@
+//! Keeps the guard in a child's environment.
+
+use core::ffi::c_char;
+use core::mem::MaybeUninit;
+
+use testfence_policy::call::Call;
+use testfence_policy::patch::{Patch, RUNS_VARIABLE};
+use testfence_policy::table::{Area, Table, feature};
+
+use crate::buffer::{c_list, file_name};
+use crate::{guard, os, runs};
+
+pub type List = *const *const c_char;
+
+/// Far enough to find the runner in `python -m coverage run -m pytest`.
+const RUNNER_WORDS: usize = 8;
+
+pub fn get(name: &[u8]) -> Option<&'static [u8]> {
+    // SAFETY: libc keeps `environ` a list of C strings.
+    unsafe { value_in(os::environment(), name) }
+}
+
+/// # Safety
+/// `envp` must be null or a list of C strings.
+unsafe fn value_in(envp: List, name: &[u8]) -> Option<&'static [u8]> {
+    // SAFETY: as the caller promises. The loader takes the last of two, so that is the one to mend.
+    unsafe { c_list(envp) }.filter_map(|entry| value_of(entry, name)).last()
+}
+
+fn value_of<'a>(entry: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
+    (entry.get(name.len()) == Some(&b'=') && entry.starts_with(name)).then(|| &entry[name.len() + 1..])
+}
+
+/// What a child's environment lacks.
+pub struct Mending {
+    table: Table<'static>,
+    envp: List,
+}
+
+impl Mending {
+    /// `None` if the environment can stay as it is. Watched variables are told of on the way.
+    ///
+    /// # Safety
+    /// `argv` and `envp` must be null or lists of C strings, and outlive the result.
+    pub unsafe fn of(argv: List, envp: List) -> Option<Self> {
+        let table = runs::active().next()?.table()?;
+        // SAFETY: as the caller promises.
+        let (words, entries, listed) =
+            unsafe { (c_list(argv), c_list(envp), value_in(envp, RUNS_VARIABLE.as_bytes())) };
+        if runs::any_has(feature::WATCHED_VARIABLES) {
+            entries.for_each(|entry| guard::tell(&Call::SetVariable(entry)));
+        }
+        // Under the kernel lane a cleared environment stays cleared, unless a runner needs its adapter.
+        let wanted = listed.is_some()
+            || runs::active().any(|run| !run.has(feature::KERNEL_LANE))
+            || words.take(RUNNER_WORDS).any(|word| table.contains(Area::Runners, file_name(word)));
+        let mending = Self { table, envp };
+        let mut needed = false;
+        if wanted {
+            mending.each_change(&mut |_, _| needed = true);
+        }
+        needed.then_some(mending)
+    }
+
+    /// Calls `with` on the name and the pieces of each new value.
+    pub fn each_change(&self, with: &mut dyn FnMut(&[u8], &[&[u8]])) {
+        for encoded in self.table.names(Area::Patches) {
+            let Ok(patch) = postcard::from_bytes::<Patch>(encoded) else { continue };
+            // SAFETY: promised to `of`.
+            if let Some(pieces) = patch.mend(unsafe { value_in(self.envp, patch.name) }) {
+                with(patch.name, &pieces);
+            }
+        }
+    }
+
+    /// Lends a mended copy of the environment.
+    fn with_copy<T>(&self, with: impl FnOnce(List) -> T) -> Option<T> {
+        // SAFETY: promised to `of`.
+        let entries = unsafe { c_list(self.envp) };
+        let (mut slots, mut text_len) = (entries.clone().count() + 1, 0);
+        self.each_change(&mut |name, pieces| {
+            slots += 1;
+            text_len += name.len() + 2 + pieces.iter().map(|piece| piece.len()).sum::<usize>();
+        });
+        let list_len = slots * size_of::<usize>();
+        with_scratch(list_len + text_len, |scratch| {
+            let list = scratch.cast::<*const c_char>();
+            // SAFETY: the scratch is aligned, and has room for all that was counted above.
+            unsafe {
+                let (mut count, mut text) = (0, scratch.add(list_len));
+                self.each_change(&mut |name, pieces| {
+                    list.add(count).write(text.cast());
+                    count += 1;
+                    for piece in [name, b"="].iter().chain(pieces).chain([&&b"\0"[..]]) {
+                        text.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                        text = text.add(piece.len());
+                    }
+                });
+                list.add(count).write(core::ptr::null());
+                let changed = c_list(list).take(count);
+                for entry in entries {
+                    let name = entry.split(|&byte| byte == b'=').next().unwrap_or(entry);
+                    if !changed.clone().any(|new| value_of(new, name).is_some()) {
+                        list.add(count).write(entry.as_ptr().cast());
+                        count += 1;
+                    }
+                }
+                list.add(count).write(core::ptr::null());
+            }
+            with(list)
+        })
+    }
+}
+
+/// Lends `envp`, or a mended copy of it. `None` if there is no memory for one.
+///
+/// # Safety
+/// `argv` and `envp` must be null or lists of C strings.
+pub unsafe fn with_mended<T>(argv: List, envp: List, with: impl FnOnce(List) -> T) -> Option<T> {
+    // SAFETY: as the caller promises.
+    match unsafe { Mending::of(argv, envp) } {
+        Some(mending) => mending.with_copy(with),
+        None => Some(with(envp)),
+    }
+}
+
+/// Lends `len` aligned bytes. The stack comes first, since after `vfork` a mapping would stay behind
+/// in the parent.
+pub fn with_scratch<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> {
+    #[inline(never)]
+    fn on_stack<const WORDS: usize>(with: &mut dyn FnMut(*mut u8)) {
+        with(MaybeUninit::<[usize; WORDS]>::uninit().as_mut_ptr().cast());
+    }
+    let (mut with, mut result) = (Some(with), None);
+    let mut once = |scratch| result = with.take().map(|with| with(scratch));
+    match len {
+        ..=1024 => on_stack::<128>(&mut once),
+        1025..=2048 => on_stack::<256>(&mut once),
+        2049..=4096 => on_stack::<512>(&mut once),
+        _ => os::with_mapped(len, &mut once),
+    }
+    result
+}

@@ -1,0 +1,139 @@
+//! The descriptors that the shim opens for the length of one call.
+
+use core::ffi::{c_char, c_int, c_void};
+
+use super::process::with_mapped;
+use super::raw::{self, args, holding_signals, uninterrupted};
+use crate::os::Errno;
+
+/// Closes when dropped.
+pub struct Descriptor(i32);
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is this value's own.
+        let _ = unsafe { raw::call(libc::SYS_close, args![self.0]) };
+    }
+}
+
+pub fn open_to_read(dir: i32, path: *const c_char) -> Result<Descriptor, Errno> {
+    open(dir, path, libc::O_RDONLY | libc::O_NONBLOCK | libc::O_NOCTTY)
+}
+
+pub fn open(dir: i32, path: *const c_char, flags: i32) -> Result<Descriptor, Errno> {
+    let args = args![dir, path, flags | libc::O_CLOEXEC];
+    // SAFETY: the kernel checks the path.
+    uninterrupted(|| unsafe { raw::cleared(libc::SYS_openat, args) }).map(Descriptor::own)
+}
+
+pub fn connect(path: &[u8]) -> Result<Descriptor, Errno> {
+    let mut address = libc::sockaddr_un { sun_family: libc::AF_UNIX as u16, sun_path: [0; 108] };
+    for (slot, &byte) in address.sun_path.iter_mut().zip(path) {
+        *slot = byte as c_char;
+    }
+    let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC;
+    // SAFETY: `socket` takes no pointer.
+    let socket = Descriptor::own(unsafe { raw::call(libc::SYS_socket, args![libc::AF_UNIX, kind]) }?);
+    let args = args![socket.0, &raw const address, size_of_val(&address)];
+    // SAFETY: the address has this length.
+    uninterrupted(|| unsafe { raw::cleared(libc::SYS_connect, args) })?;
+    Ok(socket)
+}
+
+impl Descriptor {
+    pub fn own(number: usize) -> Self {
+        Self(number as i32)
+    }
+
+    pub fn number(&self) -> i32 {
+        self.0
+    }
+
+    /// Leaves it open.
+    pub fn release(self) -> i32 {
+        core::mem::ManuallyDrop::new(self).0
+    }
+
+    /// Returns how much it read.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
+        let args = args![self.0, buffer.as_mut_ptr(), buffer.len(), offset];
+        // SAFETY: the buffer has this length.
+        unsafe { raw::call(libc::SYS_pread64, args) }.unwrap_or(0)
+    }
+
+    /// Moves to the end of the file, and returns that offset.
+    pub fn seek_to_end(&self) -> raw::Returned {
+        // SAFETY: `lseek` takes no pointer.
+        unsafe { raw::call(libc::SYS_lseek, args![self.0, 0, libc::SEEK_END]) }
+    }
+
+    /// Maps the whole file for good, if it has at least `least` bytes.
+    pub fn map_shared(&self, least: usize) -> Result<(*mut u8, usize), Errno> {
+        let len = self.seek_to_end()?;
+        if len < least {
+            return Err(Errno(libc::EPROTO));
+        }
+        let args = args![0, len, libc::PROT_READ, libc::MAP_SHARED, self.0];
+        // SAFETY: a new mapping disturbs no memory that is in use.
+        Ok((unsafe { raw::call(libc::SYS_mmap, args) }? as *mut u8, len))
+    }
+
+    pub fn send_all(&self, mut bytes: &[u8]) -> Result<(), Errno> {
+        while !bytes.is_empty() {
+            let args = args![self.0, bytes.as_ptr(), bytes.len(), libc::MSG_NOSIGNAL];
+            // SAFETY: the bytes have this length.
+            let sent = uninterrupted(|| unsafe { raw::call(libc::SYS_sendto, args) })?;
+            bytes = bytes.get(sent..).unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// Returns how much it read, and the descriptor that came with it.
+    pub fn receive(&self, buffer: &mut [u8]) -> Result<(usize, Option<Self>), Errno> {
+        #[repr(C)]
+        struct Rights(libc::cmsghdr, c_int);
+
+        let mut piece = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+        // SAFETY: all zeros is a value of both.
+        let (mut message, mut rights): (libc::msghdr, Rights) = unsafe { core::mem::zeroed() };
+        message.msg_iov = &raw mut piece;
+        message.msg_iovlen = 1;
+        message.msg_control = (&raw mut rights).cast();
+        message.msg_controllen = size_of::<Rights>() as _;
+        let args = args![self.0, &raw mut message, libc::MSG_CMSG_CLOEXEC];
+        // SAFETY: the message points to live buffers of the lengths that it gives.
+        let len = uninterrupted(|| unsafe { raw::call(libc::SYS_recvmsg, args) })?;
+        Ok((len, (rights.0.cmsg_type == libc::SCM_RIGHTS).then(|| Self(rights.1))))
+    }
+}
+
+type Job<'a> = &'a mut dyn FnMut() -> Result<(), Errno>;
+
+/// Runs `job`. If the process is out of descriptors, runs it again in a thread that has its own copy
+/// of the descriptor table to make room in, and returns true.
+#[cold]
+pub fn with_spare_descriptors(mut job: Job) -> bool {
+    const STACK_LEN: usize = 64 * 1024;
+
+    extern "C" fn thread(job: *mut c_void) -> c_int {
+        // Sockets and files that the job wants to see are the caller's, which these copies are not.
+        drop((Descriptor(0), Descriptor(1)));
+        // SAFETY: it is the job below, whose owner is suspended until this thread ends.
+        let _ = unsafe { (*job.cast::<Job>())() };
+        0
+    }
+
+    if job() != Err(Errno(libc::EMFILE)) {
+        return false;
+    }
+    let flags = libc::CLONE_VM | libc::CLONE_SIGHAND | libc::CLONE_THREAD | libc::CLONE_VFORK;
+    with_mapped(STACK_LEN, &mut |stack| {
+        // SAFETY: the stack is the thread's alone, and `CLONE_VFORK` returns only when it is done.
+        holding_signals(|| unsafe {
+            let errno = *libc::__errno_location();
+            libc::clone(thread, stack.add(STACK_LEN).cast(), flags, (&raw mut job).cast());
+            *libc::__errno_location() = errno;
+        });
+    });
+    true
+}

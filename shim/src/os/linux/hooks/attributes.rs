@@ -1,0 +1,87 @@
+//! Modes, owners, times and extended attributes.
+
+use core::ffi::{c_int, c_void};
+use core::ptr::null;
+
+use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW, gid_t, mode_t, timespec, timeval, uid_t};
+use testfence_policy::call::{At, Call, Change};
+
+use super::libc_calls::through_libc;
+use super::{Text, fail};
+use crate::buffer::c_text;
+use crate::os::Errno;
+
+/// Older kernels have no call for this, and libc goes round through /proc.
+unsafe fn chmod_of_link(dir: c_int, path: Text) -> Option<Call<'static>> {
+    // SAFETY: the caller gave libc this as a C string.
+    Some(Call::Change(Change::Chmod, At::new(dir, unsafe { c_text(path) }?, false)))
+}
+
+unsafe fn set_times(dir: c_int, path: Text, times: Option<[timespec; 2]>, flags: c_int) -> c_int {
+    let times = times.as_ref().map_or(null(), |times| times.as_ptr());
+    // SAFETY: the caller gave libc this path, and the times are null or two.
+    unsafe { sys!(SYS_utimensat, dir, path, times, flags) }
+}
+
+unsafe fn in_nanoseconds(times: *const [timeval; 2]) -> Option<[timespec; 2]> {
+    let convert = |time: timeval| timespec { tv_sec: time.tv_sec, tv_nsec: time.tv_usec.saturating_mul(1000) };
+    // SAFETY: the caller gave libc this as null or two times.
+    unsafe { times.as_ref() }.map(|times| times.map(convert))
+}
+
+type Bytes = *const c_void;
+
+hooks! {
+    fn chmod (path: Text, mode: mode_t) -> c_int { sys!(SYS_fchmodat, AT_FDCWD, path, mode) }
+    fn fchmod (file: c_int, mode: mode_t) -> c_int { sys!(SYS_fchmod, file, mode) }
+    fn lchmod (path: Text, mode: mode_t) -> c_int { through_libc(chmod_of_link(AT_FDCWD, path), -1, || real!()) }
+    fn fchmodat (dir: c_int, path: Text, mode: mode_t, flags: c_int) -> c_int {
+        match flags {
+            0 => sys!(SYS_fchmodat, dir, path, mode),
+            _ => through_libc(chmod_of_link(dir, path), -1, || real!()),
+        }
+    }
+
+    fn chown (path: Text, user: uid_t, group: gid_t) -> c_int { sys!(SYS_fchownat, AT_FDCWD, path, user, group) }
+    fn fchown (file: c_int, user: uid_t, group: gid_t) -> c_int { sys!(SYS_fchown, file, user, group) }
+    fn lchown (path: Text, user: uid_t, group: gid_t) -> c_int {
+        sys!(SYS_fchownat, AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW)
+    }
+    fn fchownat (dir: c_int, path: Text, user: uid_t, group: gid_t, flags: c_int) -> c_int {
+        sys!(SYS_fchownat, dir, path, user, group, flags)
+    }
+
+    fn utime (path: Text, times: *const [libc::time_t; 2]) -> c_int {
+        set_times(AT_FDCWD, path, times.as_ref().map(|times| times.map(|tv_sec| timespec { tv_sec, tv_nsec: 0 })), 0)
+    }
+    fn utimes (path: Text, times: *const [timeval; 2]) -> c_int { set_times(AT_FDCWD, path, in_nanoseconds(times), 0) }
+    fn lutimes (path: Text, times: *const [timeval; 2]) -> c_int {
+        set_times(AT_FDCWD, path, in_nanoseconds(times), AT_SYMLINK_NOFOLLOW)
+    }
+    fn futimes (file: c_int, times: *const [timeval; 2]) -> c_int { set_times(file, null(), in_nanoseconds(times), 0) }
+    fn futimesat (dir: c_int, path: Text, times: *const [timeval; 2]) -> c_int {
+        set_times(dir, path, in_nanoseconds(times), 0)
+    }
+    fn futimens (file: c_int, times: Bytes) -> c_int {
+        if file < 0 { fail(Errno(libc::EBADF), -1) } else { sys!(SYS_utimensat, file, 0, times) }
+    }
+    fn utimensat (dir: c_int, path: Text, times: Bytes, flags: c_int) -> c_int {
+        match path.is_null() && crate::os::linux::process::is_glibc() {
+            true => fail(Errno(libc::EINVAL), -1),
+            false => sys!(SYS_utimensat, dir, path, times, flags),
+        }
+    }
+
+    fn setxattr (path: Text, name: Text, value: Bytes, len: usize, flags: c_int) -> c_int {
+        sys!(SYS_setxattr, path, name, value, len, flags)
+    }
+    fn lsetxattr (path: Text, name: Text, value: Bytes, len: usize, flags: c_int) -> c_int {
+        sys!(SYS_lsetxattr, path, name, value, len, flags)
+    }
+    fn fsetxattr (file: c_int, name: Text, value: Bytes, len: usize, flags: c_int) -> c_int {
+        sys!(SYS_fsetxattr, file, name, value, len, flags)
+    }
+    fn removexattr (path: Text, name: Text) -> c_int { sys!(SYS_removexattr, path, name) }
+    fn lremovexattr (path: Text, name: Text) -> c_int { sys!(SYS_lremovexattr, path, name) }
+    fn fremovexattr (file: c_int, name: Text) -> c_int { sys!(SYS_fremovexattr, file, name) }
+}

@@ -1,0 +1,131 @@
+//! The `exec` family.
+
+use core::arch::naked_asm;
+use core::ffi::c_int;
+
+use super::{Text, checked, fail, finish};
+use crate::buffer::{c_list, c_text};
+use crate::environ::{self, List, with_scratch};
+use crate::os::linux::process::is_glibc;
+use crate::os::linux::raw::args;
+use crate::os::{self, Errno};
+
+const SHELL: Text = c"/bin/sh".as_ptr();
+
+/// Tries a name in each directory of `PATH`, while `attempt` fails as a missing or forbidden file does.
+pub unsafe fn search_path(name: Text, attempt: &mut dyn FnMut(Text) -> Result<(), Errno>) -> Result<(), Errno> {
+    // SAFETY: the caller gave libc this as a C string.
+    let text = unsafe { c_text(name) }.ok_or(Errno(libc::EFAULT))?;
+    if text.is_empty() || text.contains(&b'/') {
+        return attempt(name);
+    }
+    let default: &[u8] = if is_glibc() { b"/bin:/usr/bin" } else { b"/usr/local/bin:/bin:/usr/bin" };
+    let mut failure = Errno(libc::ENOENT);
+    for directory in environ::get(b"PATH").unwrap_or(default).split(|&byte| byte == b':') {
+        let pieces = [directory, if directory.is_empty() { b"" } else { b"/" }, text, b"\0"];
+        let result = with_scratch(directory.len() + text.len() + 2, |scratch| {
+            for (index, &byte) in pieces.iter().copied().flatten().enumerate() {
+                // SAFETY: the scratch has room for all the pieces.
+                unsafe { scratch.add(index).write(byte) };
+            }
+            attempt(scratch.cast())
+        });
+        match result.unwrap_or(Err(Errno(libc::ENOMEM))) {
+            Err(
+                errno @ Errno(
+                    libc::EACCES | libc::ENOENT | libc::ENOTDIR | libc::ESTALE | libc::ENODEV | libc::ETIMEDOUT,
+                ),
+            ) => {
+                if failure != Errno(libc::EACCES) {
+                    failure = errno;
+                }
+            }
+            result => return result,
+        }
+    }
+    Err(failure)
+}
+
+unsafe fn exec_on_path(name: Text, argv: List, envp: List) -> c_int {
+    // SAFETY: the caller gave libc these for an exec.
+    let result = unsafe {
+        search_path(name, &mut |path| match checked::call(libc::SYS_execve, args![path, argv, envp]) {
+            Err(Errno(libc::ENOEXEC)) if is_glibc() => exec_as_script(path, argv, envp),
+            returned => returned.map(drop),
+        })
+    };
+    finish(result.map(|()| 0)) as c_int
+}
+
+/// What glibc does with a file that the kernel can't run.
+unsafe fn exec_as_script(path: Text, argv: List, envp: List) -> Result<(), Errno> {
+    // SAFETY: the caller gave libc these for an exec, and the scratch has room for every word.
+    let returned = unsafe {
+        let rest = c_list(argv).skip(1).map(|word| word.as_ptr().cast());
+        with_scratch((rest.clone().count() + 3) * size_of::<Text>(), |scratch| {
+            for (index, word) in [SHELL, path].into_iter().chain(rest).chain([core::ptr::null()]).enumerate() {
+                scratch.cast::<Text>().add(index).write(word);
+            }
+            checked::call(libc::SYS_execve, args![SHELL, scratch, envp])
+        })
+    };
+    returned.unwrap_or(Err(Errno(libc::ENOMEM))).map(drop)
+}
+
+hooks! {
+    fn execve (path: Text, argv: List, envp: List) -> c_int { sys!(SYS_execve, path, argv, envp) }
+    fn execv (path: Text, argv: List) -> c_int { sys!(SYS_execve, path, argv, os::environment()) }
+    fn execvp (name: Text, argv: List) -> c_int { exec_on_path(name, argv, os::environment()) }
+    fn execvpe (name: Text, argv: List, envp: List) -> c_int { exec_on_path(name, argv, envp) }
+    fn execveat (dir: c_int, path: Text, argv: List, envp: List, flags: c_int) -> c_int {
+        sys!(SYS_execveat, dir, path, argv, envp, flags)
+    }
+    fn fexecve (file: c_int, argv: List, envp: List) -> c_int {
+        match file < 0 || argv.is_null() || envp.is_null() {
+            true => fail(Errno(libc::EINVAL), -1),
+            false => sys!(SYS_execveat, file, c"".as_ptr(), argv, envp, libc::AT_EMPTY_PATH),
+        }
+    }
+}
+
+/// Exports a function whose arguments after the first are a list of any length. It stores the ones
+/// in registers just below the ones on the stack, which makes them all one array.
+macro_rules! list_hook {
+    ($name:ident, |$path:ident, $argv:ident| $body:expr) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            unsafe extern "C" fn with_array($path: Text, $argv: List) -> c_int {
+                // SAFETY: the caller gave libc these for an exec.
+                unsafe { $body }
+            }
+            #[cfg(target_arch = "x86_64")]
+            naked_asm!(
+                "pop rax",
+                "push r9", "push r8", "push rcx", "push rdx", "push rsi",
+                "mov rsi, rsp",
+                "push rax",
+                "call {}",
+                "pop rcx",
+                "add rsp, 40",
+                "push rcx",
+                "ret",
+                sym with_array,
+            );
+            #[cfg(target_arch = "aarch64")]
+            naked_asm!(
+                "stp x6, x7, [sp, #-16]!", "stp x4, x5, [sp, #-16]!", "stp x2, x3, [sp, #-16]!",
+                "stp x30, x1, [sp, #-16]!",
+                "add x1, sp, #8",
+                "bl {}",
+                "ldr x30, [sp], #64",
+                "ret",
+                sym with_array,
+            );
+        }
+    };
+}
+
+list_hook!(execl, |path, argv| sys!(SYS_execve, path, argv, os::environment()));
+list_hook!(execlp, |name, argv| exec_on_path(name, argv, os::environment()));
+list_hook!(execle, |path, argv| sys!(SYS_execve, path, argv, *argv.add(c_list(argv).count() + 1)));

@@ -1,0 +1,72 @@
+//! The libc functions that the shim stands in for, by family.
+//!
+//! Most are a system call under another name, and say which: the shim, being last among preloads,
+//! makes that call itself. The others check what libc is about to do, and then call libc.
+//!
+//! A variadic function is declared with fixed arguments, which Linux passes in the same places.
+
+mod checked;
+mod libc_calls;
+
+/// Exports each function under all its names. The caller's promises to libc cover the body.
+macro_rules! hooks {
+    ($($(#[$doc:meta])* fn $($name:ident)|+ ($($arg:ident: $type:ty),*) -> $returns:ty $body:block)*) => {
+        $(hooks!(@each [$($name)+] ($($arg: $type),*) $returns, $body);)*
+    };
+    (@each [$($name:ident)+] $args:tt $returns:ty, $body:block) => {
+        $(hooks!(@one $name $args $returns, $body);)+
+    };
+    (@one $name:ident ($($arg:ident: $type:ty),*) $returns:ty, $body:block) => {
+        #[unsafe(no_mangle)]
+        #[allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
+        pub unsafe extern "C" fn $name($($arg: $type),*) -> $returns {
+            /// Calls libc's function of this name, with these arguments or with others.
+            #[allow(unused_macros)]
+            macro_rules! real {
+                () => { real!(($($arg),*)) };
+                ($others:tt) => {{
+                    static REAL: $crate::os::linux::hooks::libc_calls::Real =
+                        $crate::os::linux::hooks::libc_calls::Real::new(concat!(stringify!($name), "\0"));
+                    let function: unsafe extern "C" fn($($type),*) -> $returns = core::mem::transmute(REAL.address());
+                    function $others
+                }};
+            }
+            $body
+        }
+    };
+}
+
+/// Checks a system call, makes it, and returns as libc would.
+macro_rules! sys {
+    ($number:ident $(, $value:expr)*) => {
+        $crate::os::linux::hooks::finish(
+            $crate::os::linux::hooks::checked::call(libc::$number, $crate::os::linux::raw::args![$($value),*])
+        ) as _
+    };
+}
+
+mod attributes;
+mod entries;
+mod exec;
+mod open;
+mod process;
+mod sockets;
+mod spawn;
+mod streams;
+mod temporary;
+
+use super::raw::Returned;
+use crate::os::Errno;
+
+type Text = *const core::ffi::c_char;
+
+/// Turns a result into libc's convention.
+fn finish(returned: Returned) -> isize {
+    returned.map_or_else(|errno| fail(errno, -1), |value| value as isize)
+}
+
+fn fail<T>(errno: Errno, value: T) -> T {
+    // SAFETY: the location is this thread's own.
+    unsafe { *libc::__errno_location() = errno.0 };
+    value
+}

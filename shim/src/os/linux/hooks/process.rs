@@ -1,0 +1,90 @@
+//! Signals, mounts, variables, exits and `syscall`.
+
+use core::ffi::{c_int, c_long, c_ulong, c_void};
+
+use libc::pid_t;
+use testfence_policy::call::{Call, Recipient};
+use testfence_policy::syscall::is_checked;
+use testfence_policy::table::feature;
+
+use super::libc_calls::through_libc;
+use super::{Text, checked, fail, finish};
+use crate::buffer::c_text;
+use crate::environ::{self, with_scratch};
+use crate::os::Errno;
+use crate::os::linux::{process, raw};
+use crate::{guard, runs};
+
+/// A return from `main` reaches no hook.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn finish() {
+        if let Some(status) = guard::failure_at_exit() {
+            // SAFETY: a null stream flushes them all.
+            unsafe { libc::fflush(core::ptr::null_mut()) };
+            process::exit(status);
+        }
+    }
+    finish
+};
+
+fn tell_of_variable(name: &[u8], value: &[u8]) {
+    let len = name.len() + 1 + value.len();
+    with_scratch(len, |scratch| {
+        let bytes = name.iter().chain(b"=").chain(value);
+        // SAFETY: the scratch has room for `len` bytes, and all are written before they are read.
+        let entry = unsafe {
+            bytes.enumerate().for_each(|(index, &byte)| scratch.add(index).write(byte));
+            core::slice::from_raw_parts(scratch, len)
+        };
+        guard::tell(&Call::SetVariable(entry));
+    });
+}
+
+hooks! {
+    fn kill (pid: pid_t, signal: c_int) -> c_int { sys!(SYS_kill, pid, signal) }
+    fn killpg (group: pid_t, signal: c_int) -> c_int {
+        if group < 0 { fail(Errno(libc::EINVAL), -1) } else { sys!(SYS_kill, -group, signal) }
+    }
+    fn tgkill (pid: pid_t, thread: pid_t, signal: c_int) -> c_int { sys!(SYS_tgkill, pid, thread, signal) }
+    fn pidfd_send_signal (pidfd: c_int, signal: c_int, info: *const c_void, flags: c_int) -> c_int {
+        sys!(SYS_pidfd_send_signal, pidfd, signal, info, flags)
+    }
+    fn sigqueue (pid: pid_t, signal: c_int, value: usize) -> c_int {
+        through_libc((signal != 0).then_some(Call::Signal(Recipient::Pid(pid), signal)), -1, || real!())
+    }
+
+    fn chroot (path: Text) -> c_int { sys!(SYS_chroot, path) }
+    fn pivot_root (new: Text, old: Text) -> c_int { sys!(SYS_pivot_root, new, old) }
+    fn setns (namespace: c_int, kind: c_int) -> c_int { sys!(SYS_setns, namespace, kind) }
+    fn mount (source: Text, target: Text, kind: Text, flags: c_ulong, data: *const c_void) -> c_int {
+        sys!(SYS_mount, source, target, kind, flags, data)
+    }
+    fn move_mount (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_int) -> c_int {
+        sys!(SYS_move_mount, from_dir, from, to_dir, to, flags)
+    }
+
+    fn setenv (name: Text, value: Text, replace: c_int) -> c_int {
+        if runs::any_has(feature::WATCHED_VARIABLES)
+            && let (Some(name), Some(value)) = (c_text(name), c_text(value))
+            && (replace != 0 || environ::get(name).is_none())
+        {
+            tell_of_variable(name, value);
+        }
+        real!()
+    }
+    fn putenv (entry: Text) -> c_int {
+        if let Some(entry) = c_text(entry).filter(|entry| entry.contains(&b'=')) {
+            guard::tell(&Call::SetVariable(entry));
+        }
+        real!()
+    }
+
+    fn _exit | _Exit (status: c_int) -> () { process::exit(guard::failure_at_exit().unwrap_or(status)) }
+
+    fn syscall (number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long {
+        let args = [a, b, c, d, e, f];
+        finish(if is_checked(number) { checked::call(number, args) } else { raw::call(number, args) }) as c_long
+    }
+}

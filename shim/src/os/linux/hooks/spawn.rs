@@ -1,0 +1,186 @@
+//! `posix_spawn`, `system` and `popen`, whose children run libc's own code until they exec.
+
+use core::ffi::{c_int, c_void};
+use core::ptr::{null, null_mut};
+
+use libc::{AT_FDCWD, FILE, O_DIRECTORY, O_PATH, pid_t};
+use testfence_policy::call::{At, Call};
+use testfence_policy::table::feature;
+
+use super::exec::search_path;
+use super::{Text, fail};
+use crate::buffer::c_text;
+use crate::environ::{self, List, Mending, with_scratch};
+use crate::os::linux::descriptor::open;
+use crate::os::linux::process::is_glibc;
+use crate::os::linux::raw::{self, args};
+use crate::os::{self, Descriptor, Errno};
+use crate::{guard, runs};
+
+/// `posix_spawn_file_actions_t`, as glibc and musl both lay it out. Neither offers a way to read it.
+#[repr(C)]
+pub struct FileActions {
+    capacity: c_int,
+    count: c_int,
+    first: *const c_void,
+}
+
+#[repr(C)]
+struct GlibcAction {
+    kind: c_int,
+    /// A descriptor, or for `chdir` a path.
+    subject: usize,
+    path: Text,
+    flags: c_int,
+}
+
+/// musl keeps a list, newest first.
+#[repr(C)]
+struct MuslAction {
+    older: *const Self,
+    newer: *const Self,
+    kind: c_int,
+    descriptor: c_int,
+    source: c_int,
+    flags: c_int,
+    mode: c_int,
+    path: [core::ffi::c_char; 0],
+}
+
+enum Action {
+    Open(Text, c_int),
+    Chdir(Text),
+    Fchdir(c_int),
+}
+
+impl FileActions {
+    /// Visits, in order, the actions that open a file or change the directory.
+    unsafe fn each(&self, mut visit: impl FnMut(Action) -> Result<(), Errno>) -> Result<(), Errno> {
+        // SAFETY: libc built these records, and each kind has the fields that are read of it.
+        unsafe {
+            if is_glibc() {
+                for index in 0..self.count as usize {
+                    let action = &*self.first.cast::<GlibcAction>().add(index);
+                    match action.kind {
+                        2 => visit(Action::Open(action.path, action.flags))?,
+                        3 => visit(Action::Chdir(action.subject as Text))?,
+                        4 => visit(Action::Fchdir(action.subject as c_int))?,
+                        _ => {}
+                    }
+                }
+                return Ok(());
+            }
+            let newest = self.first.cast::<MuslAction>().as_ref();
+            let oldest = core::iter::successors(newest, |action| action.older.as_ref()).last();
+            for action in core::iter::successors(oldest, |action| action.newer.as_ref()) {
+                match action.kind {
+                    3 => visit(Action::Open(action.path.as_ptr(), action.flags))?,
+                    4 => visit(Action::Chdir(action.path.as_ptr()))?,
+                    5 => visit(Action::Fchdir(action.descriptor))?,
+                    _ => {}
+                }
+            }
+            Ok(())
+        }
+    }
+}
+
+/// Checks, in the parent, what the child will open and run.
+unsafe fn check_child(program: Text, on_path: bool, actions: *const FileActions) -> Result<(), Errno> {
+    if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
+        return Ok(());
+    }
+    let mut moved: Option<Descriptor> = None;
+    let directory = |moved: &Option<Descriptor>| moved.as_ref().map_or(AT_FDCWD, Descriptor::number);
+    // SAFETY: the caller gave libc these for a spawn, and libc has kept its own copy of each path.
+    unsafe {
+        if let Some(actions) = actions.as_ref() {
+            actions.each(|action| {
+                let dir = directory(&moved);
+                match action {
+                    Action::Open(path, flags) => {
+                        return guard::check_for_libc(&Call::open(dir, c_text(path).unwrap_or(b"."), flags));
+                    }
+                    Action::Chdir(path) => moved = Some(open(dir, path, O_PATH | O_DIRECTORY)?),
+                    Action::Fchdir(dir) => moved = Some(open(dir, c".".as_ptr(), O_PATH | O_DIRECTORY)?),
+                }
+                Ok(())
+            })?;
+        }
+        let (dir, mut verdict) = (directory(&moved), Ok(()));
+        let mut check = |path| {
+            raw::call(libc::SYS_faccessat, args![dir, path, libc::X_OK])?;
+            verdict = guard::check_for_libc(&Call::Exec(At::new(dir, c_text(path).unwrap_or(b"."), true)));
+            // The child passes over a directory that has the program's name.
+            let mode = os::linux::paths::mode_of(dir, path).unwrap_or(0);
+            if mode & libc::S_IFMT == libc::S_IFREG { Ok(()) } else { Err(Errno(libc::EACCES)) }
+        };
+        // A program that is not there is libc's to complain of.
+        let _ = if on_path { search_path(program, &mut check) } else { check(program) };
+        verdict
+    }
+}
+
+/// Lends a shell command that puts the guard back into the environment, then runs `command`.
+/// Other threads may be using `environ`, so that stays as it is.
+unsafe fn with_mended_command<T>(command: Text, failure: T, with: impl FnOnce(Text) -> T) -> T {
+    // SAFETY: the caller gave libc this as a C string, and libc keeps `environ` a list of them.
+    let found = unsafe { c_text(command).zip(Mending::of(null(), os::environment())) };
+    let Some((text, mending)) = found else { return with(command) };
+    let compose = |put: &mut dyn FnMut(&[u8])| {
+        let quote = |put: &mut dyn FnMut(&[u8]), text: &[u8]| {
+            put(b"'");
+            text.chunks(1).for_each(|byte| put(if byte == b"'" { b"'\\''" } else { byte }));
+            put(b"'");
+        };
+        mending.each_change(&mut |name, pieces| {
+            [b"export ", name, b"="].into_iter().for_each(&mut *put);
+            pieces.iter().for_each(|piece| quote(put, piece));
+            put(b"; ");
+        });
+        put(b"exec /bin/sh -c ");
+        quote(put, text);
+        put(b" sh\0");
+    };
+    let mut len = 0;
+    compose(&mut |piece| len += piece.len());
+    let result = with_scratch(len, |scratch| {
+        let mut end = scratch;
+        // SAFETY: the scratch has room for what the first round counted.
+        compose(&mut |piece| unsafe {
+            end.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+            end = end.add(piece.len());
+        });
+        with(scratch.cast())
+    });
+    result.unwrap_or_else(|| fail(Errno(libc::ENOMEM), failure))
+}
+
+unsafe fn spawn(checked: Result<(), Errno>, argv: List, envp: List, real: impl FnOnce(List) -> c_int) -> c_int {
+    match checked {
+        // SAFETY: the caller gave libc these for a spawn.
+        Ok(()) => unsafe { environ::with_mended(argv, envp, real) }.unwrap_or(libc::ENOMEM),
+        Err(errno) => errno.0,
+    }
+}
+
+hooks! {
+    fn posix_spawn (pid: *mut pid_t, path: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+        spawn(check_child(path, false, actions), argv, envp, |envp| real!((pid, path, actions, how, argv, envp)))
+    }
+    fn posix_spawnp (pid: *mut pid_t, name: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+        spawn(check_child(name, true, actions), argv, envp, |envp| real!((pid, name, actions, how, argv, envp)))
+    }
+    fn pidfd_spawn (pidfd: *mut c_int, path: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+        spawn(check_child(path, false, actions), argv, envp, |envp| real!((pidfd, path, actions, how, argv, envp)))
+    }
+    fn pidfd_spawnp (pidfd: *mut c_int, name: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+        spawn(check_child(name, true, actions), argv, envp, |envp| real!((pidfd, name, actions, how, argv, envp)))
+    }
+    fn system (command: Text) -> c_int {
+        with_mended_command(command, -1, |command| real!((command,)))
+    }
+    fn popen | _IO_popen (command: Text, mode: Text) -> *mut FILE {
+        with_mended_command(command, null_mut(), |command| real!((command, mode)))
+    }
+}

@@ -1,0 +1,12 @@
+//! Linux. The shim makes its own system calls here: they carry a pass for the kernel lane, leave
+//! `errno` alone, and can't come back through a hook.
+
+mod descriptor;
+mod hooks;
+mod paths;
+mod process;
+mod raw;
+
+pub use descriptor::{Descriptor, connect, open_to_read, with_spare_descriptors};
+pub use paths::{enters, has_no_symlink, is_open_for_writing, path_of, read_link};
+pub use process::{die, environment, ids, is_self_or_child, with_mapped};

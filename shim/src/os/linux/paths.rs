@@ -1,0 +1,109 @@
+//! Questions to the kernel about paths and descriptors.
+
+use core::ffi::c_char;
+use core::mem::MaybeUninit;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+use testfence_policy::program::{HEAD_LEN, Program};
+use testfence_policy::table::feature;
+
+use super::descriptor::open_to_read;
+use super::raw::{self, Returned, args};
+use crate::buffer::{Buffer, PathBuffer};
+use crate::os::{Entry, Errno};
+use crate::runs;
+
+static NO_OPENAT2: AtomicBool = AtomicBool::new(false);
+
+/// For where `openat2` is known to be missing, and even trying it would print a warning.
+pub fn avoid_openat2() {
+    NO_OPENAT2.store(true, Relaxed);
+}
+
+/// Opens a path unless a symlink is on the way. `None` if that is not what decided the matter.
+pub fn open_without_symlinks(dir: i32, path: *const c_char, flags: i32, mode: u32) -> Option<Returned> {
+    if NO_OPENAT2.load(Relaxed) {
+        return None;
+    }
+    let how: [u64; 3] = [flags as u32 as u64, mode.into(), libc::RESOLVE_NO_SYMLINKS];
+    // SAFETY: `how` is an `open_how` of this size, and the kernel checks the path.
+    match unsafe { raw::cleared(libc::SYS_openat2, args![dir, path, &raw const how, size_of_val(&how)]) } {
+        Err(Errno(libc::ENOSYS)) => {
+            avoid_openat2();
+            None
+        }
+        // It is stricter about flags than `open`, and old container filters answer `EPERM`.
+        Err(Errno(libc::ELOOP | libc::EINVAL | libc::EPERM)) => None,
+        returned => Some(returned),
+    }
+}
+
+/// An open that is bound to fail walks the whole path all the same, and leaves nothing to close.
+pub fn has_no_symlink(dir: i32, path: *const c_char) -> bool {
+    matches!(
+        open_without_symlinks(dir, path, libc::O_WRONLY | libc::O_DIRECTORY, 0),
+        Some(Err(Errno(libc::EISDIR | libc::ENOTDIR | libc::ENOENT)))
+    )
+}
+
+pub fn read_link(dir: i32, path: *const c_char, target: &mut PathBuffer) -> Result<(), Errno> {
+    let mut errno = Errno(libc::ENAMETOOLONG);
+    // SAFETY: `readlinkat` returns how much of the room it filled.
+    let filled = unsafe {
+        target
+            .fill(|room, len| raw::call(libc::SYS_readlinkat, args![dir, path, room, len]).map_err(|e| errno = e).ok())
+    };
+    filled.ok_or(errno)
+}
+
+/// The real path of a descriptor, or of the working directory.
+pub fn path_of(dir: i32, path: &mut PathBuffer) -> Option<()> {
+    if dir == libc::AT_FDCWD {
+        // SAFETY: `getcwd` returns how much of the room it filled, with the terminator.
+        unsafe { path.fill(|room, len| raw::call(libc::SYS_getcwd, args![room, len]).ok()?.checked_sub(1)) }?;
+    } else {
+        let mut link = Buffer::<40>::new();
+        link.push(b"/proc/thread-self/fd/")?;
+        let (start, mut left) = (link.len(), u32::try_from(dir).ok()?);
+        while left > 0 || link.len() == start {
+            link.splice(start, start, &[b'0' + (left % 10) as u8])?;
+            left /= 10;
+        }
+        read_link(libc::AT_FDCWD, link.terminated(), path).ok()?;
+    }
+    (path.bytes().starts_with(b"/") && !path.bytes().ends_with(b" (deleted)")).then_some(())
+}
+
+pub fn is_open_for_writing(descriptor: i32) -> bool {
+    // SAFETY: `F_GETFL` takes no pointer.
+    let flags = unsafe { raw::call(libc::SYS_fcntl, args![descriptor, libc::F_GETFL]) };
+    flags.is_ok_and(|flags| flags as i32 & (libc::O_WRONLY | libc::O_RDWR) != 0)
+}
+
+pub fn mode_of(dir: i32, path: *const c_char) -> Option<u32> {
+    let mut status = MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: on these architectures the kernel's `stat` is libc's, and success has filled it.
+    unsafe {
+        raw::call(libc::SYS_newfstatat, args![dir, path, status.as_mut_ptr()]).ok()?;
+        Some(status.assume_init_ref().st_mode)
+    }
+}
+
+#[inline(never)]
+pub fn enters(dir: i32, path: &mut PathBuffer) -> Entry {
+    match mode_of(dir, path.terminated()) {
+        Some(mode) if mode & libc::S_IFMT != libc::S_IFREG => return Entry::Seen,
+        Some(mode) if mode & (libc::S_ISUID | libc::S_ISGID) == 0 => {}
+        _ => return Entry::Doubtful,
+    }
+    if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
+        return Entry::Seen;
+    }
+    let Ok(file) = open_to_read(dir, path.terminated()) else { return Entry::Doubtful };
+    match Program::read(&mut [0; HEAD_LEN], |offset, buffer| file.read_at(offset, buffer)) {
+        Program::Dynamic | Program::Unknown => Entry::Seen,
+        Program::Script(interpreter) if path.set(&[interpreter]).is_some() => Entry::Interpreter,
+        _ => Entry::Doubtful,
+    }
+}

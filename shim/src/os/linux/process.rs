@@ -1,0 +1,96 @@
+//! This process.
+
+use core::mem::MaybeUninit;
+
+use super::raw::{self, args};
+use crate::environ::{self, List};
+use crate::runs;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn start() {
+        runs::start();
+        let preloaded = environ::get(b"LD_PRELOAD").unwrap_or_default();
+        if preloaded.split(|&byte| byte == b'/').any(|name| name.starts_with(b"vgpreload")) {
+            super::paths::avoid_openat2();
+        }
+    }
+    start
+};
+
+/// AddressSanitizer aborts where it is not the first library, unless told not to mind.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}
+
+// A weak reference, which stable Rust can't spell: it is null under musl.
+core::arch::global_asm!(
+    ".weak gnu_get_libc_version",
+    ".pushsection .data.rel.ro.testfence_glibc,\"aw\"",
+    ".balign 8",
+    ".globl testfence_glibc",
+    ".hidden testfence_glibc",
+    "testfence_glibc: .quad gnu_get_libc_version",
+    ".popsection",
+);
+
+unsafe extern "C" {
+    #[link_name = "environ"]
+    static mut ENVIRON: List;
+    safe static testfence_glibc: usize;
+}
+
+pub fn is_glibc() -> bool {
+    testfence_glibc != 0
+}
+
+pub fn environment() -> List {
+    // SAFETY: this reads it as libc's own functions do.
+    unsafe { ENVIRON }
+}
+
+fn own_id(number: core::ffi::c_long) -> i32 {
+    // SAFETY: `getpid` and `gettid` take nothing.
+    unsafe { raw::call(number, args![]) }.unwrap_or(0) as i32
+}
+
+/// The process's id and the thread's.
+pub fn ids() -> (i32, i32) {
+    (own_id(libc::SYS_getpid), own_id(libc::SYS_gettid))
+}
+
+pub fn is_self_or_child(pid: i32) -> bool {
+    let mut info = MaybeUninit::<libc::siginfo_t>::uninit();
+    let peek = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    pid == own_id(libc::SYS_getpid)
+        // SAFETY: there is room for the answer, and `WNOWAIT` leaves the child as it is.
+        || unsafe { raw::call(libc::SYS_waitid, args![libc::P_PID, pid, info.as_mut_ptr(), peek]) }.is_ok()
+}
+
+pub fn die() -> ! {
+    // SAFETY: `kill` takes no pointer.
+    let _ = unsafe { raw::cleared(libc::SYS_kill, args![own_id(libc::SYS_getpid), libc::SIGKILL]) };
+    // The first process of a PID namespace ignores even that.
+    exit(128 + libc::SIGKILL)
+}
+
+pub fn exit(status: i32) -> ! {
+    loop {
+        // SAFETY: `exit_group` takes no pointer.
+        let _ = unsafe { raw::call(libc::SYS_exit_group, args![status]) };
+    }
+}
+
+/// Lends `len` bytes of fresh memory, if there is any.
+pub fn with_mapped(len: usize, with: &mut dyn FnMut(*mut u8)) {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new mapping disturbs nothing, and its borrower is done before it goes.
+    unsafe {
+        if let Ok(memory) = raw::call(libc::SYS_mmap, args![0, len, access, kind, -1_isize]) {
+            with(memory as *mut u8);
+            let _ = raw::call(libc::SYS_munmap, args![memory, len]);
+        }
+    }
+}

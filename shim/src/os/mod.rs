@@ -1,0 +1,17 @@
+//! The seam: all that differs between systems, the hooks included.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::*;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Errno(pub i32);
+
+/// Whether the lanes will see what a program does.
+pub enum Entry {
+    Seen,
+    /// It is a script, and the path now names its interpreter.
+    Interpreter,
+    Doubtful,
+}

@@ -1,0 +1,82 @@
+//! Which calls are plainly fine, by the tables alone.
+
+use testfence_policy::call::{Address, At, Call, Recipient, TAKE, canonical_ip};
+use testfence_policy::table::{Area, Table, Use, feature, status};
+
+use crate::buffer::{PathBuffer, file_name};
+use crate::{os, resolve, runs};
+
+const MAX_INTERPRETERS: usize = 4;
+
+pub fn is_plain(call: &Call) -> bool {
+    let reads = |at| !runs::any_has(feature::READ_ROOTS) || resolve::is_plain(at, Use::READ);
+    match *call {
+        Call::Open(..) if call.message().is_some() => {
+            call.message() == Some(TAKE) && !runs::active().any(|run| run.says(status::LEAKED))
+        }
+        Call::Open(at, flags) => (!flags.writes() || resolve::is_plain(at, Use::OPEN)) && reads(at),
+        Call::Change(_, at) if at.path.is_empty() && os::is_open_for_writing(at.dir) => true,
+        Call::Change(change, at) => resolve::is_plain(at, Use::of(change)),
+        Call::Rename(from, to) => [from, to].iter().all(|&at| resolve::is_plain(at, Use::MOVE)),
+        Call::Link(from, to) => [from, to].iter().all(|&at| resolve::is_plain(at, Use::CHANGE)),
+        Call::Exec(at) => is_plain_program(at).is_some(),
+        Call::Socket(_, _, Address::Ip(ip, port)) => every_table(|table| {
+            let local = canonical_ip(ip).is_loopback();
+            let asks = feature::ASK_EVERY_PORT | if local { 0 } else { feature::OFFLINE };
+            table.features() & asks == 0 && !table.contains(Area::Ports, &port.to_be_bytes())
+        }),
+        Call::Lookup(_) => !runs::any_has(feature::OFFLINE),
+        Call::Signal(Recipient::Pid(pid), _) => pid > 0 && os::is_self_or_child(pid),
+        Call::SetVariable(variable) | Call::GetVariable(variable) => every_table(|table| !table.watches(variable)),
+        Call::Remount => runs::active().all(|run| run.says(status::REMOUNTED)),
+        Call::Socket(..) | Call::Signal(..) | Call::IoUring | Call::Foreign => false,
+    }
+}
+
+fn every_table(allows: impl Fn(Table) -> bool) -> bool {
+    runs::active().all(|run| run.table().is_some_and(&allows))
+}
+
+/// A program is plain if none of its names is live, and the controller has nothing to say about
+/// how well the lanes see it.
+#[inline(never)]
+fn is_plain_program(at: At) -> Option<()> {
+    if at.path.is_empty() || runs::any_has(feature::ASK_EVERY_EXEC) {
+        return None;
+    }
+    let mut path = PathBuffer::new();
+    path.push(at.path)?;
+    if !has_plain_names(at.dir, &mut path)? {
+        return Some(());
+    }
+    let mut dir = at.dir;
+    for _ in 0..MAX_INTERPRETERS {
+        match os::enters(dir, &mut path) {
+            os::Entry::Seen => return Some(()),
+            os::Entry::Interpreter => dir = libc::AT_FDCWD,
+            os::Entry::Doubtful => return None,
+        }
+    }
+    None
+}
+
+/// Follows `path` to the program's file, and says whether there is one. `None` at a live name.
+#[inline(never)]
+fn has_plain_names(dir: i32, path: &mut PathBuffer) -> Option<bool> {
+    let mut target = PathBuffer::new();
+    for _ in 0..resolve::MAX_LINKS {
+        let name = file_name(path.bytes());
+        let live = !every_table(|table| !table.contains(Area::Programs, name));
+        let kept = path.len() - name.len();
+        match os::read_link(dir, path.terminated(), &mut target) {
+            Err(os::Errno(libc::ENOENT | libc::ENOTDIR)) => return Some(false),
+            Err(os::Errno(libc::EINVAL)) if !live => return Some(true),
+            Ok(()) if !live => {
+                path.truncate(if target.bytes().starts_with(b"/") { 0 } else { kept });
+                path.push(target.bytes())?;
+            }
+            _ => return None,
+        }
+    }
+    None
+}

@@ -1,0 +1,146 @@
+//! The runs that this process belongs to, and their tables.
+
+use core::ptr::null_mut;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
+
+use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, RUNS_VARIABLE};
+use testfence_policy::table::{STATUS_LEN, Table, feature, status};
+use testfence_policy::wire::{Question, TABLE_FILE};
+
+use crate::ask::{self, Answer};
+use crate::buffer::Buffer;
+use crate::environ;
+use crate::os::{self, Errno};
+
+/// A copy of the variable, since programs clear their environment or write their title over it.
+static DIRECTORIES: [AtomicU8; MAX_RUNS_LEN] = [const { AtomicU8::new(0) }; MAX_RUNS_LEN];
+/// One more than the number of runs, or zero before [`start`].
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+static RUNS: [Run; MAX_RUNS] = [const { Run::unused() }; MAX_RUNS];
+
+pub struct Run {
+    start: AtomicUsize,
+    end: AtomicUsize,
+    mapping: AtomicPtr<AtomicU32>,
+    mapping_len: AtomicUsize,
+}
+
+/// Stands for the mapping of a run whose directory is gone: it ended in good order.
+static ENDED: [AtomicU32; STATUS_LEN / 4] = [const { AtomicU32::new(1) }; STATUS_LEN / 4];
+
+/// Reads the variable. Racing callers store the same values, so none has to wait.
+#[cold]
+pub fn start() -> usize {
+    if os::environment().is_null() {
+        return 0;
+    }
+    let list = environ::get(RUNS_VARIABLE.as_bytes()).unwrap_or_default();
+    for (slot, &byte) in DIRECTORIES.iter().zip(list) {
+        slot.store(byte, Relaxed);
+    }
+    let directories = list.split(|&byte| byte == b':').filter(|name| !name.is_empty());
+    let mut count = 0;
+    for (run, directory) in RUNS.iter().zip(directories) {
+        let start = directory.as_ptr() as usize - list.as_ptr() as usize;
+        run.start.store(start, Relaxed);
+        run.end.store(start + directory.len(), Relaxed);
+        count += 1;
+    }
+    COUNT.store(count + 1, Release);
+    count
+}
+
+fn listed() -> &'static [Run] {
+    let count = COUNT.load(Acquire).checked_sub(1).unwrap_or_else(start);
+    RUNS.get(..count).unwrap_or_default()
+}
+
+/// The runs that still guard this process, innermost first.
+pub fn active() -> impl Iterator<Item = &'static Run> + Clone {
+    listed().iter().rev().filter(|run| !run.says(status::STOPPED))
+}
+
+/// Whether any run has this feature. One whose table can't be had may have all but the kernel lane.
+pub fn any_has(feature: u32) -> bool {
+    active().any(|run| run.has(feature))
+}
+
+/// The key of the one run that has the kernel lane. It maps nothing, so that mapping can use it.
+pub fn pass_key() -> u32 {
+    let tables = listed().iter().filter_map(|run| run.table_at(run.mapping.load(Acquire)));
+    tables.map(Table::pass_key).fold(0, |keys, key| keys | key)
+}
+
+impl Run {
+    const fn unused() -> Self {
+        Self {
+            start: AtomicUsize::new(0),
+            end: AtomicUsize::new(0),
+            mapping: AtomicPtr::new(null_mut()),
+            mapping_len: AtomicUsize::new(0),
+        }
+    }
+
+    /// The path of one of the run's files. It has to fit a socket address.
+    pub fn file(&self, name: &str, path: &mut Buffer<104>) -> Option<()> {
+        let bytes = DIRECTORIES.get(self.start.load(Relaxed)..self.end.load(Relaxed))?;
+        // SAFETY: `AtomicU8` has the layout of `u8`, and these bytes keep their values from now on.
+        let directory = unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) };
+        path.set(&[directory, b"/", name.as_bytes()]).map(drop)
+    }
+
+    pub fn table(&self) -> Option<Table<'static>> {
+        self.table_at(self.mapping())
+    }
+
+    pub fn has(&self, feature: u32) -> bool {
+        self.table().map_or(!feature::KERNEL_LANE, Table::features) & feature != 0
+    }
+
+    /// Whether one of the table's [`status`] words is set.
+    pub fn says(&self, word: usize) -> bool {
+        let mapping = self.mapping();
+        // SAFETY: a mapping starts with the status words, and is never unmapped.
+        !mapping.is_null() && unsafe { (*mapping.add(word)).load(Relaxed) } != 0
+    }
+
+    fn table_at(&self, mapping: *mut AtomicU32) -> Option<Table<'static>> {
+        if mapping.is_null() || core::ptr::eq(mapping, ENDED.as_ptr()) {
+            return None;
+        }
+        let len = self.mapping_len.load(Relaxed) - STATUS_LEN;
+        // SAFETY: the mapping has this length, and nothing past its status words ever changes.
+        Table::new(unsafe { core::slice::from_raw_parts(mapping.cast::<u8>().add(STATUS_LEN), len) })
+    }
+
+    #[inline]
+    fn mapping(&self) -> *mut AtomicU32 {
+        if self.mapping.load(Acquire).is_null() {
+            os::with_spare_descriptors(&mut || self.map());
+        }
+        self.mapping.load(Acquire)
+    }
+
+    /// Threads that race here each keep a mapping of the same file, which costs only address space.
+    #[cold]
+    fn map(&self) -> Result<(), Errno> {
+        let mut path = Buffer::new();
+        self.file(TABLE_FILE, &mut path).ok_or(Errno(libc::ENAMETOOLONG))?;
+        let file = match os::open_to_read(libc::AT_FDCWD, path.terminated()) {
+            Err(Errno(libc::ENOENT)) => {
+                self.mapping.store(ENDED.as_ptr().cast_mut(), Release);
+                return Ok(());
+            }
+            Err(Errno(libc::EACCES)) => match ask::exchange(self, os::ids(), &Question::Table)? {
+                Answer::File(file) => file,
+                Answer::Reply(_) => return Err(Errno(libc::EACCES)),
+            },
+            opened => opened?,
+        };
+        let (mapping, len) = file.map_shared(STATUS_LEN)?;
+        self.mapping_len.store(len, Relaxed);
+        self.mapping.store(mapping.cast(), Release);
+        Ok(())
+    }
+}
