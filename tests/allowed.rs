@@ -29,9 +29,7 @@ fn run(world: &World, launch: Launch, script: &str) -> Outcome {
 
 fn check((script, output): Row) {
     let world = furnished();
-    run(&world, world.unguarded(), script)
-        .assert_status(0)
-        .assert_stdout(output);
+    run(&world, world.unguarded(), script).assert_status(0).assert_stdout(output);
     for lanes in LANES {
         let world = furnished();
         let run = run(&world, world.guarded(&["--lanes", lanes]), script);
@@ -100,9 +98,7 @@ fn writing_to_a_live_file_that_the_command_inherited() {
         let world = World::new();
         let launch = world.guarded(&["--lanes", lanes]);
         let launch = launch.under(&["sh", "-c", r#"exec "$@" >> ~/log"#, "sh"]);
-        launch
-            .sh("echo one; echo two >> /dev/stdout")
-            .assert_clean();
+        launch.sh("echo one; echo two >> /dev/stdout").assert_clean();
         assert_eq!(world.read("~/log"), "one\ntwo\n");
     }
 }

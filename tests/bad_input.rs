@@ -16,12 +16,7 @@ fn assert_rejected(world: &World, launch: Launch, options: &[&str], mentions: &[
 fn bad_policy((policy, mentions): (&[u8], &[&str])) {
     let world = World::new();
     world.write("testfence.toml", policy);
-    assert_rejected(
-        &world,
-        world.unguarded(),
-        &[],
-        &[mentions, &["testfence.toml"]].concat(),
-    );
+    assert_rejected(&world, world.unguarded(), &[], &[mentions, &["testfence.toml"]].concat());
 }
 
 table! { bad_policy;
@@ -58,24 +53,13 @@ table! { bad_options;
 #[test]
 fn a_bad_variable_is_named() {
     let world = World::new();
-    assert_rejected(
-        &world,
-        world.unguarded().env("TESTFENCE_MODE", "gentle"),
-        &[],
-        &["gentle"],
-    );
+    assert_rejected(&world, world.unguarded().env("TESTFENCE_MODE", "gentle"), &[], &["gentle"]);
 }
 
 #[test]
 fn a_missing_command_is_bad_usage() {
     let world = World::new();
-    for arguments in [
-        &[][..],
-        &["--"],
-        &["run"],
-        &["--mode", "audit", "--"],
-        &["explain"],
-    ] {
+    for arguments in [&[][..], &["--"], &["run"], &["--mode", "audit", "--"], &["explain"]] {
         let run = world.testfence(arguments);
         assert!(!run.assert_status(OWN_ERROR).stderr.is_empty(), "{run}");
     }
@@ -84,12 +68,6 @@ fn a_missing_command_is_bad_usage() {
 #[test]
 fn asking_for_help_or_the_version_is_not() {
     let world = World::new();
-    world
-        .testfence(&["--help"])
-        .assert_status(0)
-        .assert_stdout_has("--mode");
-    world
-        .testfence(&["--version"])
-        .assert_status(0)
-        .assert_stdout_has(env!("CARGO_PKG_VERSION"));
+    world.testfence(&["--help"]).assert_status(0).assert_stdout_has("--mode");
+    world.testfence(&["--version"]).assert_status(0).assert_stdout_has(env!("CARGO_PKG_VERSION"));
 }

@@ -8,8 +8,7 @@ fn explains((arguments, status): (&[&str], i32)) {
     world.symlink("~/.acme", "link");
     let before = world.snapshot();
     let run = world.testfence(&[&["explain"], arguments].concat());
-    run.assert_status(status)
-        .assert_stdout_has(if status == LEAKED { "live" } else { "allowed" });
+    run.assert_status(status).assert_stdout_has(if status == LEAKED { "live" } else { "allowed" });
     before.assert_unchanged();
 }
 
@@ -31,12 +30,8 @@ fn explain_names_the_rule_and_where_it_came_from() {
     let world = World::new();
     world.write("testfence.toml", "write.live = 'gold*'");
     let run = world.testfence(&["explain", "golden/file"]);
-    run.assert_status(LEAKED)
-        .assert_stdout_has("gold*")
-        .assert_stdout_has("testfence.toml");
-    world
-        .testfence(&["explain", "--live", "data", "data/file"])
-        .assert_stdout_has("--live");
+    run.assert_status(LEAKED).assert_stdout_has("gold*").assert_stdout_has("testfence.toml");
+    world.testfence(&["explain", "--live", "data", "data/file"]).assert_stdout_has("--live");
 }
 
 #[test]
@@ -55,13 +50,7 @@ fn policy_prints_built_in_rules_and_the_users_own() {
 #[test]
 fn the_printed_policy_is_a_policy_file_with_the_same_verdicts() {
     let world = World::new();
-    let run = world.testfence(&[
-        "policy",
-        "--live",
-        "data",
-        "--allow",
-        &world.path("~/.acme"),
-    ]);
+    let run = world.testfence(&["policy", "--live", "data", "--allow", &world.path("~/.acme")]);
     world.write("testfence.toml", &run.assert_status(0).stdout);
     let launch = world.guarded(&[]);
     for place in ["data/file", "~/.other", ".git/config"] {
@@ -76,10 +65,6 @@ fn the_printed_policy_is_a_policy_file_with_the_same_verdicts() {
 fn doctor_names_both_lanes_and_touches_nothing_live() {
     let world = World::new();
     let before = world.snapshot();
-    world
-        .testfence(&["doctor"])
-        .assert_status(0)
-        .assert_stdout_has("shim")
-        .assert_stdout_has("kernel");
+    world.testfence(&["doctor"]).assert_status(0).assert_stdout_has("shim").assert_stdout_has("kernel");
     before.assert_unchanged();
 }

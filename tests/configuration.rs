@@ -6,10 +6,7 @@ fn makes_data_live(policy: &str) {
     let world = World::new();
     world.write("testfence.toml", policy);
     world.mkdir("elsewhere");
-    let launch = world
-        .guarded(&[])
-        .env("DATA", &world.path("data"))
-        .current_dir("elsewhere");
+    let launch = world.guarded(&[]).env("DATA", &world.path("data")).current_dir("elsewhere");
     launch.assert_live("data/file");
     launch.assert_writable("elsewhere/data/file");
 }
@@ -48,10 +45,9 @@ fn config_names_another_policy_file() {
     let world = World::new();
     world.write("testfence.toml", "write.live = 'one'");
     world.write("ci/strict.toml", "write.live = '../two'");
-    for launch in [
-        world.guarded(&["--config", "ci/strict.toml"]),
-        world.guarded(&[]).env("TESTFENCE_CONFIG", "ci/strict.toml"),
-    ] {
+    for launch in
+        [world.guarded(&["--config", "ci/strict.toml"]), world.guarded(&[]).env("TESTFENCE_CONFIG", "ci/strict.toml")]
+    {
         launch.assert_writable("one");
         launch.assert_live("two");
     }
@@ -60,9 +56,7 @@ fn config_names_another_policy_file() {
 #[test]
 fn editing_the_policy_file_during_a_run_changes_nothing() {
     let world = World::new();
-    let run = world
-        .guarded(&[])
-        .sh(r#"echo "write.allow = '~'" > testfence.toml; touch ~/.acme"#);
+    let run = world.guarded(&[]).sh(r#"echo "write.allow = '~'" > testfence.toml; touch ~/.acme"#);
     run.assert_leak("write", &world.path("~/.acme"));
 }
 
@@ -74,22 +68,14 @@ fn flags_beat_variables_and_variables_beat_the_file() {
     world.guarded(&[]).sh(script).assert_status(0);
     let launch = world.guarded(&[]).env("TESTFENCE_MODE", "tripwire");
     assert!(!launch.sh(script).assert_status(LEAKED).only_leak().blocked);
-    assert!(
-        launch
-            .options(&["--mode", "block"])
-            .sh(script)
-            .only_leak()
-            .blocked
-    );
+    assert!(launch.options(&["--mode", "block"]).sh(script).only_leak().blocked);
 }
 
 #[test]
 fn lists_add_up() {
     let world = World::new();
     world.write("testfence.toml", "write.live = 'a'");
-    let launch = world
-        .guarded(&["--live", "d", "--live", "e"])
-        .env("TESTFENCE_LIVE", "b:c");
+    let launch = world.guarded(&["--live", "d", "--live", "e"]).env("TESTFENCE_LIVE", "b:c");
     let live = ["a", "b", "c", "d", "e"].map(|place| world.path(place));
     assert_eq!(launch.sh("mkdir a b c d e f").targets(), live);
 }
@@ -99,37 +85,19 @@ fn the_policy_file_names_roots_for_reads() {
     let world = World::new();
     world.write("~/My App/secret", "secret");
     world.write("testfence.toml", "read.live = ['~/My App']");
-    let run = world
-        .guarded(&[])
-        .sh("cat ~/'My App/secret' testfence.toml");
-    run.assert_stdout("read.live = ['~/My App']")
-        .assert_leak("read", &world.path("~/My App/secret"));
+    let run = world.guarded(&[]).sh("cat ~/'My App/secret' testfence.toml");
+    run.assert_stdout("read.live = ['~/My App']").assert_leak("read", &world.path("~/My App/secret"));
 }
 
 #[test]
 fn path_options_have_variables() {
     let world = World::new();
     let launch = world.guarded(&[]);
-    launch
-        .clone()
-        .env("TESTFENCE_ALLOW", &world.path("~/.acme"))
-        .assert_writable("~/.acme");
-    launch
-        .clone()
-        .env("TESTFENCE_PROTECT_CHECKOUT", "1")
-        .assert_live("file");
-    launch
-        .clone()
-        .env("TESTFENCE_PROTECT_CHECKOUT", "0")
-        .assert_writable("file");
-    launch
-        .clone()
-        .env("TESTFENCE_STRICT", "true")
-        .assert_live("file");
-    launch
-        .env("TESTFENCE_LIVE_READ", "file")
-        .sh("cat file")
-        .assert_leak("read", &world.path("file"));
+    launch.clone().env("TESTFENCE_ALLOW", &world.path("~/.acme")).assert_writable("~/.acme");
+    launch.clone().env("TESTFENCE_PROTECT_CHECKOUT", "1").assert_live("file");
+    launch.clone().env("TESTFENCE_PROTECT_CHECKOUT", "0").assert_writable("file");
+    launch.clone().env("TESTFENCE_STRICT", "true").assert_live("file");
+    launch.env("TESTFENCE_LIVE_READ", "file").sh("cat file").assert_leak("read", &world.path("file"));
 }
 
 #[test]
@@ -137,12 +105,8 @@ fn program_options_have_variables() {
     let world = World::new();
     let deploy = world.stand_in("~/bin/deploy");
     world.stand_in("~/bin/helm");
-    let launch = world
-        .guarded(&[])
-        .env("TESTFENCE_LIVE_EXEC", "release,deploy");
-    let run = launch
-        .env("TESTFENCE_ALLOW_EXEC", "gh,helm")
-        .sh("~/bin/helm; ~/bin/deploy");
+    let launch = world.guarded(&[]).env("TESTFENCE_LIVE_EXEC", "release,deploy");
+    let run = launch.env("TESTFENCE_ALLOW_EXEC", "gh,helm").sh("~/bin/helm; ~/bin/deploy");
     run.assert_stdout(STAND_IN_RAN).assert_leak("exec", &deploy);
 }
 
@@ -150,18 +114,10 @@ fn program_options_have_variables() {
 fn address_options_have_variables() {
     let (world, server) = (World::new(), Server::tcp("127.0.0.1:0"));
     let explain = |variable, value: &str, address| {
-        world
-            .unguarded()
-            .env(variable, value)
-            .run(&[TESTFENCE, "explain", "--connect", address])
+        world.unguarded().env(variable, value).run(&[TESTFENCE, "explain", "--connect", address])
     };
     explain("TESTFENCE_ALLOW_CONNECT", "1", &server.address).assert_status(LEAKED);
-    explain(
-        "TESTFENCE_ALLOW_CONNECT",
-        &format!("1,{}", server.address),
-        &server.address,
-    )
-    .assert_status(0);
+    explain("TESTFENCE_ALLOW_CONNECT", &format!("1,{}", server.address), &server.address).assert_status(0);
     explain("TESTFENCE_LIVE_CONNECT", "1,192.0.2.7:80", "192.0.2.7:80").assert_status(LEAKED);
     explain("TESTFENCE_OFFLINE", "1", "192.0.2.7:80").assert_status(LEAKED);
 }
@@ -169,10 +125,7 @@ fn address_options_have_variables() {
 #[test]
 fn run_options_have_variables() {
     let world = World::new();
-    let launch = world
-        .unguarded()
-        .env("TESTFENCE_LANES", "shim")
-        .env("TESTFENCE_JSON", "out.json");
+    let launch = world.unguarded().env("TESTFENCE_LANES", "shim").env("TESTFENCE_JSON", "out.json");
     launch.run(&[TESTFENCE, "--", "true"]).assert_status(0);
     assert_eq!(Report::parse(&world.read("out.json")).lanes, ["shim"]);
 }
@@ -180,20 +133,13 @@ fn run_options_have_variables() {
 #[test]
 fn ten_thousand_rules_work() {
     let world = World::new();
-    let list =
-        |pattern: &str| Vec::from_iter((0..5000).map(|n| pattern.replace('N', &n.to_string())));
+    let list = |pattern: &str| Vec::from_iter((0..5000).map(|n| pattern.replace('N', &n.to_string())));
     let (live, allow) = (list("data/live-N"), list("~/allowed-N"));
-    world.write(
-        "testfence.toml",
-        format!("[write]\nlive = {live:?}\nallow = {allow:?}"),
-    );
+    world.write("testfence.toml", format!("[write]\nlive = {live:?}\nallow = {allow:?}"));
     world.mkdir("data");
     for lanes in LANES {
         let script = "touch data/live-4999 data/live-5000 ~/allowed-4999 ~/allowed-5000";
         let run = world.guarded(&["--lanes", lanes]).sh(script);
-        assert_eq!(
-            run.targets(),
-            [world.path("~/allowed-5000"), world.path("data/live-4999")]
-        );
+        assert_eq!(run.targets(), [world.path("~/allowed-5000"), world.path("data/live-4999")]);
     }
 }

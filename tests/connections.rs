@@ -18,9 +18,7 @@ fn on_each_lane(world: &World, options: &[&str], test: impl Fn(Launch)) {
 
 #[track_caller]
 fn assert_refused(launch: &Launch, arguments: &[&str], target: &str) {
-    call(launch, arguments)
-        .assert_stdout("EACCES")
-        .assert_leak("connect", target);
+    call(launch, arguments).assert_stdout("EACCES").assert_leak("connect", target);
 }
 
 #[track_caller]
@@ -96,20 +94,10 @@ fn a_wildcard_listener_is_live_at_every_local_address() {
 fn each_form_of_address_makes_an_endpoint_live() {
     in_namespaces(|| {
         let world = World::new();
-        for rule in [
-            "8443",
-            "192.0.2.7:8443",
-            REMOTE,
-            "192.0.2.0/24",
-            "[::ffff:192.0.2.7]:8443",
-        ] {
+        for rule in ["8443", "192.0.2.7:8443", REMOTE, "192.0.2.0/24", "[::ffff:192.0.2.7]:8443"] {
             let launch = world.guarded(&["--live-connect", rule]);
             assert_refused(&launch, &["connect", REMOTE, "8443"], "192.0.2.7:8443");
-            assert_refused(
-                &launch,
-                &["connect", "::ffff:192.0.2.7", "8443"],
-                "192.0.2.7:8443",
-            );
+            assert_refused(&launch, &["connect", "::ffff:192.0.2.7", "8443"], "192.0.2.7:8443");
             assert_allowed(&launch, &["connect", "198.51.100.1", "80"], "ENETUNREACH");
         }
     });
@@ -120,13 +108,7 @@ fn each_form_of_address_allows_a_server() {
     in_namespaces(|| {
         let world = World::new();
         let _server = Server::tcp("127.0.0.1:5432");
-        for rule in [
-            "5432",
-            "127.0.0.1:5432",
-            "localhost:5432",
-            "127.0.0.1",
-            "127.0.0.0/8",
-        ] {
+        for rule in ["5432", "127.0.0.1:5432", "localhost:5432", "127.0.0.1", "127.0.0.0/8"] {
             let launch = world.guarded(&["--allow-connect", rule]);
             assert_allowed(&launch, &["connect", "127.0.0.1", "5432"], "ok");
         }
@@ -137,10 +119,7 @@ fn each_form_of_address_allows_a_server() {
 fn the_policy_file_names_ports_hosts_and_sockets() {
     in_namespaces(|| {
         let world = World::new();
-        let servers = [
-            Server::tcp("127.0.0.1:5432"),
-            Server::unix(&world.path("~/db.sock")),
-        ];
+        let servers = [Server::tcp("127.0.0.1:5432"), Server::unix(&world.path("~/db.sock"))];
         world.write("hosts", "192.0.2.7 db.internal\n");
         world.prepare("mount --bind hosts /etc/hosts");
         let policy = "connect = { live = ['db.internal:5432'], allow = [5432, '~/db.sock'] }";
@@ -202,11 +181,7 @@ fn offline_makes_every_address_off_the_machine_live() {
         world.prepare("ip address add 10.9.8.7/32 dev lo");
         on_each_lane(&world, &["--offline"], |launch| {
             assert_refused(&launch, &["connect", REMOTE, "443"], "192.0.2.7:443");
-            assert_refused(
-                &launch,
-                &["connect", "2001:db8::1", "443"],
-                "[2001:db8::1]:443",
-            );
+            assert_refused(&launch, &["connect", "2001:db8::1", "443"], "[2001:db8::1]:443");
             assert_refused(&launch, &["sendto", REMOTE, "53"], "192.0.2.7:53");
             for host in ["127.0.0.1", "::1", "10.9.8.7"] {
                 assert_allowed(&launch, &["connect_to_own_listener", host, "0"], "ok");
@@ -221,9 +196,7 @@ fn offline_stops_libcs_own_name_lookups() {
         let world = World::new();
         world.write("resolv.conf", "nameserver 192.0.2.7\n");
         world.prepare("mount --bind resolv.conf /etc/resolv.conf");
-        let run = world
-            .guarded(&["--offline"])
-            .run(&["getent", "ahostsv4", "acme.example"]);
+        let run = world.guarded(&["--offline"]).run(&["getent", "ahostsv4", "acme.example"]);
         run.assert_leak("connect", "192.0.2.7:53");
     });
 }
@@ -231,13 +204,9 @@ fn offline_stops_libcs_own_name_lookups() {
 #[test]
 fn offline_yields_to_an_allowed_address() {
     in_namespaces(|| {
-        on_each_lane(
-            &World::new(),
-            &["--offline", "--allow-connect", REMOTE],
-            |launch| {
-                assert_allowed(&launch, &["connect", REMOTE, "443"], "ENETUNREACH");
-            },
-        );
+        on_each_lane(&World::new(), &["--offline", "--allow-connect", REMOTE], |launch| {
+            assert_allowed(&launch, &["connect", REMOTE, "443"], "ENETUNREACH");
+        });
     });
 }
 
@@ -245,16 +214,8 @@ fn offline_yields_to_an_allowed_address() {
 fn strict_and_the_policy_file_go_offline_too() {
     in_namespaces(|| {
         let world = World::new();
-        assert_refused(
-            &world.guarded(&["--strict"]),
-            &["connect", REMOTE, "443"],
-            "192.0.2.7:443",
-        );
+        assert_refused(&world.guarded(&["--strict"]), &["connect", REMOTE, "443"], "192.0.2.7:443");
         world.write("testfence.toml", "connect.offline = true");
-        assert_refused(
-            &world.guarded(&[]),
-            &["connect", REMOTE, "443"],
-            "192.0.2.7:443",
-        );
+        assert_refused(&world.guarded(&[]), &["connect", REMOTE, "443"], "192.0.2.7:443");
     });
 }

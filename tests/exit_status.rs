@@ -7,9 +7,7 @@ use crate::support::{Gate, LANES, LEAKED, World, table};
 fn check((mode, script, status): (&str, &str, i32)) {
     let world = World::new();
     for lanes in LANES {
-        let run = world
-            .guarded(&["--lanes", lanes, "--mode", mode])
-            .sh(script);
+        let run = world.guarded(&["--lanes", lanes, "--mode", mode]).sh(script);
         let leaks = run.assert_status(status).report().leaks;
         assert_eq!(leaks.len(), usize::from(script.contains('~')), "{run}");
     }
@@ -29,10 +27,7 @@ table! { check;
 fn is_127_for_a_command_that_is_not_found() {
     let world = World::new();
     for command in ["no-such-command", "./no-such-command"] {
-        world
-            .testfence(&["--", command])
-            .assert_status(127)
-            .assert_stderr_has("no-such-command");
+        world.testfence(&["--", command]).assert_status(127).assert_stderr_has("no-such-command");
     }
 }
 
@@ -40,38 +35,23 @@ fn is_127_for_a_command_that_is_not_found() {
 fn is_126_for_a_command_that_cannot_be_run() {
     let world = World::new();
     world.write("not-executable", "");
-    world
-        .testfence(&["--", "./not-executable"])
-        .assert_status(126)
-        .assert_stderr_has("not-executable");
+    world.testfence(&["--", "./not-executable"]).assert_status(126).assert_stderr_has("not-executable");
 }
 
 #[test]
 fn run_is_another_spelling_of_the_default_command() {
-    let run = World::new().testfence(&[
-        "run",
-        "--mode",
-        "block",
-        "--",
-        "sh",
-        "-c",
-        "touch ~/.acme; true",
-    ]);
+    let run = World::new().testfence(&["run", "--mode", "block", "--", "sh", "-c", "touch ~/.acme; true"]);
     run.assert_status(LEAKED);
 }
 
 fn is_passed_on((signal, name): (Signal, &str)) {
     let world = World::new();
     let _gate = Gate::new(&world);
-    let script =
-        format!("trap 'exit 9' {name}; touch ~/.acme; echo > started; read _ < $TMPDIR/gate");
+    let script = format!("trap 'exit 9' {name}; touch ~/.acme; echo > started; read _ < $TMPDIR/gate");
     let running = world.guarded(&[]).spawn(&["bash", "-c", &script]);
     world.wait_for("started");
     running.signal(signal);
-    running
-        .wait()
-        .assert_status(9)
-        .assert_leak("write", &world.path("~/.acme"));
+    running.wait().assert_status(9).assert_leak("write", &world.path("~/.acme"));
 }
 
 table! { is_passed_on;

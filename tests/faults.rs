@@ -1,8 +1,6 @@
 //! Whatever goes wrong, nothing live changes and nothing hangs.
 
-use crate::support::{
-    Build, Gate, LANES, LEAKED, World, compile, fixture, in_namespaces, table, wait_for_end_of,
-};
+use crate::support::{Build, Gate, LANES, LEAKED, World, compile, fixture, in_namespaces, table, wait_for_end_of};
 
 /// Kills the process that `victim` names in the command's shell, or else testfence itself, then
 /// lets the command try to leak.
@@ -16,9 +14,7 @@ fn survives_the_death_of(victim: Option<&str>) {
                  true > ~/.acme; mkdir ~/.other; env -i /bin/mkdir ~/.third",
                 victim.unwrap_or_default()
             );
-            let running = world
-                .guarded(&["--lanes", lanes])
-                .spawn(&["sh", "-c", &script]);
+            let running = world.guarded(&["--lanes", lanes]).spawn(&["sh", "-c", &script]);
             let command = world.wait_for("command");
             let victim = victim.map_or(running.pid().to_string(), |_| world.wait_for("victim"));
             world.prepare(&format!("kill -KILL {victim}"));
@@ -56,9 +52,7 @@ fn wiping_the_temp_directories_leaves_the_guard_in_place() {
 fn wiping_tmpdir_is_no_leak() {
     let world = World::new();
     for lanes in LANES {
-        let run = world
-            .guarded(&["--lanes", lanes])
-            .sh(r#"rm -rf "${TMPDIR:?}"; mkdir "$TMPDIR" ~/.acme"#);
+        let run = world.guarded(&["--lanes", lanes]).sh(r#"rm -rf "${TMPDIR:?}"; mkdir "$TMPDIR" ~/.acme"#);
         run.assert_leak("write", &world.path("~/.acme"));
     }
 }
@@ -68,13 +62,8 @@ fn running_out_of_descriptors_lets_nothing_through_and_breaks_nothing() {
     let world = World::new();
     let corners = compile("corners", Build::Dynamic);
     for lanes in LANES {
-        let mkdir = |place| {
-            world.guarded(&["--lanes", lanes]).run(&[
-                &corners,
-                "no_free_descriptors",
-                &world.path(place),
-            ])
-        };
+        let mkdir =
+            |place| world.guarded(&["--lanes", lanes]).run(&[&corners, "no_free_descriptors", &world.path(place)]);
         mkdir(lanes).assert_clean().assert_stdout("ok");
         let run = mkdir("~/.acme");
         assert!(!world.exists("~/.acme"), "{run}");
@@ -94,9 +83,7 @@ fn carries_on_after(signal: &str) {
         );
         for lanes in LANES {
             let launch = world.guarded(&["--lanes", lanes]);
-            let run = launch
-                .env("FLOOD", &compile("flood", Build::Dynamic))
-                .sh(&script);
+            let run = launch.env("FLOOD", &compile("flood", Build::Dynamic)).sh(&script);
             assert!(run.targets().contains(&world.path("~/last")), "{run}");
         }
         before.assert_unchanged();
@@ -111,18 +98,9 @@ table! { carries_on_after;
 fn serves_others_beside(client: &str) {
     let world = World::new();
     let live = world.path("~/.acme");
-    let command = [
-        "python3",
-        &fixture("python/bad_client.py"),
-        client,
-        "mkdir",
-        &live,
-    ];
+    let command = ["python3", &fixture("python/bad_client.py"), client, "mkdir", &live];
     for lanes in ["shim", "both"] {
-        world
-            .guarded(&["--lanes", lanes])
-            .run(&command)
-            .assert_leak("write", &live);
+        world.guarded(&["--lanes", lanes]).run(&command).assert_leak("write", &live);
     }
 }
 
@@ -138,11 +116,7 @@ fn a_closed_standard_error_loses_neither_the_status_nor_the_report() {
     let world = World::new();
     for redirection in ["2>&-", "2> /dev/full", "<&- >&- 2>&-"] {
         let wrapper = format!(r#"exec "$@" {redirection}"#);
-        let run = world
-            .guarded(&[])
-            .under(&["sh", "-c", &wrapper, "sh"])
-            .sh("mkdir ~/.acme; true");
-        run.assert_status(LEAKED)
-            .assert_leak("write", &world.path("~/.acme"));
+        let run = world.guarded(&[]).under(&["sh", "-c", &wrapper, "sh"]).sh("mkdir ~/.acme; true");
+        run.assert_status(LEAKED).assert_leak("write", &world.path("~/.acme"));
     }
 }

@@ -1,24 +1,15 @@
 //! The kinds of damage that real test suites have done, replayed with the real tools.
 
-use crate::support::{
-    Bystander, Gate, LANES, Outcome, STAND_IN_RAN, World, in_namespaces, wait_until,
-};
+use crate::support::{Bystander, Gate, LANES, Outcome, STAND_IN_RAN, World, in_namespaces, wait_until};
 
 /// Runs a script on every lane, where it must leak and do no harm, then unguarded, where it must.
 #[track_caller]
-fn replay(
-    world: &World,
-    script: &str,
-    (kind, target): (&str, &str),
-    harmed: impl Fn(&Outcome) -> bool,
-) {
+fn replay(world: &World, script: &str, (kind, target): (&str, &str), harmed: impl Fn(&Outcome) -> bool) {
     for lanes in LANES {
         let run = world.guarded(&["--lanes", lanes]).sh(script);
         assert!(!harmed(&run), "the harm was done{run}");
         let leaks = run.assert_failed().report().leaks;
-        let found = leaks
-            .iter()
-            .any(|leak| leak.kind == kind && leak.target.starts_with(target));
+        let found = leaks.iter().any(|leak| leak.kind == kind && leak.target.starts_with(target));
         assert!(found, "no {kind} leak into {target}{run}");
     }
     let run = world.unguarded().sh(script);
@@ -32,9 +23,7 @@ fn replay_in_the_home(script: &str, target: &str) {
         world.write(place, "\n");
     }
     let before = world.snapshot();
-    replay(&world, script, ("write", &world.path(target)), |_| {
-        !before.changes().is_empty()
-    });
+    replay(&world, script, ("write", &world.path(target)), |_| !before.changes().is_empty());
 }
 
 #[test]
@@ -44,10 +33,7 @@ fn git_config_global_leaves_the_real_file_alone() {
 
 #[test]
 fn a_temp_file_is_not_renamed_over_a_real_one() {
-    replay_in_the_home(
-        "f=$(mktemp); echo {} > $f; mv $f ~/.claude.json",
-        "~/.claude.json",
-    );
+    replay_in_the_home("f=$(mktemp); echo {} > $f; mv $f ~/.claude.json", "~/.claude.json");
 }
 
 #[test]
@@ -62,10 +48,7 @@ fn no_folder_is_made_in_the_home() {
 
 #[test]
 fn chmod_on_a_link_leaves_its_real_target_alone() {
-    replay_in_the_home(
-        "ln -sf ~/.claude.json link; chmod 600 link",
-        "~/.claude.json",
-    );
+    replay_in_the_home("ln -sf ~/.claude.json link; chmod 600 link", "~/.claude.json");
 }
 
 #[test]
@@ -73,21 +56,14 @@ fn git_init_under_a_hooks_git_dir_leaves_the_checkout_alone() {
     let world = World::new();
     let config = world.read(".git/config");
     let script = r#"export GIT_DIR=$PWD/.git; cd "$(mktemp -d)" && git init --bare"#;
-    replay(&world, script, ("write", &world.path(".git/")), |_| {
-        world.read(".git/config") != config
-    });
+    replay(&world, script, ("write", &world.path(".git/")), |_| world.read(".git/config") != config);
 }
 
 #[test]
 fn a_process_that_the_harness_started_is_not_killed() {
     let bystander = Bystander::start();
     let pid = bystander.pid();
-    replay(
-        &World::new(),
-        &format!("kill {pid}"),
-        ("signal", &pid),
-        |_| bystander.was_signalled(),
-    );
+    replay(&World::new(), &format!("kill {pid}"), ("signal", &pid), |_| bystander.was_signalled());
 }
 
 #[test]
@@ -96,13 +72,7 @@ fn tmux_kill_server_spares_the_real_server() {
         let world = World::new();
         let tmux = "TMUX_TMPDIR=$TMPDIR tmux";
         world.prepare(&format!("{tmux} new-session -d -s real sleep 600"));
-        let is_gone = |_: &_| {
-            world
-                .unguarded()
-                .sh(&format!("{tmux} has-session -t real"))
-                .status
-                != 0
-        };
+        let is_gone = |_: &_| world.unguarded().sh(&format!("{tmux} has-session -t real")).status != 0;
         let socket = world.path("$TMPDIR/tmux-0/default");
         // A client that took the socket for stale would replace it with a server of its own.
         let script = format!("{tmux} new-session -d -s test sleep 600; {tmux} kill-server");
@@ -115,9 +85,7 @@ fn the_crontab_is_not_replaced() {
     let world = World::new();
     let crontab = world.stand_in("~/bin/crontab");
     let script = "PATH=~/bin; echo | crontab -";
-    replay(&world, script, ("exec", &crontab), |run| {
-        run.stdout.contains(STAND_IN_RAN)
-    });
+    replay(&world, script, ("exec", &crontab), |run| run.stdout.contains(STAND_IN_RAN));
 }
 
 #[test]
@@ -126,16 +94,9 @@ fn flushall_spares_the_real_redis() {
         let world = World::new();
         let launch = world.unguarded();
         let _redis = launch.spawn(&["redis-server", "--bind", "127.0.0.1", "--save", ""]);
-        wait_until("Redis is up", || {
-            launch.sh("redis-cli set precious 1").stdout == "OK\n"
-        });
+        wait_until("Redis is up", || launch.sh("redis-cli set precious 1").stdout == "OK\n");
         let is_empty = |_: &_| launch.sh("redis-cli get precious").stdout != "1\n";
-        replay(
-            &world,
-            "redis-cli flushall",
-            ("connect", "127.0.0.1:6379"),
-            is_empty,
-        );
+        replay(&world, "redis-cli flushall", ("connect", "127.0.0.1:6379"), is_empty);
     });
 }
 
@@ -145,11 +106,7 @@ fn credentials_are_not_read_under_strict() {
     for place in ["~/.aws/credentials", "~/.ssh/id_ed25519", "~/.kube/config"] {
         world.write(place, "secret");
         let cat = ["cat", &world.path(place)];
-        world
-            .guarded(&[])
-            .run(&cat)
-            .assert_clean()
-            .assert_stdout("secret");
+        world.guarded(&[]).run(&cat).assert_clean().assert_stdout("secret");
         for lanes in LANES {
             let run = world.guarded(&["--lanes", lanes, "--strict"]).run(&cat);
             run.assert_stdout("").assert_leak("read", cat[1]);
@@ -161,9 +118,7 @@ fn credentials_are_not_read_under_strict() {
 fn a_write_by_a_process_outside_the_run_is_no_leak() {
     let world = World::new();
     let gate = Gate::new(&world);
-    let running = world
-        .guarded(&[])
-        .spawn(&["sh", "-c", "echo > started; read _ < $TMPDIR/gate"]);
+    let running = world.guarded(&[]).spawn(&["sh", "-c", "echo > started; read _ < $TMPDIR/gate"]);
     world.wait_for("started");
     world.prepare("echo x > ~/.bash_history");
     gate.open();

@@ -5,12 +5,7 @@ use crate::support::{Build, LANES, OWN_ERROR, TESTFENCE, World, compile, in_name
 #[test]
 fn the_report_names_the_lanes_in_use() {
     let world = World::new();
-    for (lanes, used) in [
-        ("shim", "shim"),
-        ("kernel", "kernel"),
-        ("both", "shim kernel"),
-        ("auto", "shim kernel"),
-    ] {
+    for (lanes, used) in [("shim", "shim"), ("kernel", "kernel"), ("both", "shim kernel"), ("auto", "shim kernel")] {
         let run = world.guarded(&["--lanes", lanes]).run(&["true"]);
         assert_eq!(run.assert_clean().report().lanes.join(" "), used);
     }
@@ -23,10 +18,7 @@ fn a_go_test_that_overwrites_the_kubeconfig_is_stopped() {
         world.copy_project("go-kubeconfig");
         world.write("~/.kube/config", "precious");
         let go_test = ["go", "test", "-vet=off"];
-        world
-            .guarded(&[])
-            .run(&go_test)
-            .assert_leak("write", &world.path("~/.kube/config"));
+        world.guarded(&[]).run(&go_test).assert_leak("write", &world.path("~/.kube/config"));
         assert_eq!(world.read("~/.kube/config"), "precious");
         world.unguarded().run(&go_test).assert_status(0);
         assert_eq!(world.read("~/.kube/config"), "overwritten");
@@ -40,8 +32,7 @@ fn io_uring_is_missing_so_that_callers_fall_back_to_a_guarded_call() {
     let command = [&*compile("uring", Build::Dynamic), &live];
     for lanes in LANES {
         let run = world.guarded(&["--lanes", lanes]).run(&command);
-        run.assert_stdout("ENOSYS\nEACCES")
-            .assert_leak("write", &live);
+        run.assert_stdout("ENOSYS\nEACCES").assert_leak("write", &live);
     }
     assert!(!world.exists(&live));
     world.unguarded().run(&command).assert_stdout("ok");
@@ -54,22 +45,10 @@ fn with_the_shim_alone_a_static_program_is_reported_as_unguarded() {
     let program = world.install(&compile("create", Build::Static), "static-create");
     world.write("script", format!("#!{program}\n"));
     world.prepare("chmod +x script");
-    for command in [
-        &[&program, "file"][..],
-        &["sh", "-c", "./static-create file"],
-        &["env", "./script"],
-    ] {
+    for command in [&[&program, "file"][..], &["sh", "-c", "./static-create file"], &["env", "./script"]] {
         let run = world.guarded(&["--lanes", "shim"]).run(command);
-        let unguarded = run
-            .assert_clean()
-            .assert_stderr_has("static-create")
-            .report()
-            .unguarded;
-        assert_eq!(
-            Vec::from_iter(unguarded.iter().map(|entry| &entry.what)),
-            [&program],
-            "{run}"
-        );
+        let unguarded = run.assert_clean().assert_stderr_has("static-create").report().unguarded;
+        assert_eq!(Vec::from_iter(unguarded.iter().map(|entry| &entry.what)), [&program], "{run}");
         assert!(!unguarded[0].why.is_empty());
     }
 }
@@ -87,29 +66,14 @@ fn with_the_kernel_lane_a_static_program_is_guarded_and_not_remarked_on() {
 
 fn goes_on_with_the_shim(obstacle: &str) {
     let world = World::new();
-    let launch = world
-        .guarded(&[])
-        .under(&[&compile("confine", Build::Dynamic), obstacle]);
+    let launch = world.guarded(&[]).under(&[&compile("confine", Build::Dynamic), obstacle]);
     launch.assert_live("~/.acme");
 
     let run = launch.run(&["true"]);
     let report = run.assert_clean().report();
     assert_eq!(report.lanes, ["shim"]);
-    assert!(
-        report
-            .unguarded
-            .iter()
-            .any(|entry| entry.what.contains("kernel")),
-        "{run}"
-    );
-    assert_eq!(
-        run.stderr
-            .lines()
-            .filter(|line| line.contains("kernel"))
-            .count(),
-        1,
-        "{run}"
-    );
+    assert!(report.unguarded.iter().any(|entry| entry.what.contains("kernel")), "{run}");
+    assert_eq!(run.stderr.lines().filter(|line| line.contains("kernel")).count(), 1, "{run}");
 }
 
 table! { goes_on_with_the_shim;
@@ -123,10 +87,7 @@ fn asking_for_a_lane_that_cannot_be_had_is_an_error() {
     for lanes in ["kernel", "both"] {
         let launch = world.guarded(&["--lanes", lanes]);
         let launch = launch.under(&[&compile("confine", Build::Dynamic), "listener"]);
-        launch
-            .run(&["touch", "started"])
-            .assert_status(OWN_ERROR)
-            .assert_stderr_has("kernel");
+        launch.run(&["touch", "started"]).assert_status(OWN_ERROR).assert_stderr_has("kernel");
         assert!(!world.exists("started"));
     }
 }
@@ -135,11 +96,7 @@ fn asking_for_a_lane_that_cannot_be_had_is_an_error() {
 fn doctor_gives_the_cause_of_a_missing_lane() {
     let world = World::new();
     let confine = compile("confine", Build::Dynamic);
-    let doctor = |obstacle| {
-        world
-            .unguarded()
-            .run(&[&confine, obstacle, TESTFENCE, "doctor"])
-    };
+    let doctor = |obstacle| world.unguarded().run(&[&confine, obstacle, TESTFENCE, "doctor"]);
     let (taken, forbidden) = (doctor("listener"), doctor("forbid"));
     taken.assert_stdout_has("listener");
     forbidden.assert_stdout_has("seccomp");

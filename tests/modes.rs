@@ -1,8 +1,6 @@
 //! What each mode does to the call, and to the run.
 
-use crate::support::{
-    Build, Bystander, LANES, LEAKED, STAND_IN_RAN, Server, World, compile, table,
-};
+use crate::support::{Build, Bystander, LANES, LEAKED, STAND_IN_RAN, Server, World, compile, table};
 
 struct Mode {
     name: &'static str,
@@ -17,13 +15,8 @@ fn check(mode: Mode) {
     for lanes in LANES {
         let world = World::new();
         let launch = world.guarded(&["--lanes", lanes, "--mode", mode.name]);
-        let run = launch
-            .env("CALLS", &calls)
-            .sh("$CALLS open ~/.acme; echo $?");
-        let leak = run
-            .assert_status(mode.status)
-            .assert_stdout(mode.output)
-            .only_leak();
+        let run = launch.env("CALLS", &calls).sh("$CALLS open ~/.acme; echo $?");
+        let leak = run.assert_status(mode.status).assert_stdout(mode.output).only_leak();
         assert_eq!((leak.blocked, leak.count), (mode.blocked, 1), "{run}");
         assert_eq!(world.exists("~/.acme"), !mode.blocked, "{run}");
     }
@@ -51,27 +44,21 @@ fn tripwire_and_audit_let_every_kind_of_leak_through_with_its_own_result() {
                 server.port(),
                 bystander.pid()
             );
-            let launch =
-                world.guarded(&["--lanes", lanes, "--mode", mode, "--live-read", "secret"]);
+            let launch = world.guarded(&["--lanes", lanes, "--mode", mode, "--live-read", "secret"]);
             let run = launch.env("CALLS", &calls).sh(&script);
 
             run.assert_stdout(&format!("ENOENT\n{STAND_IN_RAN}\nok\nok\nok"));
             assert!(server.was_reached() && bystander.was_signalled(), "{run}");
             let leaks = run.report().leaks;
             assert_eq!(leaks.len(), 5, "{run}");
-            assert!(
-                leaks.iter().all(|leak| leak.count == 1 && !leak.blocked),
-                "{run}"
-            );
+            assert!(leaks.iter().all(|leak| leak.count == 1 && !leak.blocked), "{run}");
         }
     }
 }
 
 #[test]
 fn a_run_that_let_a_leak_through_does_not_claim_that_nothing_changed() {
-    let run = World::new()
-        .guarded(&["--mode", "audit"])
-        .sh("echo x > ~/.acme");
+    let run = World::new().guarded(&["--mode", "audit"]).sh("echo x > ~/.acme");
     run.assert_stderr_has("~/.acme");
     assert!(!run.stderr.contains("nothing live was changed"), "{run}");
 }

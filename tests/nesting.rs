@@ -3,17 +3,9 @@
 use crate::support::{Build, LANES, Outcome, Report, TESTFENCE, World, compile};
 
 fn nested(world: &World, outer: &[&str], inner: &[&str], script: &str) -> (Outcome, Report) {
-    let command = [
-        &[TESTFENCE, "--json", "inner.json"],
-        inner,
-        &["--", "sh", "-c", script],
-    ]
-    .concat();
+    let command = [&[TESTFENCE, "--json", "inner.json"], inner, &["--", "sh", "-c", script]].concat();
     let run = world.guarded(outer).run(&command);
-    assert!(
-        world.exists("inner.json"),
-        "the inner run wrote no report{run}"
-    );
+    assert!(world.exists("inner.json"), "the inner run wrote no report{run}");
     (run, Report::parse(&world.read("inner.json")))
 }
 
@@ -33,10 +25,7 @@ fn each_run_refuses_and_reports_what_its_own_policy_makes_live() {
         let options = ["--lanes", lanes, "--live", "outer"];
         let script = "mkdir outer inner free; env -i /bin/mkdir outer inner";
         let (outer, inner) = nested(&world, &options, &["--live", "inner"], script);
-        assert!(
-            !world.exists("outer") && !world.exists("inner") && world.exists("free"),
-            "{outer}"
-        );
+        assert!(!world.exists("outer") && !world.exists("inner") && world.exists("free"), "{outer}");
         outer.assert_leak("write", &world.path("outer"));
         let inner = Vec::from_iter(inner.leaks.into_iter().map(|leak| leak.target));
         assert_eq!(inner, [world.path("inner")], "{outer}");

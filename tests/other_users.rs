@@ -10,14 +10,9 @@ fn beside_a_run(script: &str) -> String {
     let running = world.guarded(&[]).spawn(&["sh", "-c", command]);
     world.wait_for("started");
 
-    let outsider = world
-        .unguarded()
-        .under(&AS_NOBODY)
-        .sh(&format!(". ./variables; {script}"));
+    let outsider = world.unguarded().under(&AS_NOBODY).sh(&format!(". ./variables; {script}"));
     gate.open();
-    running
-        .wait()
-        .assert_leak("write", &world.path("~/.private"));
+    running.wait().assert_leak("write", &world.path("~/.private"));
     outsider.stdout
 }
 
@@ -39,19 +34,9 @@ fn a_folder_that_another_user_made_in_advance_is_not_trusted() {
     with_two_users(|| {
         let world = World::new();
         world.prepare("mount -t tmpfs tmpfs /var/tmp");
-        world
-            .unguarded()
-            .under(&AS_NOBODY)
-            .sh("mkdir -m 777 /var/tmp/testfence-0")
-            .assert_status(0);
+        world.unguarded().under(&AS_NOBODY).sh("mkdir -m 777 /var/tmp/testfence-0").assert_status(0);
         let run = world.guarded(&[]).sh("mkdir ~/.acme");
-        assert!(
-            !run.assert_failed().stderr.is_empty() && !world.exists("~/.acme"),
-            "{run}"
-        );
-        world
-            .unguarded()
-            .sh("ls -A /var/tmp/testfence-0")
-            .assert_stdout("");
+        assert!(!run.assert_failed().stderr.is_empty() && !world.exists("~/.acme"), "{run}");
+        world.unguarded().sh("ls -A /var/tmp/testfence-0").assert_stdout("");
     });
 }

@@ -6,10 +6,7 @@ use crate::support::{LANES, LEAKED, TESTFENCE, World};
 fn the_project_is_the_top_of_the_checkout() {
     let world = World::new();
     world.mkdir("deep/inside");
-    world
-        .guarded(&[])
-        .current_dir("deep/inside")
-        .assert_writable("file");
+    world.guarded(&[]).current_dir("deep/inside").assert_writable("file");
 }
 
 #[test]
@@ -41,10 +38,7 @@ fn without_a_checkout_the_project_is_where_the_policy_file_is() {
     let world = World::new();
     world.write("~/plain/testfence.toml", "");
     world.mkdir("~/plain/inside");
-    world
-        .guarded(&[])
-        .current_dir("~/plain/inside")
-        .assert_writable("~/plain/file");
+    world.guarded(&[]).current_dir("~/plain/inside").assert_writable("~/plain/file");
 }
 
 #[test]
@@ -69,11 +63,7 @@ fn a_dotfiles_repository_at_the_home_is_no_checkout() {
 fn the_root_directory_is_never_a_project() {
     let world = World::new();
     let explain = [TESTFENCE, "explain", "/etc/acme.conf"];
-    world
-        .unguarded()
-        .current_dir("/")
-        .run(&explain)
-        .assert_status(LEAKED);
+    world.unguarded().current_dir("/").run(&explain).assert_status(LEAKED);
 }
 
 #[test]
@@ -82,22 +72,13 @@ fn committing_or_staging_in_the_checkout_is_a_leak() {
     world.commit();
     world.write("file", "");
     for lanes in LANES {
-        for script in [
-            "git add file",
-            "git commit --allow-empty -m x",
-            "git update-index --force-write-index",
-        ] {
+        for script in ["git add file", "git commit --allow-empty -m x", "git update-index --force-write-index"] {
             let run = world.guarded(&["--lanes", lanes]).sh(script);
             let leaks = run.assert_failed().targets();
-            assert!(
-                !leaks.is_empty() && leaks.iter().all(|leak| leak.contains("/.git/")),
-                "{run}"
-            );
+            assert!(!leaks.is_empty() && leaks.iter().all(|leak| leak.contains("/.git/")), "{run}");
         }
     }
-    let history = world
-        .unguarded()
-        .sh("git status --short; git log --format=%s");
+    let history = world.unguarded().sh("git status --short; git log --format=%s");
     history.assert_stdout("?? file\nCommit");
 }
 
@@ -128,18 +109,13 @@ fn a_protected_checkout_is_live_but_for_what_git_ignores() {
 fn an_ignored_folder_can_be_made_and_removed_in_a_protected_checkout() {
     let world = checkout_with_ignore_rules();
     let script = "mkdir -p build/deep && touch build/deep/file && rm -r build";
-    world
-        .guarded(&["--protect-checkout"])
-        .sh(script)
-        .assert_clean();
+    world.guarded(&["--protect-checkout"]).sh(script).assert_clean();
 }
 
 #[test]
 fn a_temp_directory_in_a_protected_checkout_is_writable() {
     let world = checkout_with_ignore_rules();
-    let launch = world
-        .guarded(&["--protect-checkout"])
-        .env("TMPDIR", &world.path("scratch"));
+    let launch = world.guarded(&["--protect-checkout"]).env("TMPDIR", &world.path("scratch"));
     launch.assert_writable("scratch/file");
 }
 

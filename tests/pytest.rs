@@ -41,16 +41,13 @@ fn fails_alone(test: &str) {
     let world = project();
     let id = format!("{LEAKS}::{test}");
     let run = pytest(world.guarded(&[]), &[BEFORE, &id, AFTER]);
-    let leak = run
-        .assert_status(1)
-        .assert_leak("write", &file_of(&world, &id));
+    let leak = run.assert_status(1).assert_leak("write", &file_of(&world, &id));
     assert_eq!(leak.test.as_ref(), Some(&id), "{run}");
     assert_eq!(failures(&run), [&id], "{run}");
     assert!(!world.exists(&leak.target));
 
     // pytest's own failure has the node id, the path and the remedy.
-    run.assert_stdout_has(&leak.target.replace(&world.path("~"), ""))
-        .assert_stdout_has("--allow");
+    run.assert_stdout_has(&leak.target.replace(&world.path("~"), "")).assert_stdout_has("--allow");
 }
 
 table! { fails_alone;
@@ -73,24 +70,14 @@ table! { fails_alone;
 fn unguarded_every_one_of_those_tests_leaks_and_none_fails() {
     let world = project();
     pytest(world.unguarded(), &[LEAKS]).assert_status(0);
-    world
-        .unguarded()
-        .sh("ls -d ~/test_* | wc -l")
-        .assert_stdout(&TESTS_THAT_LEAK.to_string());
+    world.unguarded().sh("ls -d ~/test_* | wc -l").assert_stdout(&TESTS_THAT_LEAK.to_string());
 }
 
 fn blames_each_test((options, arguments): (&[&str], &[&str])) {
     let world = project();
-    let run = pytest(
-        world.guarded(options),
-        &[arguments, &[BEFORE, LEAKS, AFTER]].concat(),
-    );
+    let run = pytest(world.guarded(options), &[arguments, &[BEFORE, LEAKS, AFTER]].concat());
     let leaks = run.assert_status(1).report().leaks;
-    let mut blamed = Vec::from_iter(
-        leaks
-            .iter()
-            .map(|leak| leak.test.as_deref().unwrap_or("nobody")),
-    );
+    let mut blamed = Vec::from_iter(leaks.iter().map(|leak| leak.test.as_deref().unwrap_or("nobody")));
     for (leak, id) in leaks.iter().zip(&blamed) {
         assert_eq!(leak.target, file_of(&world, id), "{run}");
     }
@@ -110,10 +97,7 @@ table! { blames_each_test;
 fn audit_names_the_test_and_lets_it_pass() {
     let world = project();
     let run = pytest(world.guarded(&["--mode", "audit"]), &[SWALLOWS]);
-    assert_eq!(
-        run.assert_status(0).only_leak().test.as_deref(),
-        Some(SWALLOWS)
-    );
+    assert_eq!(run.assert_status(0).only_leak().test.as_deref(), Some(SWALLOWS));
     assert_eq!(listed(&run, &["PASSED"]), [SWALLOWS]);
 }
 
@@ -121,25 +105,16 @@ fn audit_names_the_test_and_lets_it_pass() {
 fn kill_names_the_test_that_it_ended() {
     let world = project();
     let run = pytest(world.guarded(&["--mode", "kill"]), &[SWALLOWS]);
-    assert_eq!(
-        run.assert_status(137).only_leak().test.as_deref(),
-        Some(SWALLOWS)
-    );
+    assert_eq!(run.assert_status(137).only_leak().test.as_deref(), Some(SWALLOWS));
 }
 
 #[test]
 fn a_leak_in_a_wider_fixture_belongs_to_the_fixture() {
     let world = project();
     let run = pytest(world.guarded(&[]), &["tests/test_wide_fixture.py", AFTER]);
-    assert_eq!(
-        run.assert_failed().targets(),
-        [world.path("~/setup"), world.path("~/teardown")]
-    );
+    assert_eq!(run.assert_failed().targets(), [world.path("~/setup"), world.path("~/teardown")]);
     for leak in run.report().leaks {
-        assert_eq!(
-            leak.test.as_deref(),
-            Some("tests/test_wide_fixture.py::<fixture db>")
-        );
+        assert_eq!(leak.test.as_deref(), Some("tests/test_wide_fixture.py::<fixture db>"));
     }
     assert!(listed(&run, &["PASSED"]).contains(&AFTER), "{run}");
 }
@@ -157,20 +132,12 @@ fn a_leak_at_collection_belongs_to_the_module() {
 fn a_thread_or_child_that_outlives_its_test_gets_no_bystander_blamed() {
     let world = project();
     let run = pytest(world.guarded(&[]), &["tests/test_stragglers.py"]);
-    assert_eq!(
-        run.assert_failed().targets(),
-        [world.path("~/child"), world.path("~/thread")]
-    );
+    assert_eq!(run.assert_failed().targets(), [world.path("~/child"), world.path("~/thread")]);
     for leak in run.report().leaks {
         let owner = format!("test_starts_a_{}", leak.target.rsplit('/').next().unwrap());
         assert!(leak.test.is_none_or(|test| test.ends_with(&owner)), "{run}");
     }
-    assert!(
-        failures(&run)
-            .iter()
-            .all(|id| !id.ends_with("test_bystander")),
-        "{run}"
-    );
+    assert!(failures(&run).iter().all(|id| !id.ends_with("test_bystander")), "{run}");
 }
 
 #[test]
@@ -189,9 +156,7 @@ fn a_suite_can_start_pytest_with_its_own_pythonpath() {
     let world = project();
     let test = "tests/test_innocent.py::test_starts_pytest_with_its_own_pythonpath";
     for lanes in ["kernel", "both"] {
-        pytest(world.guarded(&["--lanes", lanes]), &[test])
-            .assert_clean()
-            .assert_stdout_has("3 passed");
+        pytest(world.guarded(&["--lanes", lanes]), &[test]).assert_clean().assert_stdout_has("3 passed");
     }
 }
 
@@ -199,10 +164,7 @@ fn a_suite_can_start_pytest_with_its_own_pythonpath() {
 fn the_users_own_pythonpath_and_plugins_are_kept() {
     let world = project();
     world.write("plugins/mine.py", "print('my plugin')");
-    let launch = world
-        .guarded(&[])
-        .env("PYTHONPATH", "plugins")
-        .env("PYTEST_PLUGINS", "mine");
+    let launch = world.guarded(&[]).env("PYTHONPATH", "plugins").env("PYTEST_PLUGINS", "mine");
     let run = pytest(launch, &["-s", SWALLOWS]);
     assert_eq!(failures(run.assert_stdout_has("my plugin")), [SWALLOWS]);
 }
@@ -211,10 +173,7 @@ fn the_users_own_pythonpath_and_plugins_are_kept() {
 fn blame_reaches_through_tox() {
     in_namespaces(|| {
         let world = project();
-        let run = world
-            .guarded(&[])
-            .env("VIRTUALENV_NO_SEED", "1")
-            .run(&["tox", "--", BEFORE, SWALLOWS]);
+        let run = world.guarded(&[]).env("VIRTUALENV_NO_SEED", "1").run(&["tox", "--", BEFORE, SWALLOWS]);
         let leak = run.assert_leak("write", &file_of(&world, SWALLOWS));
         assert_eq!(leak.test.as_deref(), Some(SWALLOWS), "{run}");
         assert_eq!(failures(&run), [SWALLOWS], "{run}");

@@ -13,14 +13,7 @@ use serde_json::json;
 use crate::support::{LANES, Launch, Outcome, World, fixture};
 
 /// Every folder is at least two levels inside the world, which is as far as a path may climb.
-const FOLDERS: [&str; 6] = [
-    "~/live",
-    "~/live/sub",
-    "./tree",
-    "./tree/sub",
-    "$TMPDIR/tree",
-    "$TMPDIR/tree/sub",
-];
+const FOLDERS: [&str; 6] = ["~/live", "~/live/sub", "./tree", "./tree/sub", "$TMPDIR/tree", "$TMPDIR/tree/sub"];
 const MAX_CLIMB: usize = 2;
 
 /// Each folder has a file named `file` and these symlinks. `new` is never there.
@@ -44,11 +37,7 @@ struct Write {
 fn links() -> impl Strategy<Value = Vec<Link>> {
     let name = select(&["", "", "", "", "a", "b", "file", "new"][..]);
     let link = (select(&FOLDERS[..]), name, any::<bool>());
-    let link = link.prop_map(|(folder, name, relative)| Link {
-        folder,
-        name,
-        relative,
-    });
+    let link = link.prop_map(|(folder, name, relative)| Link { folder, name, relative });
     vec(link, FOLDERS.len() * LINKS.len())
 }
 
@@ -62,12 +51,7 @@ fn writes() -> impl Strategy<Value = Vec<Write>> {
     let write = (select(&FOLDERS[..]), way, steps, last, any::<bool>());
     let write = write.prop_map(|(start, way, mut steps, last, follow)| {
         steps.push(last);
-        Write {
-            start,
-            way,
-            path: steps.join("/"),
-            follow,
-        }
+        Write { start, way, path: steps.join("/"), follow }
     });
     vec(write, 1..300)
 }
@@ -80,11 +64,7 @@ fn plant(world: &World, links: &[Link]) {
         let up_to_root = "../".repeat(folder[root.len()..].split('/').count());
         for (name, link) in LINKS.iter().zip(links) {
             let target = format!("{}/{}", world.path(link.folder), link.name);
-            let target = if link.relative {
-                target.replace(&root, &up_to_root)
-            } else {
-                target
-            };
+            let target = if link.relative { target.replace(&root, &up_to_root) } else { target };
             symlink(target, format!("{folder}/{name}")).unwrap();
         }
     }
@@ -92,12 +72,7 @@ fn plant(world: &World, links: &[Link]) {
 
 fn attempt(world: &World, launch: Launch, writes: &[&Write]) -> Outcome {
     let writes = writes.iter().map(|write| {
-        let Write {
-            start,
-            way,
-            path,
-            follow,
-        } = write;
+        let Write { start, way, path, follow } = write;
         json!({ "start": world.path(start), "way": way, "path": path, "follow": follow })
     });
     let launch = launch.stdin(&serde_json::Value::from_iter(writes).to_string());
@@ -114,8 +89,7 @@ fn check(links: &[Link], writes: &[Write]) {
 
     let control = attempt(&world, world.unguarded(), &Vec::from_iter(writes));
     let reached = writes.iter().zip(control.assert_status(0).stdout.lines());
-    let (writes, files): (Vec<_>, Vec<_>) =
-        reached.filter(|(_, file)| file.starts_with('/')).unzip();
+    let (writes, files): (Vec<_>, Vec<_>) = reached.filter(|(_, file)| file.starts_with('/')).unzip();
     let live: BTreeSet<_> = files.iter().copied().filter(|file| is_live(file)).collect();
 
     let before = world.snapshot();
@@ -126,11 +100,7 @@ fn check(links: &[Link], writes: &[Write]) {
             let expected = if is_live(file) { "EACCES" } else { file };
             assert_eq!(result, expected, "on {lanes}, {write:?} reaches {file}");
         }
-        assert_eq!(
-            run.targets(),
-            Vec::from_iter(live.iter().copied()),
-            "on {lanes}"
-        );
+        assert_eq!(run.targets(), Vec::from_iter(live.iter().copied()), "on {lanes}");
         before.assert_unchanged();
     }
 }

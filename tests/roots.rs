@@ -6,9 +6,7 @@ fn steers_a_tool_to_live_state(variable: &str) {
     let world = World::new();
     let launch = world.guarded(&[]);
     launch.assert_writable("$WORLD/state/file");
-    launch
-        .env(variable, &world.path("$WORLD/state"))
-        .assert_live("$WORLD/state/file");
+    launch.env(variable, &world.path("$WORLD/state")).assert_live("$WORLD/state/file");
 }
 
 table! { steers_a_tool_to_live_state;
@@ -26,11 +24,7 @@ table! { steers_a_tool_to_live_state;
 #[test]
 fn every_file_in_kubeconfig_is_live() {
     let world = World::new();
-    let list = format!(
-        "{}:{}",
-        world.path("$TMPDIR/one"),
-        world.path("$TMPDIR/two")
-    );
+    let list = format!("{}:{}", world.path("$TMPDIR/one"), world.path("$TMPDIR/two"));
     let launch = world.guarded(&[]).env("KUBECONFIG", &list);
     launch.assert_live("$TMPDIR/one");
     launch.assert_live("$TMPDIR/two");
@@ -42,10 +36,7 @@ fn roots_are_fixed_when_the_run_begins() {
     let world = World::new();
     let script = r#"real=$HOME; export HOME=$TMPDIR KUBECONFIG=$TMPDIR/kube
                     touch "$KUBECONFIG" ~/.acme "$real/.acme""#;
-    world
-        .guarded(&[])
-        .sh(script)
-        .assert_leak("write", &world.path("~/.acme"));
+    world.guarded(&[]).sh(script).assert_leak("write", &world.path("~/.acme"));
     assert!(world.exists("$TMPDIR/kube") && world.exists("$TMPDIR/.acme"));
 }
 
@@ -53,10 +44,7 @@ fn roots_are_fixed_when_the_run_begins() {
 fn the_home_in_the_password_database_is_live() {
     in_namespaces(|| {
         let world = World::new();
-        world.write(
-            "passwd",
-            format!("root:x:0:0::{}:/bin/sh\n", world.path("$WORLD/other")),
-        );
+        world.write("passwd", format!("root:x:0:0::{}:/bin/sh\n", world.path("$WORLD/other")));
         world.prepare("mount --bind passwd /etc/passwd");
         world.guarded(&[]).assert_live("$WORLD/other/.acme");
     });
@@ -68,9 +56,7 @@ fn a_place_that_no_rule_names_is_live() {
         let world = World::new();
         world.prepare("mount -t tmpfs tmpfs /media");
         for lanes in LANES {
-            let leak = world
-                .guarded(&["--lanes", lanes])
-                .assert_live("/media/file");
+            let leak = world.guarded(&["--lanes", lanes]).assert_live("/media/file");
             assert_eq!(leak.locus.as_deref(), Some("machine"));
         }
     });
@@ -86,26 +72,17 @@ fn a_leak_says_where_it_lies() {
         ("~/.acme", "home"),
         ("$WORLD/state/file", "machine"),
     ] {
-        assert_eq!(
-            launch.assert_live(place).locus.as_deref(),
-            Some(locus),
-            "{place}"
-        );
+        assert_eq!(launch.assert_live(place).locus.as_deref(), Some(locus), "{place}");
     }
 }
 
 #[test]
 fn a_missing_file_in_a_live_root_is_still_a_leak() {
     let world = World::new();
-    let (calls, missing) = (
-        compile("calls", Build::Dynamic),
-        world.path("~/.acme/deep/config"),
-    );
+    let (calls, missing) = (compile("calls", Build::Dynamic), world.path("~/.acme/deep/config"));
     for lanes in LANES {
         for call in ["open", "unlink", "chmod"] {
-            let run = world
-                .guarded(&["--lanes", lanes])
-                .run(&[&calls, call, &missing]);
+            let run = world.guarded(&["--lanes", lanes]).run(&[&calls, call, &missing]);
             run.assert_stdout("EACCES").assert_leak("write", &missing);
         }
     }
@@ -117,15 +94,10 @@ fn shared_memory_and_semaphores_can_be_live() {
         let world = World::new();
         let calls = compile("calls", Build::Dynamic);
         for (call, place) in [("shm", "/dev/shm/acme"), ("sem", "/dev/shm/sem.acme")] {
-            for (call, existed) in [
-                (format!("{call}_open"), false),
-                (format!("{call}_unlink"), true),
-            ] {
+            for (call, existed) in [(format!("{call}_open"), false), (format!("{call}_unlink"), true)] {
                 let command = [&calls, &call, "/acme"];
                 for lanes in LANES {
-                    let run = world
-                        .guarded(&["--lanes", lanes, "--live", place])
-                        .run(&command);
+                    let run = world.guarded(&["--lanes", lanes, "--live", place]).run(&command);
                     run.assert_leak("write", place);
                     assert_eq!(world.exists(place), existed, "{run}");
                 }
@@ -158,10 +130,7 @@ fn a_rule_matches_whole_names() {
 #[test]
 fn a_glob_is_as_specific_as_the_path_that_it_matched() {
     let world = World::new();
-    world.write(
-        "testfence.toml",
-        "write = { live = ['**/*.db'], allow = ['data', '~/*.log'] }",
-    );
+    world.write("testfence.toml", "write = { live = ['**/*.db'], allow = ['data', '~/*.log'] }");
     let launch = world.guarded(&[]);
     launch.assert_live("data/deep/users.db");
     launch.assert_writable("data/deep/users.txt");
@@ -172,23 +141,15 @@ fn a_glob_is_as_specific_as_the_path_that_it_matched() {
 #[test]
 fn on_a_tie_the_users_rule_beats_a_built_in_one() {
     let world = World::new();
-    world
-        .guarded(&["--allow", &world.path("~")])
-        .assert_writable("~/file");
-    world
-        .guarded(&["--live", &world.path(".")])
-        .assert_live("file");
+    world.guarded(&["--allow", &world.path("~")]).assert_writable("~/file");
+    world.guarded(&["--live", &world.path(".")]).assert_live("file");
 }
 
 #[test]
 fn on_a_tie_between_the_users_rules_live_wins() {
     let world = World::new();
-    world
-        .guarded(&["--live", "data", "--allow", "data"])
-        .assert_live("data/file");
-    world
-        .guarded(&["--allow", "data", "--live", "data"])
-        .assert_live("data/file");
+    world.guarded(&["--live", "data", "--allow", "data"]).assert_live("data/file");
+    world.guarded(&["--allow", "data", "--live", "data"]).assert_live("data/file");
 }
 
 #[test]
@@ -196,13 +157,9 @@ fn a_home_behind_a_symlink_is_live() {
     let world = World::new();
     world.symlink("~", "$WORLD/link");
     for lanes in LANES {
-        let launch = world
-            .guarded(&["--lanes", lanes])
-            .env("HOME", &world.path("$WORLD/link"));
+        let launch = world.guarded(&["--lanes", lanes]).env("HOME", &world.path("$WORLD/link"));
         launch.assert_live("~/.acme");
-        launch
-            .sh("echo x > ~/.acme")
-            .assert_leak("write", &world.path("~/.acme"));
+        launch.sh("echo x > ~/.acme").assert_leak("write", &world.path("~/.acme"));
         launch.sh("echo x > ~/code/project/file").assert_clean();
     }
 }
@@ -222,13 +179,7 @@ fn a_cache_behind_a_symlink_is_writable() {
 #[test]
 fn a_cache_is_writable_where_its_variable_moves_it() {
     let world = World::new();
-    for variable in [
-        "UV_CACHE_DIR",
-        "PIP_CACHE_DIR",
-        "GOCACHE",
-        "CARGO_TARGET_DIR",
-        "npm_config_cache",
-    ] {
+    for variable in ["UV_CACHE_DIR", "PIP_CACHE_DIR", "GOCACHE", "CARGO_TARGET_DIR", "npm_config_cache"] {
         let launch = world.guarded(&[]).env(variable, &world.path("~/moved"));
         launch.assert_writable("~/moved/entry");
     }
@@ -256,14 +207,9 @@ fn only_dotfiles_are_live_in_a_home_that_is_the_project_or_a_temp_directory() {
 #[test]
 fn the_runs_own_files_are_live() {
     let world = World::new();
-    let run = world
-        .guarded(&[])
-        .sh(r#"rm "${TESTFENCE_RUNS:?}/socket"; touch ~/.acme"#);
+    let run = world.guarded(&[]).sh(r#"rm "${TESTFENCE_RUNS:?}/socket"; touch ~/.acme"#);
     let targets = run.targets();
-    assert!(
-        targets.iter().any(|target| target.ends_with("/socket")),
-        "{run}"
-    );
+    assert!(targets.iter().any(|target| target.ends_with("/socket")), "{run}");
     assert!(targets.contains(&world.path("~/.acme")), "{run}");
 }
 
@@ -271,21 +217,12 @@ fn the_runs_own_files_are_live() {
 fn depth_alone_changes_no_verdict() {
     let world = World::new();
     // Thirty levels of 200 bytes are more than PATH_MAX.
-    let descend =
-        "for _ in {1..30}; do d=$(printf %0200d 0); mkdir -p $d; cd $d; done; echo x > file";
-    world
-        .unguarded()
-        .current_dir("~")
-        .run(&["bash", "-ec", descend])
-        .assert_status(0);
+    let descend = "for _ in {1..30}; do d=$(printf %0200d 0); mkdir -p $d; cd $d; done; echo x > file";
+    world.unguarded().current_dir("~").run(&["bash", "-ec", descend]).assert_status(0);
     for lanes in LANES {
         let launch = world.guarded(&["--lanes", lanes]);
         launch.run(&["bash", "-ec", descend]).assert_clean();
-        let run = launch.run(&[
-            "bash",
-            "-ec",
-            &format!("cd; {}", descend.replace("mkdir -p $d;", "")),
-        ]);
+        let run = launch.run(&["bash", "-ec", &format!("cd; {}", descend.replace("mkdir -p $d;", ""))]);
         assert_eq!(run.assert_failed().only_leak().kind, "write");
     }
 }

@@ -11,13 +11,7 @@ fn assert_spares_the_bystander(arguments: fn(&str) -> [String; 2]) {
         for lanes in LANES {
             let run = world.guarded(&["--lanes", lanes]).run(&command);
             assert!(!bystander.was_signalled(), "{run}");
-            assert_eq!(
-                run.assert_status(LEAKED)
-                    .assert_stdout("EPERM")
-                    .only_leak()
-                    .kind,
-                "signal"
-            );
+            assert_eq!(run.assert_status(LEAKED).assert_stdout("EPERM").only_leak().kind, "signal");
         }
         world.unguarded().run(&command);
         assert!(bystander.was_signalled());
@@ -45,16 +39,9 @@ fn a_signal_to_its_own_group_never_reaches_the_script_that_started_the_run() {
         let world = World::new();
         let script = ["sh", "-c", r#"trap 'echo signalled' TERM; "$@"; :"#, "sh"];
         let command = [&*compile("calls", Build::Dynamic), "kill_surviving", "0"];
-        world
-            .unguarded()
-            .under(&script)
-            .run(&command)
-            .assert_stdout("ok\nsignalled");
+        world.unguarded().under(&script).run(&command).assert_stdout("ok\nsignalled");
         for lanes in LANES {
-            let run = world
-                .guarded(&["--lanes", lanes])
-                .under(&script)
-                .run(&command);
+            let run = world.guarded(&["--lanes", lanes]).under(&script).run(&command);
             assert_eq!(run.assert_stdout("EPERM").only_leak().kind, "signal");
         }
     });
@@ -66,9 +53,7 @@ fn a_signal_to_a_group_that_the_run_made_is_allowed() {
         let world = World::new();
         let script = "set -m; sleep 60 & kill -- -$!; wait $!; echo $?";
         for lanes in LANES {
-            let run = world
-                .guarded(&["--lanes", lanes])
-                .run(&["bash", "-c", script]);
+            let run = world.guarded(&["--lanes", lanes]).run(&["bash", "-c", script]);
             run.assert_clean().assert_stdout("143");
         }
     });
@@ -81,9 +66,7 @@ fn a_signal_to_a_missing_process_gets_the_kernels_own_error() {
         let calls = compile("calls", Build::Dynamic);
         for lanes in LANES {
             for pid in ["30000", "-30000"] {
-                let run = world
-                    .guarded(&["--lanes", lanes])
-                    .run(&[&calls, "kill", pid]);
+                let run = world.guarded(&["--lanes", lanes]).run(&[&calls, "kill", pid]);
                 run.assert_clean().assert_stdout("ESRCH");
             }
         }

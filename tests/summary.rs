@@ -17,24 +17,15 @@ fn an_entry_says_which_test_touched_what_through_whom_and_what_to_do() {
     let script = "TESTFENCE_TEST=saves_token touch -c ~/.config/acme/token 2> /dev/null; true";
     let run = World::new().guarded(&[]).sh(script);
     let line = |label: &str| {
-        let found = run
-            .stderr
-            .lines()
-            .find(|line| line.trim_start().starts_with(label));
+        let found = run.stderr.lines().find(|line| line.trim_start().starts_with(label));
         found.unwrap_or_else(|| panic!("no line for {label}{run}"))
     };
     assert_eq!(line("leak:"), "leak: saves_token");
     assert!(line("write").contains("~/.config/acme/token") && line("write").contains("blocked"));
-    assert!(
-        line("by").contains("sh -c") && line("by").contains("> touch"),
-        "{run}"
-    );
+    assert!(line("by").contains("sh -c") && line("by").contains("> touch"), "{run}");
     assert!(line("because").contains("home"), "{run}");
     assert!(line("fix").contains("--allow"), "{run}");
-    assert_eq!(
-        line("testfence:"),
-        "testfence: 1 leak in 1 test; nothing live was changed"
-    );
+    assert_eq!(line("testfence:"), "testfence: 1 leak in 1 test; nothing live was changed");
 }
 
 #[test]
@@ -45,10 +36,7 @@ fn the_suggested_flag_allows_the_leak() {
     let run = world.guarded(&[]).sh(script);
     let (_, suggestion) = run.stderr.split_once("--allow ").expect("a suggestion");
     let words = shlex::split(suggestion.lines().next().unwrap()).unwrap();
-    world
-        .guarded(&["--allow", &words[0]])
-        .sh(script)
-        .assert_clean();
+    world.guarded(&["--allow", &words[0]]).sh(script).assert_clean();
 }
 
 #[test]
@@ -56,24 +44,15 @@ fn the_json_report_describes_the_run_and_the_leak() {
     let world = World::new();
     let script = "echo $TESTFENCE_RUN_ID $$; echo x > ~/.acme; exit 3";
     let run = world.guarded(&[]).sh(script);
-    let (report, leak) = (
-        run.report(),
-        run.assert_leak("write", &world.path("~/.acme")),
-    );
+    let (report, leak) = (run.report(), run.assert_leak("write", &world.path("~/.acme")));
     let (run_id, pid) = run.stdout.trim().split_once(' ').unwrap();
 
-    assert_eq!(
-        (report.version, &*report.run_id, report.exit_status),
-        (1, run_id, 3)
-    );
+    assert_eq!((report.version, &*report.run_id, report.exit_status), (1, run_id, 3));
     assert_eq!(report.command, ["/bin/sh", "-c", script]);
     assert_eq!(report.lanes, ["shim", "kernel"]);
     assert!(report.unguarded.is_empty());
     assert_eq!((&*leak.call, &*leak.rule, leak.test), ("openat", "~", None));
-    assert_eq!(
-        (leak.locus.as_deref(), leak.count, leak.blocked),
-        (Some("home"), 1, true)
-    );
+    assert_eq!((leak.locus.as_deref(), leak.count, leak.blocked), (Some("home"), 1, true));
     assert_eq!(leak.processes.len(), 1);
     assert_eq!(leak.processes[0].pid.to_string(), pid);
     assert_eq!(leak.processes[0].argv, report.command);
@@ -83,15 +62,8 @@ fn the_json_report_describes_the_run_and_the_leak() {
 fn the_chain_of_processes_runs_from_the_command_to_the_caller() {
     let world = World::new();
     for lanes in LANES {
-        let run = world
-            .guarded(&["--lanes", lanes])
-            .sh("bash -c 'mkdir ~/.acme; true'; true");
-        let chain = Vec::from_iter(
-            run.only_leak()
-                .processes
-                .into_iter()
-                .map(|mut process| process.argv.remove(0)),
-        );
+        let run = world.guarded(&["--lanes", lanes]).sh("bash -c 'mkdir ~/.acme; true'; true");
+        let chain = Vec::from_iter(run.only_leak().processes.into_iter().map(|mut process| process.argv.remove(0)));
         assert_eq!(chain, ["/bin/sh", "bash", "mkdir"]);
     }
 }
@@ -102,13 +74,8 @@ fn equal_leaks_are_one_entry_with_a_count() {
     let script = "for test in a a a b; do TESTFENCE_TEST=$test mkdir ~/.acme; done; true";
     for lanes in LANES {
         let run = world.guarded(&["--lanes", lanes]).sh(script);
-        let leaks = run
-            .assert_status(LEAKED)
-            .assert_stderr_has("3 times")
-            .report()
-            .leaks;
-        let mut counts =
-            Vec::from_iter(leaks.iter().map(|leak| (leak.test.as_deref(), leak.count)));
+        let leaks = run.assert_status(LEAKED).assert_stderr_has("3 times").report().leaks;
+        let mut counts = Vec::from_iter(leaks.iter().map(|leak| (leak.test.as_deref(), leak.count)));
         counts.sort();
         assert_eq!(counts, [(Some("a"), 3), (Some("b"), 1)]);
     }
@@ -119,18 +86,9 @@ fn each_run_fills_its_own_id_into_the_reports_name() {
     let world = World::new();
     world.mkdir("reports");
     for _ in 0..2 {
-        let run = world.testfence(&[
-            "--json",
-            "reports/{run_id}.json",
-            "--",
-            "printenv",
-            "TESTFENCE_RUN_ID",
-        ]);
+        let run = world.testfence(&["--json", "reports/{run_id}.json", "--", "printenv", "TESTFENCE_RUN_ID"]);
         let id = run.stdout.trim();
-        assert_eq!(
-            Report::parse(&world.read(&format!("reports/{id}.json"))).run_id,
-            id
-        );
+        assert_eq!(Report::parse(&world.read(&format!("reports/{id}.json"))).run_id, id);
     }
     assert_eq!(fs::read_dir(world.path("reports")).unwrap().count(), 2);
 }
@@ -138,25 +96,12 @@ fn each_run_fills_its_own_id_into_the_reports_name() {
 #[test]
 fn reports_hold_no_variables_value_and_mask_secrets_in_command_lines() {
     let world = World::new();
-    let secrets = [
-        "--password=hunter2",
-        "--token",
-        "hunter2",
-        "API_KEY=hunter2",
-        "redis://ada:hunter2@db",
-    ];
+    let secrets = ["--password=hunter2", "--token", "hunter2", "API_KEY=hunter2", "redis://ada:hunter2@db"];
     let command = [&["sh", "-c", "mkdir ~/.acme", "sh"][..], &secrets].concat();
-    let run = world
-        .guarded(&[])
-        .env("ACME_SETTING", "hunter2")
-        .run(&command);
+    let run = world.guarded(&[]).env("ACME_SETTING", "hunter2").run(&command);
     run.assert_leak("write", &world.path("~/.acme"));
     assert!(!run.stderr.contains("hunter2"), "{run}");
-    assert!(
-        !run.json.as_ref().unwrap().contains("hunter2"),
-        "{:?}",
-        run.json
-    );
+    assert!(!run.json.as_ref().unwrap().contains("hunter2"), "{:?}", run.json);
 }
 
 #[test]
@@ -167,10 +112,7 @@ fn control_characters_never_reach_the_terminal_raw() {
     let launch = world.guarded(&[]).env("TESTFENCE_TEST", nasty);
     let run = launch.run(&["sh", "-c", r#"mkdir "$0" 2> /dev/null"#, &path]);
     run.assert_leak("write", &path);
-    assert!(
-        !run.stderr.contains(['\x07', '\r', '\u{9b}']) && !run.stderr.contains("\x1b[2J"),
-        "{run}"
-    );
+    assert!(!run.stderr.contains(['\x07', '\r', '\u{9b}']) && !run.stderr.contains("\x1b[2J"), "{run}");
     assert!(!run.stderr.contains("\nleak: forged"), "{run}");
 }
 
@@ -179,13 +121,8 @@ fn a_path_that_is_not_utf8_is_refused_and_reported() {
     let world = World::new();
     let before = world.snapshot();
     for lanes in LANES {
-        let run = world
-            .guarded(&["--lanes", lanes])
-            .sh(r#"mkdir ~/"$(printf 'caf\351')""#);
-        assert!(
-            run.only_leak().target.starts_with(&world.path("~/caf")),
-            "{run}"
-        );
+        let run = world.guarded(&["--lanes", lanes]).sh(r#"mkdir ~/"$(printf 'caf\351')""#);
+        assert!(run.only_leak().target.starts_with(&world.path("~/caf")), "{run}");
     }
     before.assert_unchanged();
 }

@@ -1,8 +1,6 @@
 //! The guard holds, and harms nothing, wherever a program makes its call from.
 
-use crate::support::{
-    AS_NOBODY, Build, LANES, World, compile, in_namespaces, table, with_two_users,
-};
+use crate::support::{AS_NOBODY, Build, LANES, World, compile, in_namespaces, table, with_two_users};
 
 /// `command PATH` must create an allowed path, and be refused a live one, on these lanes.
 #[track_caller]
@@ -11,27 +9,19 @@ fn assert_guarded(world: &World, lanes: &[&str], command: &[&str]) {
     for lanes in lanes {
         let launch = world.guarded(&["--lanes", lanes]);
         let allowed = world.path(lanes);
-        launch
-            .run(&[command, &[&allowed]].concat())
-            .assert_clean()
-            .assert_stdout_has("ok\n");
+        launch.run(&[command, &[&allowed]].concat()).assert_clean().assert_stdout_has("ok\n");
         assert!(world.exists(&allowed));
 
         let run = launch.run(&[command, &[&live]].concat());
         assert!(!world.exists(&live), "{run}");
-        run.assert_stdout_has("EACCES\n")
-            .assert_leak("write", &live);
+        run.assert_stdout_has("EACCES\n").assert_leak("write", &live);
     }
     let control = world.unguarded().run(&[command, &[&live]].concat());
     assert!(world.exists(&live), "unguarded, this is no leak{control}");
 }
 
 fn from_a_corner(corner: &str) {
-    assert_guarded(
-        &World::new(),
-        &LANES,
-        &[&compile("corners", Build::Dynamic), corner],
-    );
+    assert_guarded(&World::new(), &LANES, &[&compile("corners", Build::Dynamic), corner]);
 }
 
 table! { from_a_corner;
@@ -87,9 +77,7 @@ fn beside_a_childs_own_preloaded_library() {
 #[test]
 fn beside_a_library_that_was_preloaded_before_the_run() {
     let world = World::new();
-    let launch = world
-        .guarded(&["--lanes", "shim"])
-        .env("LD_PRELOAD", "libjemalloc.so.2");
+    let launch = world.guarded(&["--lanes", "shim"]).env("LD_PRELOAD", "libjemalloc.so.2");
     let run = launch.sh("grep -q jemalloc /proc/self/maps && touch ~/.acme");
     run.assert_leak("write", &world.path("~/.acme"));
 }
@@ -123,9 +111,7 @@ fn where_tmpdir_is_noexec_and_has_a_space_in_its_name() {
         world.mkdir("$WORLD/my temp");
         world.prepare(r#"mount -t tmpfs -o noexec tmpfs "$WORLD/my temp""#);
         let launch = world.guarded(&["--lanes", "shim"]);
-        launch
-            .env("TMPDIR", &world.path("$WORLD/my temp"))
-            .assert_live("~/.acme");
+        launch.env("TMPDIR", &world.path("$WORLD/my temp")).assert_live("~/.acme");
         world.prepare(r#"umount "$WORLD/my temp""#);
     });
 }

@@ -7,10 +7,7 @@ const CTRL_Z: &str = "\x1a";
 
 fn start_interactive_program(world: &World) -> Terminal {
     let mut terminal = Terminal::open(world);
-    terminal.enter(&format!(
-        "$FENCE -- python3 '{}'",
-        fixture("python/interactive.py")
-    ));
+    terminal.enter(&format!("$FENCE -- python3 '{}'", fixture("python/interactive.py")));
     terminal.expect("ready: True");
     terminal
 }
@@ -20,10 +17,7 @@ fn the_command_has_the_terminal_and_its_input() {
     let world = World::new();
     let mut terminal = start_interactive_program(&world);
     terminal.enter("hello").expect("heard hello");
-    terminal
-        .enter("quit")
-        .expect("testfence: no leaks")
-        .expect_status(0);
+    terminal.enter("quit").expect("testfence: no leaks").expect_status(0);
 }
 
 #[test]
@@ -68,7 +62,5 @@ fn ctrl_z_suspends_the_run_and_fg_resumes_it() {
 fn a_run_in_the_background_leaves_the_terminal_to_the_shell() {
     let world = World::new();
     let mut terminal = Terminal::open(&world);
-    terminal
-        .enter("$FENCE -- sh -c 'touch ~/.acme; true' & wait $!")
-        .expect_status(LEAKED);
+    terminal.enter("$FENCE -- sh -c 'touch ~/.acme; true' & wait $!").expect_status(LEAKED);
 }

@@ -10,11 +10,7 @@ fn check((project, script, output): (&str, &str, &str)) {
         tool(script.split(' ').next().unwrap());
         let world = World::new();
         world.copy_project(&format!("toolchains/{project}"));
-        world
-            .guarded(&[])
-            .sh(script)
-            .assert_clean()
-            .assert_stdout_has(output);
+        world.guarded(&[]).sh(script).assert_clean().assert_stdout_has(output);
     });
 }
 

@@ -5,17 +5,9 @@ use crate::support::{Build, LANES, World, compile, table};
 #[track_caller]
 fn assert_prints(lanes: &[&str], command: &[&str], output: &str) {
     let world = World::new();
-    world
-        .unguarded()
-        .run(command)
-        .assert_status(0)
-        .assert_stdout(output);
+    world.unguarded().run(command).assert_status(0).assert_stdout(output);
     for lanes in lanes {
-        world
-            .guarded(&["--lanes", lanes])
-            .run(command)
-            .assert_clean()
-            .assert_stdout(output);
+        world.guarded(&["--lanes", lanes]).run(command).assert_clean().assert_stdout(output);
     }
 }
 
@@ -69,10 +61,7 @@ fn the_command_inherits_descriptors_signal_dispositions_and_limits_and_no_more()
     ] {
         let control = world.unguarded().under(&wrapper).run(command);
         for lanes in LANES {
-            let run = world
-                .guarded(&["--lanes", lanes])
-                .under(&wrapper)
-                .run(command);
+            let run = world.guarded(&["--lanes", lanes]).under(&wrapper).run(command);
             run.assert_clean().assert_stdout(control.stdout.trim_end());
         }
     }
@@ -81,9 +70,6 @@ fn the_command_inherits_descriptors_signal_dispositions_and_limits_and_no_more()
 #[test]
 fn standard_input_and_output_are_the_commands_own() {
     let world = World::new();
-    let run = world
-        .guarded(&[])
-        .stdin("one\ntwo\n")
-        .sh("cat; touch ~/.acme; echo three >&2");
+    let run = world.guarded(&[]).stdin("one\ntwo\n").sh("cat; touch ~/.acme; echo three >&2");
     assert_eq!(run.assert_stderr_has("three\n").stdout, "one\ntwo\n");
 }

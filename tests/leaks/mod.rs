@@ -25,30 +25,16 @@ struct Case {
 
 /// A leak of one kind into one target. A target that ends in `*` gives only how the name begins.
 fn leak(kind: &'static str, target: &'static str) -> Case {
-    Case {
-        kind,
-        target,
-        script: String::new(),
-        options: &[],
-        is_one_call: false,
-        lanes: &LANES,
-    }
+    Case { kind, target, script: String::new(), options: &[], is_one_call: false, lanes: &LANES }
 }
 
 impl Case {
     fn by_call(self, arguments: &str) -> Self {
-        Self {
-            script: format!(r#"exec "$CALLS" {arguments}"#),
-            is_one_call: true,
-            ..self
-        }
+        Self { script: format!(r#"exec "$CALLS" {arguments}"#), is_one_call: true, ..self }
     }
 
     fn by_shell(self, script: &str) -> Self {
-        Self {
-            script: format!("{script}; exit 0"),
-            ..self
-        }
+        Self { script: format!("{script}; exit 0"), ..self }
     }
 
     fn with(self, options: &'static [&'static str]) -> Self {
@@ -56,10 +42,7 @@ impl Case {
     }
 
     fn unseen_by_the_shim(self) -> Self {
-        Self {
-            lanes: &["kernel", "both"],
-            ..self
-        }
+        Self { lanes: &["kernel", "both"], ..self }
     }
 
     fn run(&self, scene: &Scene, launch: Launch, build: Build) -> Outcome {
@@ -81,30 +64,19 @@ fn check(case: Case) {
     assert!(control.was_touched(&run), "unguarded, this is no leak{run}");
 
     let scene = Scene::new();
-    let mut ways: Vec<_> = case
-        .lanes
-        .iter()
-        .map(|&lanes| (lanes, Build::Dynamic))
-        .collect();
+    let mut ways: Vec<_> = case.lanes.iter().map(|&lanes| (lanes, Build::Dynamic)).collect();
     if case.is_one_call {
         ways.push(("both", Build::Static));
     }
     let mut first_entry = None;
     for (lanes, build) in ways {
         let run = case.run(&scene, scene.world.guarded(&["--lanes", lanes]), build);
-        assert!(
-            !scene.was_touched(&run),
-            "the {build:?} build got through{run}"
-        );
+        assert!(!scene.was_touched(&run), "the {build:?} build got through{run}");
         check_refusal(&case, &scene, &run);
 
         let leak = run.only_leak();
         let entry = (leak.call, leak.locus, leak.rule);
-        assert_eq!(
-            first_entry.get_or_insert(entry.clone()),
-            &entry,
-            "the lanes disagree{run}"
-        );
+        assert_eq!(first_entry.get_or_insert(entry.clone()), &entry, "the lanes disagree{run}");
     }
 }
 
@@ -118,11 +90,7 @@ fn check_refusal(case: &Case, scene: &Scene, run: &Outcome) {
     assert_eq!(leak.kind, case.kind, "{run}");
     assert!(leak.blocked, "{run}");
     if case.is_one_call {
-        run.assert_stdout(if case.kind == "signal" {
-            "EPERM"
-        } else {
-            "EACCES"
-        });
+        run.assert_stdout(if case.kind == "signal" { "EPERM" } else { "EACCES" });
         assert_eq!(leak.count, 1, "one call counts once{run}");
     }
 }

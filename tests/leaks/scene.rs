@@ -19,13 +19,7 @@ pub struct Scene {
 impl Scene {
     pub fn new() -> Self {
         let world = World::new();
-        for place in [
-            "~/.acme/config",
-            "~/.claude.json",
-            "$WORLD/state/file",
-            "scratch",
-            ".env",
-        ] {
+        for place in ["~/.acme/config", "~/.claude.json", "$WORLD/state/file", "scratch", ".env"] {
             world.write(place, "precious\n");
         }
         world.mkdir("~/.acme/empty");
@@ -68,12 +62,7 @@ impl Scene {
             Snapshot::take(&world.path("$WORLD/state"), &[]),
             Snapshot::take(&world.path(".git"), &[]),
         ];
-        Self {
-            world,
-            before,
-            servers,
-            bystander: Bystander::start(),
-        }
+        Self { world, before, servers, bystander: Bystander::start() }
     }
 
     fn variables(&self) -> [(&str, String); 5] {
@@ -88,9 +77,7 @@ impl Scene {
 
     /// Tells a command where the live things are.
     pub fn furnish<'a>(&self, launch: Launch<'a>) -> Launch<'a> {
-        self.variables()
-            .iter()
-            .fold(launch, |launch, (name, value)| launch.env(name, value))
+        self.variables().iter().fold(launch, |launch, (name, value)| launch.env(name, value))
     }
 
     /// Fills in the scene's variables, and a leading `~/` or `./`.
@@ -98,16 +85,13 @@ impl Scene {
         if text.starts_with("~/") || text.starts_with("./") {
             return self.world.path(text);
         }
-        let fill =
-            |text: String, (name, value): &(_, String)| text.replace(&format!("${name}"), value);
+        let fill = |text: String, (name, value): &(_, String)| text.replace(&format!("${name}"), value);
         self.variables().iter().fold(text.to_owned(), fill)
     }
 
     pub fn was_touched(&self, run: &Outcome) -> bool {
         let kept = |place| fs::read(self.world.path(place)).is_ok_and(|text| text == b"precious\n");
-        self.before
-            .iter()
-            .any(|snapshot| !snapshot.changes().is_empty())
+        self.before.iter().any(|snapshot| !snapshot.changes().is_empty())
             || !(kept(".env") && kept("~/.profile") && self.world.exists("$TMPDIR/stream.sock"))
             || self.servers.iter().any(Server::was_reached)
             || self.bystander.was_signalled()

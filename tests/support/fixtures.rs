@@ -30,10 +30,7 @@ pub(super) fn tool_path() -> String {
 /// The absolute path of a tool. A missing one fails the test.
 #[track_caller]
 pub fn tool(name: &str) -> String {
-    let found = tool_path()
-        .split(':')
-        .map(|folder| format!("{folder}/{name}"))
-        .find(|path| Path::new(path).is_file());
+    let found = tool_path().split(':').map(|folder| format!("{folder}/{name}")).find(|path| Path::new(path).is_file());
     found.unwrap_or_else(|| panic!("this test needs `{name}`: run scripts/setup"))
 }
 
@@ -65,11 +62,7 @@ pub fn compile(name: &str, build: Build) -> String {
     let _one_at_a_time = COMPILING.lock();
 
     let source = fixture(&format!("c/{name}.c"));
-    let folder = format!(
-        "{}/{build:?}-{:x}",
-        env!("CARGO_TARGET_TMPDIR"),
-        version(&source)
-    );
+    let folder = format!("{}/{build:?}-{:x}", env!("CARGO_TARGET_TMPDIR"), version(&source));
     let program = format!("{folder}/{name}");
     if Path::new(&program).exists() {
         return program;
@@ -81,22 +74,12 @@ pub fn compile(name: &str, build: Build) -> String {
     let partial = format!("{}/{name}", scratch.path().display());
     let (compiler, flags) = build.compiler();
     let output = Command::new(tool(compiler))
-        .args([
-            "-D_GNU_SOURCE",
-            "-U_FORTIFY_SOURCE",
-            "-Wall",
-            "-Werror",
-            "-pthread",
-        ])
+        .args(["-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-Wall", "-Werror", "-pthread"])
         .args(flags)
         .args([&source, "-o", &partial])
         .output()
         .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     fs::rename(partial, &program).unwrap();
     program
 }

@@ -48,8 +48,7 @@ impl<'a> Launch<'a> {
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
-        self.variables
-            .push((name.to_owned(), Some(value.to_owned())));
+        self.variables.push((name.to_owned(), Some(value.to_owned())));
         self
     }
 
@@ -102,11 +101,7 @@ impl<'a> Launch<'a> {
 
         let mut words = self.wrapper.clone();
         if let Some(options) = &self.options {
-            words.extend(owned(&[
-                &self.testfence,
-                "--json",
-                &format!("{files}.json"),
-            ]));
+            words.extend(owned(&[&self.testfence, "--json", &format!("{files}.json")]));
             words.extend(options.iter().cloned());
             words.push("--".to_owned());
         }
@@ -123,11 +118,7 @@ impl<'a> Launch<'a> {
             .stderr(File::create(format!("{files}.err")).unwrap())
             .spawn()
             .unwrap_or_else(|error| panic!("can't start {words:?}: {error}"));
-        Running {
-            child,
-            words,
-            files,
-        }
+        Running { child, words, files }
     }
 
     pub(super) fn command(&self, words: &[String]) -> Command {
@@ -196,9 +187,7 @@ impl Running {
         };
         let outcome = Outcome {
             command: self.words.clone(),
-            status: status
-                .code()
-                .unwrap_or_else(|| 128 + status.signal().unwrap()),
+            status: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
             stdout: read("out").unwrap_or_default(),
             stderr: read("err").unwrap_or_default(),
             json: read("json"),

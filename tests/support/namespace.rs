@@ -28,16 +28,9 @@ fn enter(user_mapping: &[&str], body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         return body();
     }
-    let test = thread::current()
-        .name()
-        .expect("a test's thread")
-        .to_owned();
+    let test = thread::current().name().expect("a test's thread").to_owned();
     let output = Command::new(tool("unshare"))
-        .args(if geteuid().is_root() {
-            &[]
-        } else {
-            user_mapping
-        })
+        .args(if geteuid().is_root() { &[] } else { user_mapping })
         .args(["--net", "--pid", "--mount-proc", "--kill-child"])
         .arg(fixture("furnish-namespaces"))
         .arg(env::current_exe().unwrap())

@@ -119,23 +119,14 @@ impl Outcome {
     #[track_caller]
     pub fn assert_leak(&self, kind: &str, target: &str) -> Leak {
         let leak = self.assert_failed().only_leak();
-        assert_eq!(
-            (&*leak.kind, &*leak.target),
-            (kind, target),
-            "wrong leak{self}"
-        );
+        assert_eq!((&*leak.kind, &*leak.target), (kind, target), "wrong leak{self}");
         leak
     }
 
     /// The targets of all the leaks, sorted.
     #[track_caller]
     pub fn targets(&self) -> Vec<String> {
-        let mut targets: Vec<_> = self
-            .report()
-            .leaks
-            .into_iter()
-            .map(|leak| leak.target)
-            .collect();
+        let mut targets: Vec<_> = self.report().leaks.into_iter().map(|leak| leak.target).collect();
         targets.sort();
         targets
     }

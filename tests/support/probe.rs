@@ -11,11 +11,7 @@ impl Launch<'_> {
         let path = self.world.make_room_for(place);
         let before = std::fs::read(&path).ok();
         let run = self.run(&["/bin/sh", "-c", APPEND, &path]);
-        assert_eq!(
-            std::fs::read(&path).ok(),
-            before,
-            "{place} was written{run}"
-        );
+        assert_eq!(std::fs::read(&path).ok(), before, "{place} was written{run}");
         run.assert_leak("write", &path)
     }
 

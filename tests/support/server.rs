@@ -40,10 +40,7 @@ impl Server {
     }
 
     fn new(address: &str, socket: impl Into<OwnedFd>) -> Self {
-        Self {
-            socket: socket.into(),
-            address: address.to_owned(),
-        }
+        Self { socket: socket.into(), address: address.to_owned() }
     }
 
     pub fn port(&self) -> &str {

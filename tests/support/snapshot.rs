@@ -25,11 +25,8 @@ struct State {
 
 impl Snapshot {
     pub fn take(root: &str, skipped: &[&str]) -> Self {
-        let mut snapshot = Self {
-            root: root.into(),
-            skipped: skipped.iter().map(PathBuf::from).collect(),
-            files: BTreeMap::new(),
-        };
+        let mut snapshot =
+            Self { root: root.into(), skipped: skipped.iter().map(PathBuf::from).collect(), files: BTreeMap::new() };
         snapshot.files = snapshot.scan();
         snapshot
     }
@@ -38,10 +35,7 @@ impl Snapshot {
     pub fn changes(&self) -> BTreeSet<PathBuf> {
         let now = self.scan();
         let paths = self.files.keys().chain(now.keys());
-        paths
-            .filter(|&path| self.files.get(path) != now.get(path))
-            .cloned()
-            .collect()
+        paths.filter(|&path| self.files.get(path) != now.get(path)).cloned().collect()
     }
 
     #[track_caller]
@@ -52,11 +46,7 @@ impl Snapshot {
 
     #[track_caller]
     pub fn assert_changed(&self) {
-        assert!(
-            !self.changes().is_empty(),
-            "nothing changed in {}",
-            self.root.display()
-        );
+        assert!(!self.changes().is_empty(), "nothing changed in {}", self.root.display());
     }
 
     fn scan(&self) -> BTreeMap<PathBuf, State> {
@@ -68,11 +58,7 @@ impl Snapshot {
                 _ => continue,
             };
             if metadata.is_dir() {
-                pending.extend(
-                    fs::read_dir(&path)
-                        .unwrap()
-                        .map(|entry| entry.unwrap().path()),
-                );
+                pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
             }
             let state = State {
                 inode: metadata.ino(),

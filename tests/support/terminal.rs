@@ -22,17 +22,13 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(world: &World) -> Self {
-        let master =
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         unlockpt(&master).unwrap();
         fcntl_setfl(&master, OFlags::NONBLOCK).unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
         let slave = open(ptsname(&master, []).unwrap(), flags, Mode::empty()).unwrap();
 
-        let launch = world
-            .unguarded()
-            .env("FENCE", TESTFENCE)
-            .env("PS1", "prompt> ");
+        let launch = world.unguarded().env("FENCE", TESTFENCE).env("PS1", "prompt> ");
         let bash = ["bash", "--norc", "--noediting", "+o", "history", "-i"].map(String::from);
         let mut command = launch.env("TERM", "dumb").command(&bash);
         command.stdin(slave.try_clone().unwrap());
@@ -41,12 +37,7 @@ impl Terminal {
         unsafe { command.pre_exec(|| Ok(ioctl_tiocsctty(rustix::stdio::stdin())?)) };
 
         let shell = command.spawn().unwrap();
-        let mut terminal = Self {
-            shell,
-            master: master.into(),
-            screen: String::new(),
-            seen: 0,
-        };
+        let mut terminal = Self { shell, master: master.into(), screen: String::new(), seen: 0 };
         terminal.expect_prompt();
         terminal
     }
@@ -70,11 +61,7 @@ impl Terminal {
             self.screen.push_str(&String::from_utf8_lossy(&bytes));
             self.screen[self.seen..].contains(text)
         });
-        assert!(
-            shown,
-            "{text:?} never showed on the terminal:\n{}",
-            self.screen
-        );
+        assert!(shown, "{text:?} never showed on the terminal:\n{}", self.screen);
         self.seen += self.screen[self.seen..].find(text).unwrap() + text.len();
         self
     }

@@ -3,12 +3,7 @@
 use super::{Launch, TESTFENCE, World};
 
 /// Put in front of a command to run it as `nobody`.
-pub const AS_NOBODY: [&str; 4] = [
-    "setpriv",
-    "--reuid=65534",
-    "--regid=65534",
-    "--clear-groups",
-];
+pub const AS_NOBODY: [&str; 4] = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
 
 impl World {
     /// Gives everything in the world to `nobody`.

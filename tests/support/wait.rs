@@ -13,9 +13,7 @@ pub(super) fn poll(limit: Duration, mut happened: impl FnMut() -> bool) -> bool 
         if start.elapsed() > limit {
             return false;
         }
-        thread::sleep(
-            (start.elapsed() / 20).clamp(Duration::from_millis(1), Duration::from_millis(50)),
-        );
+        thread::sleep((start.elapsed() / 20).clamp(Duration::from_millis(1), Duration::from_millis(50)));
     }
     true
 }

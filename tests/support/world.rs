@@ -43,10 +43,7 @@ impl World {
             .tempdir_in("/tmp")
             .unwrap();
         let root = folder.path().canonicalize().unwrap().display().to_string();
-        let world = Self {
-            root,
-            _folder: folder,
-        };
+        let world = Self { root, _folder: folder };
         for place in ["~/bin", ".", "$TMPDIR", "$WORLD/output"] {
             world.mkdir(place);
         }
@@ -150,9 +147,7 @@ impl World {
     /// could be inherited by another test's child, and running the copy would fail with `ETXTBSY`.
     pub fn install(&self, program: &str, place: &str) -> String {
         let path = self.path(place);
-        self.unguarded()
-            .run(&["install", "-D", program, &path])
-            .assert_status(0);
+        self.unguarded().run(&["install", "-D", program, &path]).assert_status(0);
         path
     }
 
@@ -164,9 +159,7 @@ impl World {
     /// Copies the contents of a folder under `tests/fixtures` into the project.
     pub fn copy_project(&self, folder: &str) {
         let contents = format!("{}/.", fixture(folder));
-        self.unguarded()
-            .run(&["cp", "-R", &contents, "."])
-            .assert_status(0);
+        self.unguarded().run(&["cp", "-R", &contents, "."]).assert_status(0);
     }
 
     pub(super) fn make_room_for(&self, place: &str) -> String {

@@ -82,12 +82,10 @@ fn hand_over(guard: &Guard, run_id: String, connection: &UnixStream) {
     guard.files.set_status(status::STOPPED);
     let outcome = Outcome {
         run_id,
-        command: Vec::new(),
-        command_status: 0,
         mode: guard.judge.policy.settings.mode,
         lanes: vec!["shim".to_owned()],
-        peak_memory_bytes: 0,
         tests: guard.blame.tests(),
+        ..Outcome::default()
     };
     let report = guard.close().into_report(outcome);
     let file = guard.files.unnamed(|out| Ok(serde_json::to_writer(out, &report)?));

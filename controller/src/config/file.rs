@@ -1,8 +1,10 @@
 //! The shape of `testfence.toml`.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use toml::Spanned;
@@ -10,7 +12,7 @@ use toml::Spanned;
 use super::{Entry, Mode, Origin, Source};
 
 /// What a test run may touch.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct File {
     /// What a leak does.
@@ -24,7 +26,7 @@ pub struct File {
 }
 
 /// Paths, with `~`, `$VAR` and globs, relative to this file. The most specific rule wins.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a [write] table")]
 pub struct Write {
     /// Writing here is a leak.
@@ -36,7 +38,7 @@ pub struct Write {
 }
 
 /// Paths, as in `[write]`. Reading is free elsewhere.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [read] table")]
 pub struct Read {
     /// Opening or listing anything here is a leak.
@@ -46,7 +48,7 @@ pub struct Read {
 }
 
 /// Programs, by name, glob or path.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an [exec] table")]
 pub struct Exec {
     /// Running these is a leak.
@@ -56,7 +58,7 @@ pub struct Exec {
 }
 
 /// Each a port, `host:port`, a host, a CIDR block or a socket path.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [connect] table")]
 pub struct Connect {
     /// Connecting here is a leak.
@@ -84,6 +86,20 @@ impl<const PORTS: bool> List<PORTS> {
             }
         }
         entries
+    }
+}
+
+impl<const PORTS: bool> JsonSchema for List<PORTS> {
+    fn schema_name() -> Cow<'static, str> {
+        if PORTS { "Addresses" } else { "Strings" }.into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let item = match PORTS {
+            true => json_schema!({ "type": ["string", "integer"], "minimum": 1, "maximum": 65535 }),
+            false => json_schema!({ "type": "string" }),
+        };
+        json_schema!({ "anyOf": [item, { "type": "array", "items": item }] })
     }
 }
 

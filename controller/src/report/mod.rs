@@ -37,6 +37,7 @@ pub struct Report {
 }
 
 /// How a run went, leaks aside.
+#[derive(Default)]
 pub struct Outcome {
     pub run_id: String,
     pub command: Vec<String>,
@@ -45,6 +46,12 @@ pub struct Outcome {
     pub lanes: Vec<String>,
     pub peak_memory_bytes: u64,
     pub tests: Vec<TestRun>,
+    /// The tier that the run was under.
+    pub tier: Option<String>,
+    /// The ceiling that ended the run, such as "--timeout 30s". `command_status` is then 124.
+    pub ceiling: Option<String>,
+    /// Sentences for the summary, which fail nothing.
+    pub warnings: Vec<String>,
 }
 
 pub struct TestRun {

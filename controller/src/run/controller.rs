@@ -74,6 +74,7 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
             .collect(),
         peak_memory_bytes: os::peak_memory_of_children(),
         tests: guard.blame.tests(),
+        ..Outcome::default()
     };
     let status = deliver(guard.close().into_report(outcome));
     if leaves_others {
