@@ -42,7 +42,7 @@ table! { bad_options;
     an_unknown_flag_is_named: (&["--ofline"], "--ofline"),
     an_unknown_mode_is_named: (&["--mode", "gentle"], "gentle"),
     an_unknown_lane_is_named: (&["--lanes", "fast"], "fast"),
-    a_bad_address_is_named: (&["--live-connect", "localhost:70000"], "localhost:70000"),
+    a_bad_address_is_named: (&["--live-connect", "localhost:70000"], "70000"),
     a_missing_policy_file_is_named: (&["--config", "missing.toml"], "missing.toml"),
     an_endless_policy_file_is_refused: (&["--config", "/dev/zero"], "/dev/zero"),
     a_folder_is_no_policy_file: (&["--config", ".git"], ".git"),

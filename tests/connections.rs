@@ -196,7 +196,7 @@ fn offline_stops_libcs_own_name_lookups() {
         let world = World::new();
         world.write("resolv.conf", "nameserver 192.0.2.7\n");
         world.prepare("mount --bind resolv.conf /etc/resolv.conf");
-        let run = world.guarded(&["--offline"]).run(&["getent", "ahostsv4", "acme.example"]);
+        let run = world.guarded(&["--offline"]).run(&["getent", "hosts", "acme.example"]);
         run.assert_leak("connect", "192.0.2.7:53");
     });
 }
