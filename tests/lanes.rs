@@ -1,6 +1,6 @@
 //! What each lane sees, and what happens where one can't be had.
 
-use crate::support::{Build, LANES, OWN_ERROR, TESTFENCE, World, compile, in_namespaces, table};
+use crate::support::{Build, Gate, LANES, OWN_ERROR, TESTFENCE, World, compile, in_namespaces, table, with_two_users};
 
 #[test]
 fn the_report_names_the_lanes_in_use() {
@@ -61,6 +61,41 @@ fn with_the_kernel_lane_a_static_program_is_guarded_and_not_remarked_on() {
         let run = world.guarded(&["--lanes", lanes]).run(&command);
         run.assert_leak("write", command[1]);
         assert!(run.report().unguarded.is_empty(), "{run}");
+    }
+}
+
+#[test]
+fn a_process_whose_memory_cannot_be_read_is_refused_or_reported_as_unguarded() {
+    with_two_users(|| {
+        for lanes in LANES {
+            let world = World::new();
+            let corners = world.install(&compile("corners", Build::Dynamic), "corners");
+            let launch = world.guarded_as_nobody(&["--lanes", lanes]);
+            launch.run(&[&corners, "not_dumpable", "file"]).assert_clean().assert_stdout("ok");
+
+            let run = launch.run(&[&corners, "not_dumpable", &world.path("~/.acme")]);
+            if lanes == "kernel" && world.exists("~/.acme") {
+                assert!(!run.report().unguarded.is_empty(), "{run}");
+            } else {
+                run.assert_stdout("EACCES").assert_leak("write", &world.path("~/.acme"));
+            }
+        }
+    });
+}
+
+#[test]
+fn with_the_shim_an_allowed_write_does_not_wait_for_the_controller() {
+    for lanes in ["shim", "both"] {
+        let world = World::new();
+        let gate = Gate::new(&world);
+        let script = "echo $PPID > controller; read _ < $TMPDIR/gate; echo > $TMPDIR/a; echo > b";
+        let running = world.guarded(&["--lanes", lanes]).spawn(&["sh", "-c", script]);
+        let controller = world.wait_for("controller");
+        world.prepare(&format!("kill -STOP {controller}"));
+        gate.open();
+        world.wait_for("b");
+        world.prepare(&format!("kill -CONT {controller}"));
+        running.wait().assert_clean();
     }
 }
 
