@@ -4,9 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use super::{Kind, Leak, Outcome, Process, Report, Unguarded, VERSION, mask};
+use super::{Kind, Leak, Outcome, Process, Report, Test, TestRun, Unguarded, VERSION, mask};
 use crate::config::Mode;
-use crate::error::status;
 
 /// Whether a leak fails its test and the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,18 +62,36 @@ impl Ledger {
         self.unguarded.insert(unguarded);
     }
 
-    pub fn into_report(self, outcome: Outcome) -> Report {
-        let fails = !self.leaks.is_empty() && outcome.mode != Mode::Audit;
-        Report {
+    pub fn into_report(mut self, outcome: Outcome) -> Report {
+        let tier: Option<Arc<str>> = outcome.tier.map(Into::into);
+        for leak in &mut self.leaks {
+            leak.tier = tier.clone();
+            leak.audited = outcome.mode == Mode::Audit;
+        }
+        let stored = |test: TestRun| Test {
+            name: test.name,
+            seconds: test.duration.as_micros() as f64 / 1e6,
+            finished: test.is_finished,
+            scope: test.is_scope,
+            tier: tier.clone(),
+        };
+        let mut report = Report {
             version: VERSION,
             run_id: outcome.run_id,
             command: mask::command_line(outcome.command),
-            exit_status: if outcome.command_status == 0 && fails { status::LEAK } else { outcome.command_status },
+            command_status: outcome.command_status,
             mode: outcome.mode,
             lanes: outcome.lanes,
             peak_memory_bytes: outcome.peak_memory_bytes,
+            tests: outcome.tests.into_iter().map(stored).collect(),
+            tier,
+            ceiling: outcome.ceiling,
+            warnings: outcome.warnings,
             unguarded: self.unguarded.into_iter().collect(),
             leaks: self.leaks,
-        }
+            ..Report::default()
+        };
+        report.settle();
+        report
     }
 }

@@ -1,27 +1,33 @@
 //! What a run found, and the forms in which it is told.
 
 mod json;
+mod leak;
 mod ledger;
 mod mask;
+mod merge;
 mod output;
 mod terminal;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::leak::{Kind, Leak, Locus, Process};
 pub use self::ledger::{Ledger, Standing};
+pub use self::merge::merge;
 pub use self::output::{Options, Output};
 pub use self::terminal::failure_message;
 use crate::config::Mode;
-use crate::judge::Finding;
-use crate::os::Pid;
+use crate::error::status;
 
+/// Of the JSON report. A new field with a default leaves it as it is.
 pub const VERSION: u32 = 1;
 
-#[derive(Serialize, Deserialize)]
+const SLOWEST: usize = 10;
+
+/// `docs/reports.md` describes each field.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Report {
     pub version: u32,
     pub run_id: String,
@@ -29,11 +35,90 @@ pub struct Report {
     /// testfence's own.
     pub exit_status: u8,
     #[serde(default)]
+    pub command_status: u8,
+    #[serde(default)]
     pub mode: Mode,
     pub lanes: Vec<String>,
     pub peak_memory_bytes: u64,
+    #[serde(default)]
+    pub tier: Option<Arc<str>>,
+    #[serde(default)]
+    pub ceiling: Option<String>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
     pub unguarded: Vec<Unguarded>,
     pub leaks: Vec<Leak>,
+    /// The runs that were merged into this report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<Shard>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<Tier>,
+    #[serde(default)]
+    pub unfinished_tests: Vec<Test>,
+    #[serde(default)]
+    pub slowest_tests: Vec<Test>,
+    #[serde(default)]
+    pub tests: Vec<Test>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shard {
+    pub run_id: String,
+    pub command: Vec<String>,
+    pub tier: Option<Arc<str>>,
+    pub exit_status: u8,
+    pub command_status: u8,
+    pub ceiling: Option<String>,
+    pub peak_memory_bytes: u64,
+    pub leak_count: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Tier {
+    pub name: Arc<str>,
+    pub exit_status: u8,
+}
+
+/// A [`TestRun`], as it is stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Test {
+    pub name: Arc<str>,
+    pub seconds: f64,
+    pub finished: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scope: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Arc<str>>,
+}
+
+impl Report {
+    /// Works out the fields that follow from the others.
+    fn settle(&mut self) {
+        self.exit_status = exit_status(self.command_status, self.leaks.iter().any(Leak::fails_the_run));
+
+        self.tiers.clear();
+        for name in self.shards.iter().filter_map(|shard| shard.tier.as_ref()) {
+            if self.tiers.iter().all(|tier| tier.name != *name) {
+                let is_here = |tier: &Option<Arc<str>>| tier.as_ref() == Some(name);
+                let own = first_failure(self.shards.iter().filter(|shard| is_here(&shard.tier)));
+                let fails = self.leaks.iter().any(|leak| is_here(&leak.tier) && leak.fails_the_run());
+                self.tiers.push(Tier { name: name.clone(), exit_status: exit_status(own, fails) });
+            }
+        }
+
+        self.unfinished_tests = self.tests.iter().filter(|test| !test.finished).cloned().collect();
+        let mut slowest: Vec<_> = self.tests.iter().filter(|test| !test.scope).collect();
+        slowest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        self.slowest_tests = slowest.into_iter().take(SLOWEST).cloned().collect();
+    }
+}
+
+fn exit_status(command_status: u8, fails: bool) -> u8 {
+    if command_status == 0 && fails { status::LEAK } else { command_status }
+}
+
+fn first_failure<'a>(shards: impl Iterator<Item = &'a Shard>) -> u8 {
+    shards.map(|shard| shard.command_status).find(|&status| status != 0).unwrap_or(0)
 }
 
 /// How a run went, leaks aside.
@@ -74,93 +159,5 @@ impl Unguarded {
 
     pub fn new(what: impl Into<String>, why: impl Into<String>) -> Self {
         Self { what: what.into(), why: why.into() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Write,
-    Read,
-    Exec,
-    Connect,
-    Signal,
-    Env,
-    Redis,
-}
-
-impl Kind {
-    pub fn can_be_refused(self) -> bool {
-        self != Self::Env
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Locus {
-    Checkout,
-    Sibling,
-    Home,
-    Machine,
-}
-
-/// All the equal leaks of one test. Its strings are shared, since a run can have very many.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Leak {
-    pub kind: Kind,
-    pub call: Arc<str>,
-    pub target: Arc<str>,
-    pub locus: Locus,
-    pub rule: Arc<str>,
-    pub test: Option<Arc<str>>,
-    /// Outermost first.
-    pub processes: Arc<[Process]>,
-    pub count: u64,
-    pub blocked: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub spelled: Option<Arc<str>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub at: Option<Arc<str>>,
-    #[serde(default)]
-    pub because: Arc<str>,
-    #[serde(default)]
-    pub fix: Arc<str>,
-}
-
-impl Leak {
-    pub fn new(finding: Finding, call: &str, test: Option<Arc<str>>, blocked: bool) -> Self {
-        Self {
-            kind: finding.kind,
-            call: call.into(),
-            target: finding.target.into(),
-            locus: finding.locus,
-            rule: finding.rule.into(),
-            test,
-            processes: Arc::default(),
-            count: 1,
-            blocked,
-            spelled: finding.spelled.map(Into::into),
-            at: None,
-            because: finding.because.into(),
-            fix: finding.fix.into(),
-        }
-    }
-}
-
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: Pid,
-    pub argv: Vec<String>,
-}
-
-impl Process {
-    pub fn new(pid: Pid, argv: Vec<String>) -> Self {
-        Self { pid, argv: mask::command_line(argv) }
     }
 }

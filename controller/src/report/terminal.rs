@@ -36,6 +36,10 @@ pub fn print(report: &Report, project: &Project) {
             counted(groups.len() - MOST_TESTS, "more test")
         );
     }
+    runs(&mut out, report);
+    for warning in &report.warnings {
+        let _ = writeln!(out, "{DOUBTFUL}warning:{DOUBTFUL:#} {}", printable(warning));
+    }
     let programs: Vec<_> = report.unguarded.iter().filter(|found| found.what != Unguarded::KERNEL_LANE).collect();
     for Unguarded { what, why } in programs.iter().take(MOST_UNGUARDED) {
         let _ = writeln!(out, "{DOUBTFUL}unguarded:{DOUBTFUL:#} {}: {}", printable(what), printable(why));
@@ -51,10 +55,34 @@ pub fn failure_message(leaks: &[Arc<Leak>], more: u64, project: &Project) -> Str
     anstream::adapter::strip_str(&out).to_string()
 }
 
+fn in_tier(name: &str, tier: Option<&str>) -> String {
+    tier.map_or(name.to_owned(), |tier| format!("{name} (tier {tier})"))
+}
+
+fn runs(out: &mut String, report: &Report) {
+    if let Some(ceiling) = &report.ceiling {
+        let _ = writeln!(out, "{BAD}ceiling:{BAD:#} {} was hit", printable(ceiling));
+        for (label, tests) in [("running", &report.unfinished_tests), ("slowest", &report.slowest_tests)] {
+            for test in tests.iter().take(MOST_TESTS) {
+                let name = printable(&in_tier(&test.name, test.tier.as_deref()));
+                let _ = writeln!(out, "  {LABEL}{label:<8}{LABEL:#} {name}  ({:.2} s)", test.seconds);
+            }
+        }
+    }
+    for tier in &report.tiers {
+        let fate = if tier.exit_status == 0 {
+            "passed".to_owned()
+        } else {
+            format!("failed with status {}", tier.exit_status)
+        };
+        let _ = writeln!(out, "tier {}: {fate}", printable(&tier.name));
+    }
+}
+
 fn by_test(leaks: &[Leak]) -> Vec<Vec<&Leak>> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for leak in leaks {
-        let position = *positions.entry(&leak.test).or_insert_with(|| {
+        let position = *positions.entry((&leak.tier, &leak.test)).or_insert_with(|| {
             groups.push(Vec::new());
             groups.len() - 1
         });
@@ -65,7 +93,8 @@ fn by_test(leaks: &[Leak]) -> Vec<Vec<&Leak>> {
 
 fn group(out: &mut String, leaks: &[&Leak], more: u64, project: &Project) {
     let test = leaks.first().and_then(|leak| leak.test.as_deref()).unwrap_or("(outside any test)");
-    let _ = writeln!(out, "{BAD}leak:{BAD:#} {}", printable(test));
+    let tier = leaks.first().and_then(|leak| leak.tier.as_deref());
+    let _ = writeln!(out, "{BAD}leak:{BAD:#} {}", printable(&in_tier(test, tier)));
     for leak in leaks {
         let fate = if leak.blocked { "blocked" } else { "went through" };
         let times = if leak.count > 1 { format!(", {} times", leak.count) } else { String::new() };
@@ -122,6 +151,9 @@ fn summary(report: &Report, groups: &[Vec<&Leak>], unguarded: usize) -> String {
             through => format!("{through} went through"),
         };
         line = format!("{BAD}{}{BAD:#} {place}; {fate}", counted(report.leaks.len(), "leak"));
+    }
+    if let Some(ceiling) = &report.ceiling {
+        let _ = write!(line, "; ended by {}", printable(ceiling));
     }
     if unguarded > 0 {
         let _ = write!(line, "; {DOUBTFUL}{} unguarded{DOUBTFUL:#}", counted(unguarded, "program"));

@@ -1,0 +1,113 @@
+//! One entry of a report.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::mask;
+use crate::judge::Finding;
+use crate::os::Pid;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Write,
+    Read,
+    Exec,
+    Connect,
+    Signal,
+    Env,
+    Redis,
+}
+
+impl Kind {
+    pub fn can_be_refused(self) -> bool {
+        self != Self::Env
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Locus {
+    Checkout,
+    Sibling,
+    Home,
+    Machine,
+}
+
+/// All the equal leaks of one test. Its strings are shared, since a run can have very many.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Leak {
+    pub kind: Kind,
+    pub call: Arc<str>,
+    pub target: Arc<str>,
+    pub locus: Locus,
+    pub rule: Arc<str>,
+    pub test: Option<Arc<str>>,
+    /// Outermost first.
+    pub processes: Arc<[Process]>,
+    pub count: u64,
+    pub blocked: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Arc<str>>,
+    /// Whether the baseline has it.
+    #[serde(default)]
+    pub known: bool,
+    /// Whether it was seen only under `--mode audit`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub audited: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spelled: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Arc<str>>,
+    #[serde(default)]
+    pub because: Arc<str>,
+    #[serde(default)]
+    pub fix: Arc<str>,
+}
+
+impl Leak {
+    pub fn new(finding: Finding, call: &str, test: Option<Arc<str>>, blocked: bool) -> Self {
+        Self {
+            kind: finding.kind,
+            call: call.into(),
+            target: finding.target.into(),
+            locus: finding.locus,
+            rule: finding.rule.into(),
+            test,
+            processes: Arc::default(),
+            count: 1,
+            blocked,
+            tier: None,
+            known: false,
+            audited: false,
+            spelled: finding.spelled.map(Into::into),
+            at: None,
+            because: finding.because.into(),
+            fix: finding.fix.into(),
+        }
+    }
+
+    pub fn fails_the_run(&self) -> bool {
+        !self.known && !self.audited
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: Pid,
+    pub argv: Vec<String>,
+}
+
+impl Process {
+    pub fn new(pid: Pid, argv: Vec<String>) -> Self {
+        Self { pid, argv: mask::command_line(argv) }
+    }
+}

@@ -1,0 +1,78 @@
+//! Several runs, told as one.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Leak, Report, Shard, VERSION, first_failure};
+use crate::config::Mode;
+
+/// Leaks of different tiers stay apart. The status is that of the first command that failed.
+pub fn merge(reports: Vec<Report>) -> Report {
+    let mut merged = Report { version: VERSION, mode: Mode::Audit, ..Report::default() };
+    let mut positions = HashMap::new();
+    for (index, mut report) in reports.into_iter().enumerate() {
+        if index == 0 {
+            merged.run_id = report.run_id.clone();
+            merged.command = report.command.clone();
+            merged.lanes = report.lanes.clone();
+            merged.tier = report.tier.clone();
+        }
+        if merged.mode == Mode::Audit {
+            merged.mode = report.mode;
+        }
+        merged.tier.take_if(|tier| report.tier.as_ref() != Some(tier));
+        merged.lanes.extend(report.lanes.iter().cloned());
+        merged.peak_memory_bytes = merged.peak_memory_bytes.max(report.peak_memory_bytes);
+        merged.shards.extend(report.as_shards());
+        merged.ceiling = merged.ceiling.or(report.ceiling);
+        merged.warnings.append(&mut report.warnings);
+        merged.unguarded.append(&mut report.unguarded);
+        merged.tests.append(&mut report.tests);
+        for leak in report.leaks {
+            let key = (leak.tier.clone(), leak.test.clone(), leak.kind, leak.target.clone());
+            let position = *positions.entry(key).or_insert(merged.leaks.len());
+            match merged.leaks.get_mut(position) {
+                Some(entry) => absorb(entry, &leak),
+                None => merged.leaks.push(leak),
+            }
+        }
+    }
+    keep_first(&mut merged.lanes);
+    keep_first(&mut merged.warnings);
+    merged.unguarded.sort();
+    merged.unguarded.dedup();
+    merged.command_status = first_failure(merged.shards.iter());
+    merged.settle();
+    merged
+}
+
+/// The entry takes the worse of each pair of facts.
+fn absorb(entry: &mut Leak, same: &Leak) {
+    entry.count = entry.count.saturating_add(same.count);
+    entry.blocked &= same.blocked;
+    entry.known &= same.known;
+    entry.audited &= same.audited;
+}
+
+fn keep_first(texts: &mut Vec<String>) {
+    let mut seen = HashSet::new();
+    texts.retain(|text| seen.insert(text.clone()));
+}
+
+impl Report {
+    /// The runs that this report tells of.
+    pub fn as_shards(&self) -> Vec<Shard> {
+        if !self.shards.is_empty() {
+            return self.shards.clone();
+        }
+        vec![Shard {
+            run_id: self.run_id.clone(),
+            command: self.command.clone(),
+            tier: self.tier.clone(),
+            exit_status: self.exit_status,
+            command_status: self.command_status,
+            ceiling: self.ceiling.clone(),
+            peak_memory_bytes: self.peak_memory_bytes,
+            leak_count: self.leaks.len(),
+        }]
+    }
+}
