@@ -144,13 +144,22 @@ def read_results(junit: Path, log: str) -> dict[str, str]:
     if not junit.exists():
         lines = re.findall(r"^test (.+) \.\.\. (ok|FAILED|ignored)", log, re.MULTILINE)
         return {test: words[word] for test, word in lines}
-    results = {}
+    results: dict[str, str] = {}
     for case in ElementTree.parse(junit).iter("testcase"):
         tags = {child.tag for child in case}
         result = "skipped" if "skipped" in tags else "passed"
         test = ".".join(filter(None, (case.get("classname"), case.get("name"))))
+        while test in results:  # CPython runs some tests twice under one name.
+            test += " (again)"
         results[test] = "failed" if tags & {"failure", "error"} else result
     return results
+
+
+def holds_live_state(home: Path) -> bool:
+    """Whether a home that began empty has more in it than caches, and the parents of caches."""
+    names = {path.relative_to(home).as_posix() for path in home.rglob("*")}
+    names -= {".config", ".local", ".local/share", ".local/state"}
+    return any(name.split("/")[0] != ".cache" for name in names)
 
 
 class Bench:
@@ -226,7 +235,7 @@ class Bench:
         return Run(
             results=read_results(junit, log.read_text(errors="replace")),
             leaks=[f"{leak['kind']} {leak['target']} by {leak['test']}" for leak in leaks],
-            home_changed=any(path.name != ".cache" for path in (root / "home").iterdir()),
+            home_changed=holds_live_state(root / "home"),
             log=log,
         )
 
