@@ -7,6 +7,17 @@ pub const RUNS_VARIABLE: &str = "TESTFENCE_RUNS";
 pub const MAX_RUNS: usize = 8;
 pub const MAX_RUNS_LEN: usize = 1024;
 
+/// How the shim asks what a runner needs in its environment. The command's words and variables
+/// follow, each as a tag and a C string. The answer is a file of C strings that ends with an empty
+/// one: `NAME=value` to set a variable, and `NAME` to remove it.
+pub const EXEC_MESSAGE: &[u8] = b"exec/";
+pub const WORD_TAG: u8 = b'w';
+pub const ENTRY_TAG: u8 = b'e';
+/// Far enough to find the runner in `python -m coverage run -m pytest`.
+pub const RUNNER_WORDS: usize = 8;
+/// Marks an environment that has something which only a runner may see, so that each exec asks.
+pub const LENT_VARIABLE: &str = "TESTFENCE_LENT";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     /// The whole value, unless the variable has one already.

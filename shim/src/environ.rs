@@ -3,17 +3,15 @@
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use testfence_policy::call::Call;
-use testfence_policy::patch::{Patch, RUNS_VARIABLE};
+use testfence_policy::call::{Call, RESERVED};
+use testfence_policy::patch::{ENTRY_TAG, EXEC_MESSAGE, LENT_VARIABLE, Patch, RUNNER_WORDS, RUNS_VARIABLE, WORD_TAG};
 use testfence_policy::table::{Area, Table, feature};
 
+use crate::ask::{self, Answer};
 use crate::buffer::{c_list, file_name};
 use crate::{guard, os, runs};
 
 pub type List = *const *const c_char;
-
-/// Far enough to find the runner in `python -m coverage run -m pytest`.
-const RUNNER_WORDS: usize = 8;
 
 pub fn get(name: &[u8]) -> Option<&'static [u8]> {
     // SAFETY: libc keeps `environ` a list of C strings.
@@ -31,10 +29,53 @@ fn value_of<'a>(entry: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
     (entry.get(name.len()) == Some(&b'=') && entry.starts_with(name)).then(|| &entry[name.len() + 1..])
 }
 
+fn name_of(entry: &[u8]) -> &[u8] {
+    entry.split(|&byte| byte == b'=').next().unwrap_or(entry)
+}
+
+/// Asks the controller whether a command is a test runner, and what its adapter needs.
+///
+/// # Safety
+/// `argv` and `envp` must be null or lists of C strings.
+#[cold]
+#[inline(never)]
+unsafe fn ask_about_runner(argv: List, envp: List) -> Option<&'static [u8]> {
+    let compose = |put: &mut dyn FnMut(&[u8])| {
+        put(RESERVED);
+        put(EXEC_MESSAGE);
+        for (tag, list) in [(WORD_TAG, argv), (ENTRY_TAG, envp)] {
+            // SAFETY: as the caller promises.
+            unsafe { c_list(list) }.for_each(|text| [&[tag], text, b"\0"].into_iter().for_each(&mut *put));
+        }
+    };
+    let (run, mut len, mut answer) = (runs::active().next()?, 0, None);
+    compose(&mut |piece| len += piece.len());
+    os::with_mapped(len, &mut |message| {
+        let mut filled = 0;
+        // SAFETY: no more is written than the mapping holds, and only that much is read.
+        let message = unsafe {
+            compose(&mut |piece| {
+                let count = piece.len().min(len - filled);
+                message.add(filled).copy_from_nonoverlapping(piece.as_ptr(), count);
+                filled += count;
+            });
+            core::slice::from_raw_parts(message, filled)
+        };
+        answer = ask::about(run, &Call::open(libc::AT_FDCWD, message, libc::O_RDWR));
+    });
+    let Answer::File(file) = answer? else { return None };
+    // It has to last until the exec, so a parent that spawns a runner keeps this page.
+    let (start, len) = file.map_shared(1).ok()?;
+    // SAFETY: the mapping has this length, and is never changed or unmapped.
+    Some(unsafe { core::slice::from_raw_parts(start.cast(), len) })
+}
+
 /// What a child's environment lacks.
 pub struct Mending {
     table: Table<'static>,
     envp: List,
+    /// The controller's answer about a runner.
+    for_runner: &'static [u8],
 }
 
 impl Mending {
@@ -50,12 +91,15 @@ impl Mending {
         if runs::any_has(feature::WATCHED_VARIABLES) {
             entries.for_each(|entry| guard::tell(&Call::SetVariable(entry)));
         }
+        let may_be_runner = words.take(RUNNER_WORDS).any(|word| table.contains(Area::Runners, file_name(word)))
+            // SAFETY: as the caller promises.
+            || unsafe { c_list(argv).next().and(value_in(envp, LENT_VARIABLE.as_bytes())) }.is_some();
+        // SAFETY: as the caller promises.
+        let answer = if may_be_runner { unsafe { ask_about_runner(argv, envp) } } else { None };
         // Under the kernel lane a cleared environment stays cleared, unless a runner needs its adapter.
-        let wanted = listed.is_some()
-            || runs::active().any(|run| !run.has(feature::KERNEL_LANE))
-            || words.take(RUNNER_WORDS).any(|word| table.contains(Area::Runners, file_name(word)));
-        let mending = Self { table, envp };
-        let mut needed = false;
+        let wanted = listed.is_some() || runs::active().any(|run| !run.has(feature::KERNEL_LANE)) || answer.is_some();
+        let mending = Self { table, envp, for_runner: answer.unwrap_or_default() };
+        let mut needed = answer.is_some();
         if wanted {
             mending.each_change(&mut |_, _| needed = true);
         }
@@ -77,7 +121,8 @@ impl Mending {
     fn with_copy<T>(&self, with: impl FnOnce(List) -> T) -> Option<T> {
         // SAFETY: promised to `of`.
         let entries = unsafe { c_list(self.envp) };
-        let (mut slots, mut text_len) = (entries.clone().count() + 1, 0);
+        let given = self.for_runner.split(|&byte| byte == 0).filter(|entry| !entry.is_empty());
+        let (mut slots, mut text_len) = (entries.clone().count() + given.clone().count() + 1, 0);
         self.each_change(&mut |name, pieces| {
             slots += 1;
             text_len += name.len() + 2 + pieces.iter().map(|piece| piece.len()).sum::<usize>();
@@ -98,12 +143,14 @@ impl Mending {
                 });
                 list.add(count).write(core::ptr::null());
                 let changed = c_list(list).take(count);
-                for entry in entries {
-                    let name = entry.split(|&byte| byte == b'=').next().unwrap_or(entry);
-                    if !changed.clone().any(|new| value_of(new, name).is_some()) {
-                        list.add(count).write(entry.as_ptr().cast());
-                        count += 1;
-                    }
+                let kept = entries.filter(|entry| {
+                    let name = name_of(entry);
+                    !changed.clone().any(|new| value_of(new, name).is_some())
+                        && !given.clone().any(|new| name_of(new) == name)
+                });
+                for entry in kept.chain(given.clone().filter(|entry| entry.contains(&b'='))) {
+                    list.add(count).write(entry.as_ptr().cast());
+                    count += 1;
                 }
                 list.add(count).write(core::ptr::null());
             }

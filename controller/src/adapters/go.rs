@@ -1,0 +1,109 @@
+//! `go test`, which is built with an overlay over the `testing` package.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{Change, Launch, installed};
+use crate::text;
+
+/// A cached pass runs nothing, and so would hide every leak. The user's own `-count` comes later and wins.
+const UNCACHED: &str = "-count=1";
+const TESTING: &str = "src/testing/testing.go";
+
+/// Where the adapter's calls go in `testing.go`. They share a line with what is there, so that the
+/// line numbers in stack traces hold.
+const EDITS: [(&str, &str); 3] = [
+    ("\npackage testing", "; import testfenceSyscall \"syscall\""),
+    ("\nfunc tRunner(t *T, fn func(t *T)) {", " testfenceBegin(t);"),
+    ("\nfunc (t *T) Parallel() {", " testfencePause(t); defer testfenceResume(t);"),
+];
+
+/// All that the adapter takes for granted of that file.
+const RELIED_ON: [&str; 5] = ["\t\"runtime\"\n", "\t\"strconv\"\n", "\t\"sync\"\n", "\tparent ", ") Cleanup(f func())"];
+
+pub fn adapt(launch: &Launch) -> Option<Vec<Change>> {
+    let go = match launch.names().collect::<Vec<_>>()[..] {
+        ["go", "test", ..] | ["go", "-C", _, "test", ..] | ["go", "tool", "gotestsum", ..] => &*launch.words[0],
+        ["gotestsum", ..] => "go",
+        _ => return None,
+    };
+    // A binary that is only built may be run anywhere, later.
+    if launch.words.iter().take_while(|word| *word != "-args").any(|word| word == "-c") {
+        return None;
+    }
+    // The variable hides what `go env -w` has saved.
+    let given = launch.variable("GOFLAGS").filter(|flags| !flags.is_empty()).map(text::of);
+    let theirs = given.clone().or_else(|| saved_flags(launch)).unwrap_or_default();
+    if theirs.starts_with(UNCACHED) && theirs.contains(&text::of(launch.run)) {
+        return Some(Vec::new());
+    }
+    let overlay = overlay(launch, go).map(|path| format!(" -overlay={}", text::of(path))).unwrap_or_default();
+    let flags = format!("{UNCACHED}{overlay} {theirs}");
+    let mut changes = vec![("GOFLAGS", Some(flags.trim_end().into()))];
+    if !overlay.is_empty() {
+        changes.push(("TESTFENCE_GOFLAGS", Some(given.unwrap_or_default().into())));
+    }
+    Some(changes)
+}
+
+fn saved_flags(launch: &Launch) -> Option<String> {
+    let path = |name| launch.variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let configuration = if cfg!(target_os = "macos") {
+        path("HOME").map(|home| home.join("Library/Application Support"))
+    } else {
+        path("XDG_CONFIG_HOME").or_else(|| Some(path("HOME")?.join(".config")))
+    };
+    let saved = fs::read_to_string(path("GOENV").or_else(|| Some(configuration?.join("go/env")))?).ok()?;
+    saved.lines().find_map(|line| line.strip_prefix("GOFLAGS=")).map(Into::into)
+}
+
+/// Writes the overlay for a toolchain, and returns the file that describes it.
+fn overlay(launch: &Launch, go: &str) -> Option<PathBuf> {
+    let given = launch.variable("GOROOT").filter(|root| !root.is_empty()).map(PathBuf::from);
+    let root = given.or_else(|| Some(launch.program(go)?.ancestors().nth(2)?.to_owned()))?;
+    // Go refuses an overlay over its module cache, where the toolchains that it downloads are.
+    if text::of(&root).contains("/toolchain@") {
+        return None;
+    }
+    let original = root.join(TESTING);
+    let adapter = fs::read_to_string(installed("go/testfence.go")?).ok()?;
+    let adapted = adapted(fs::read_to_string(&original).ok()?, &adapter)?;
+
+    let mut hasher = DefaultHasher::new();
+    root.hash(&mut hasher);
+    let source = launch.run.join(format!("testing-{:x}.go", hasher.finish()));
+    let description = source.with_extension("json");
+    publish(&source, &adapted)?;
+    publish(&description, &serde_json::json!({ "Replace": { text::of(original): text::of(source) } }).to_string())?;
+    Some(description)
+}
+
+/// `None` for a version of `testing.go` that the adapter does not know.
+fn adapted(mut source: String, adapter: &str) -> Option<String> {
+    RELIED_ON.iter().all(|text| source.contains(text)).then_some(())?;
+    for (anchor, addition) in EDITS {
+        source.insert_str(source.find(anchor)? + anchor.len(), addition);
+    }
+    Some(source + adapter.split_once("\npackage testing\n")?.1)
+}
+
+/// Another `go test` of this run may be reading the file.
+fn publish(path: &Path, content: &str) -> Option<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent()?).ok()?;
+    file.write_all(content.as_bytes()).ok()?;
+    file.as_file().set_permissions(fs::Permissions::from_mode(0o644)).ok()?;
+    file.persist(path).ok().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_testing_package_is_left_alone() {
+        assert_eq!(adapted("// Other.\npackage testing\n".into(), "\npackage testing\n"), None);
+    }
+}

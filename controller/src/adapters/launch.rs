@@ -1,0 +1,82 @@
+//! A command that is about to run.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use testfence_policy::patch::{ENTRY_TAG, Patch, Place, RUNNER_WORDS, WORD_TAG};
+
+use crate::os::{self, Pid};
+use crate::text;
+
+/// A variable's new value, or `None` to remove it.
+pub type Change = (&'static str, Option<OsString>);
+
+pub struct Launch<'a> {
+    pub words: Vec<String>,
+    environment: Vec<(OsString, OsString)>,
+    /// The process that is starting it.
+    pub starter: Pid,
+    /// The run's own directory.
+    pub run: &'a Path,
+}
+
+impl<'a> Launch<'a> {
+    pub fn of_command(command: &Command, run: &'a Path) -> Self {
+        let words = [command.get_program()].into_iter().chain(command.get_args()).map(text::of).collect();
+        let mut launch = Self { words, environment: Vec::new(), starter: os::own_pid(), run };
+        // Most commands are no runner, and should not pay for a copy of the environment.
+        if launch.names().any(|name| super::RUNNERS.contains(&name)) {
+            let inherited = std::env::vars_os().filter(|(name, _)| command.get_envs().all(|(set, _)| set != name));
+            let set = command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+            launch.environment = inherited.chain(set).collect();
+        }
+        launch
+    }
+
+    pub fn of_message(message: &[u8], starter: Pid, run: &'a Path) -> Self {
+        let tagged = |tag| message.split(|&byte| byte == 0).filter_map(move |item| item.strip_prefix(&[tag]));
+        let pair = |entry: &[u8]| {
+            let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+            Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+        };
+        let words = tagged(WORD_TAG).map(text::of_bytes).collect();
+        Self { words, environment: tagged(ENTRY_TAG).filter_map(pair).collect(), starter, run }
+    }
+
+    /// The first few words, each without its directory.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().take(RUNNER_WORDS).map(|word| word.rsplit('/').next().unwrap_or(word))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.environment.iter().find(|(found, _)| found == name).map(|(_, value)| &**value)
+    }
+
+    /// Puts an option in front of those that a variable has, unless it is among them.
+    pub fn with_option(&self, name: &'static str, option: &str) -> Change {
+        let patch = Patch { name: name.as_bytes(), value: option.as_bytes(), place: Place::Front(b' ') };
+        let current = self.variable(name);
+        let mended = patch.mend(current.map(text::bytes)).map(|pieces| OsString::from_vec(pieces.concat()));
+        (name, mended.or_else(|| current.map(Into::into)))
+    }
+
+    pub fn directory(&self) -> Option<PathBuf> {
+        os::path_of(os::open_start(self.starter, libc::AT_FDCWD).ok()?.as_fd()).ok()?
+    }
+
+    /// The file that a word names, with no symlink in its path.
+    pub fn file(&self, word: impl AsRef<Path>) -> Option<PathBuf> {
+        self.directory()?.join(word).canonicalize().ok().filter(|path| path.is_file())
+    }
+
+    /// Likewise for a program, which may be on `PATH`.
+    pub fn program(&self, word: &str) -> Option<PathBuf> {
+        if word.contains('/') {
+            return self.file(word);
+        }
+        std::env::split_paths(self.variable("PATH")?).find_map(|directory| self.file(directory.join(word)))
+    }
+}
