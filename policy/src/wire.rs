@@ -43,6 +43,16 @@ pub struct Context<'a> {
     pub test: &'a [u8],
     /// Likewise `PYTEST_CURRENT_TEST`, which names the test where the adapter could not load.
     pub pytest_test: &'a [u8],
+    /// A frame of the waiting thread, from which to find the source line that made the call.
+    pub registers: Option<Registers>,
+}
+
+/// The program counter, the stack pointer and the frame pointer.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Registers {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 //! The round trip to a run's controller.
 
+use core::arch::asm;
+
 use postcard::ser_flavors::{Flavor, Size};
 use testfence_policy::call::{At, Call};
-use testfence_policy::wire::{Context, MAX_REPLY_LEN, Question, Reply, Request, SOCKET_FILE};
+use testfence_policy::wire::{Context, MAX_REPLY_LEN, Question, Registers, Reply, Request, SOCKET_FILE};
 
 use crate::buffer::{Buffer, PathBuffer};
 use crate::environ;
@@ -24,8 +26,23 @@ pub fn about(run: &Run, call: &Call) -> Option<Answer> {
         bases: [base(one, &mut first), base(other, &mut second)],
         test: environ::get(b"TESTFENCE_TEST").unwrap_or_default(),
         pytest_test: environ::get(b"PYTEST_CURRENT_TEST").unwrap_or_default(),
+        registers: Some(registers()),
     };
     ask(run, &Question::Call(*call, context))
+}
+
+/// Those of the function that this is inlined into, which has to stay on the stack until the reply.
+#[inline(always)]
+fn registers() -> Registers {
+    let (pc, sp, fp);
+    // SAFETY: this only copies registers. The outputs are named so that none is the frame pointer.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", out("rax") pc, out("rcx") sp, out("rdx") fp);
+        #[cfg(target_arch = "aarch64")]
+        asm!("mov x9, sp", "mov x10, x29", "adr x11, .", out("x9") sp, out("x10") fp, out("x11") pc);
+    }
+    Registers { pc, sp, fp }
 }
 
 fn base<'a>(at: Option<At>, buffer: &'a mut PathBuffer) -> &'a [u8] {

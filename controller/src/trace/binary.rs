@@ -1,0 +1,180 @@
+//! Programs and libraries, each read once, and what they say of an address.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::rc::Rc;
+
+use addr2line::Loader;
+use object::read::elf::ElfFile64;
+use object::{NativeEndian, Object, ObjectSection, ObjectSegment, ReadCache};
+
+use super::process::{Mapping, Thread};
+use super::sources::{self, Sources};
+use super::unwind::{Step, Tables};
+use super::{go, python};
+
+const MOST_BINARIES: usize = 32;
+const MOST_BYTES: usize = 16 << 20;
+
+pub type Elf<'a> = ElfFile64<'a, NativeEndian, &'a ReadCache<&'a File>>;
+
+/// Device, inode, size and time of change.
+type Identity = (u64, u64, u64, i64, i64);
+
+/// A place where a call returns to.
+pub struct Site {
+    /// The code just before it.
+    pub code: [u8; 16],
+    pub step: Option<Step>,
+    /// Where the call is, if that is in the project.
+    pub line: Option<String>,
+}
+
+pub struct Section {
+    pub address: u64,
+    pub bytes: Vec<u8>,
+}
+
+pub struct Binary {
+    identity: Identity,
+    file: File,
+    /// Each part of the file that is loaded, and its address.
+    segments: Vec<(Range<u64>, u64)>,
+    tables: Option<Tables>,
+    has_dwarf: bool,
+    go_sections: Option<go::Sections>,
+    go: OnceCell<go::Module>,
+    pub python: Option<python::Runtime>,
+    sites: RefCell<HashMap<u64, Rc<Site>>>,
+}
+
+#[derive(Default)]
+pub struct Binaries {
+    known: HashMap<Identity, Option<Rc<Binary>>>,
+    /// Debug information is large, and only a new site needs it, so only the latest is kept.
+    dwarf: Option<(Identity, Option<Loader>)>,
+}
+
+fn identity(file: &std::fs::Metadata) -> Identity {
+    (file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec())
+}
+
+impl Binaries {
+    /// Forgets them all if they have grown too many, and says whether it did.
+    pub fn make_room(&mut self) -> bool {
+        let sizes = self.known.values().flatten().flat_map(|binary| &binary.tables).map(Tables::size);
+        // One huge binary must not be read again for each leak.
+        let (sum, largest) = sizes.fold((0, 0), |(sum, largest), size| (sum + size, size.max(largest)));
+        let is_full = self.known.len() > MOST_BINARIES || sum - largest > MOST_BYTES;
+        if is_full {
+            *self = Self::default();
+        }
+        is_full
+    }
+
+    pub fn open(&mut self, path: &Path) -> Option<Rc<Binary>> {
+        let identity = identity(&path.metadata().ok().filter(|found| found.is_file())?);
+        self.known.entry(identity).or_insert_with(|| Binary::read(File::open(path).ok()?).map(Rc::new)).clone()
+    }
+
+    /// `address` is as the file has it. `running` is a thread that has the file loaded, and its bias there.
+    pub fn site(
+        &mut self,
+        binary: &Binary,
+        address: u64,
+        (thread, bias): (&Thread, u64),
+        sources: &mut Sources,
+    ) -> Option<Rc<Site>> {
+        if let Some(site) = binary.sites.borrow().get(&address) {
+            return Some(site.clone());
+        }
+        let code = binary.code(address.checked_sub(16)?..address)?.try_into().ok()?;
+        // What is learned is kept, so it must not come from a thread that has since run another program.
+        thread.array(address.wrapping_add(bias) - 16).filter(|running| *running == code)?;
+        // The address after a call may belong to the next line, or the next function.
+        let call = address - 1;
+        let (step, line) = match binary.go(thread, bias).and_then(|module| module.function(thread, bias, call)) {
+            Some(function) => (function.step(call), function.line(call, sources)),
+            None => {
+                let step = binary.tables.as_ref().and_then(|tables| tables.step(call, |range| binary.code(range)));
+                (step, self.dwarf(binary).and_then(|dwarf| line_by_dwarf(dwarf, call, sources)))
+            }
+        };
+        let site = Rc::new(Site { code, step, line });
+        binary.sites.borrow_mut().insert(address, site.clone());
+        Some(site)
+    }
+
+    fn dwarf(&mut self, binary: &Binary) -> Option<&Loader> {
+        // The loader maps the file, and touching one that has been cut short would kill the controller.
+        if !binary.has_dwarf || identity(&binary.file.metadata().ok()?) != binary.identity {
+            return None;
+        }
+        self.dwarf.take_if(|(of, _)| *of != binary.identity);
+        let load = || (binary.identity, Loader::new(format!("/proc/self/fd/{}", binary.file.as_raw_fd())).ok());
+        self.dwarf.get_or_insert_with(load).1.as_ref()
+    }
+}
+
+/// The innermost of the functions inlined here that is the project's.
+fn line_by_dwarf(dwarf: &Loader, address: u64, sources: &mut Sources) -> Option<String> {
+    let mut frames = dwarf.find_frames(address).ok()?;
+    while let Some(frame) = frames.next().ok()? {
+        let Some(location) = frame.location else { continue };
+        let Some(file) = location.file.and_then(|file| sources.own(Path::new(file))) else { continue };
+        let name = frame.function.as_ref().and_then(|function| function.demangle().ok());
+        let readable = name.as_deref().filter(|name| !name.starts_with("_Z"));
+        return Some(sources::describe(&file, location.line?, readable));
+    }
+    None
+}
+
+impl Binary {
+    fn read(file: File) -> Option<Self> {
+        let cache = ReadCache::new(&file);
+        let elf = Elf::parse(&cache).ok()?;
+        let section = |name| {
+            let section = elf.section_by_name(name)?;
+            Some(Section { address: section.address(), bytes: section.data().ok()?.to_vec() })
+        };
+        let segments = elf.segments().map(|segment| (segment.file_range(), segment.address()));
+        let segments = segments.map(|((start, len), address)| (start..start.saturating_add(len), address)).collect();
+        let python = python::Runtime::find(&elf);
+        // A walk ends at the interpreter, so its own frames are of no interest.
+        let frames = python.is_none().then(|| section(".eh_frame")).flatten();
+        let tables = frames.map(|frames| Tables { frames, index: section(".eh_frame_hdr") });
+        let has_dwarf = python.is_none() && elf.has_debug_symbols();
+        let go_sections = go::Sections::find(&elf);
+        let identity = identity(&file.metadata().ok()?);
+        let (go, sites) = Default::default();
+        Some(Self { identity, file, segments, tables, has_dwarf, go_sections, go, python, sites })
+    }
+
+    /// What to add to the file's addresses, going by a mapping of its code.
+    pub fn bias(&self, mapping: &Mapping) -> Option<u64> {
+        // A mapping is whole pages, so it may have the edges of neighbouring segments too.
+        let end = mapping.offset + (mapping.range.end - mapping.range.start);
+        let overlap = |part: &Range<u64>| part.end.min(end).saturating_sub(part.start.max(mapping.offset));
+        let (part, address) = self.segments.iter().max_by_key(|(part, _)| overlap(part))?;
+        Some(mapping.range.start.wrapping_sub(mapping.offset).wrapping_add(part.start).wrapping_sub(*address))
+    }
+
+    fn code(&self, range: Range<u64>) -> Option<Vec<u8>> {
+        let (part, address) = self.segments.iter().rfind(|(_, address)| *address <= range.start)?;
+        let len = range.end.checked_sub(range.start).filter(|&len| len <= part.end - part.start)?;
+        let mut code = vec![0; len as usize];
+        self.file.read_exact_at(&mut code, part.start.checked_add(range.start - address)?).ok().map(|()| code)
+    }
+
+    fn go(&self, thread: &Thread, bias: u64) -> Option<&go::Module> {
+        self.go.get().or_else(|| {
+            let module = self.go_sections.as_ref()?.module(thread, bias)?;
+            Some(self.go.get_or_init(|| module))
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! Go's own table of functions and lines, from 1.18 on. `go test` strips DWARF, but the runtime needs this.
+//!
+//! It is read from the running program, where its pointers have been relocated.
+
+use std::ops::Range;
+
+use object::{Object, ObjectSection};
+
+use super::binary::Elf;
+use super::process::Thread;
+use super::sources::{self, Sources};
+use super::unwind::{IS_X86, Step};
+use crate::text;
+
+const GO_1_18: u32 = 0xffff_fff0;
+const GO_1_20: u32 = 0xffff_fff1;
+const INSTRUCTION_UNIT: u64 = if IS_X86 { 1 } else { 4 };
+const MOST_INLINED: usize = 100;
+
+/// Words of the runtime's `moduledata`.
+mod module {
+    pub const NAMES: usize = 1;
+    pub const UNITS: usize = 4;
+    pub const FILES: usize = 7;
+    pub const VALUES: usize = 10;
+    pub const FUNCTIONS: usize = 13;
+    pub const INDEX: usize = 16;
+    pub const INDEX_LEN: usize = 17;
+    pub const TEXT: usize = 22;
+    /// Go 1.20 put two more words before it. The base of the functions' data comes next.
+    pub const READ_ONLY: usize = 37;
+    pub const LEN: usize = 41;
+}
+
+/// Offsets in the runtime's `_func`.
+mod function {
+    pub const NAME: u64 = 4;
+    pub const FRAME_SIZES: u64 = 16;
+    pub const FILES: u64 = 20;
+    pub const LINES: u64 = 24;
+    pub const TABLE_COUNT: u64 = 28;
+    pub const UNIT: u64 = 32;
+    /// Go 1.20 put four more bytes before it.
+    pub const TAIL: u64 = 36;
+    /// Flags: it is a stack's outermost, or it switches stacks.
+    pub const HAS_NO_CALLER: u8 = 1 | 2;
+    pub const INLINING_TABLE: u32 = 2;
+    pub const INLINING_TREE: u32 = 3;
+}
+
+pub struct Sections {
+    data: Range<u64>,
+    read_only: Range<u64>,
+}
+
+/// Addresses as the file has them.
+pub struct Module {
+    words: Vec<u64>,
+    index_len: u64,
+    function_data: u64,
+    is_1_20: bool,
+}
+
+pub struct Function<'a> {
+    module: &'a Module,
+    thread: &'a Thread,
+    bias: u64,
+    entry: u64,
+    record: u64,
+}
+
+impl Sections {
+    pub fn find(elf: &Elf) -> Option<Self> {
+        let range = |name| elf.section_by_name(name).map(|it| it.address()..it.address().saturating_add(it.size()));
+        Some(Self { data: range(".go.module").or_else(|| range(".noptrdata"))?, read_only: range(".rodata")? })
+    }
+
+    /// There is no symbol for it, but it starts with a pointer to the table's header, and one to just after that.
+    pub fn module(&self, thread: &Thread, bias: u64) -> Option<Module> {
+        const STRIDE: u64 = 1 << 16;
+        self.data.clone().step_by(STRIDE as usize).find_map(|start| {
+            let count = ((self.data.end - start) / 8).min(STRIDE / 8 + module::LEN as u64);
+            let words = thread.words(start.wrapping_add(bias), count)?;
+            words.windows(module::LEN).find_map(|words| self.as_module(words, thread, bias))
+        })
+    }
+
+    fn as_module(&self, words: &[u64], thread: &Thread, bias: u64) -> Option<Module> {
+        let names_offset = words[module::NAMES].checked_sub(words[0]).filter(|offset| (64..=128).contains(offset))?;
+        let is_1_20 = match thread.int(words[0], 0)? as u32 {
+            GO_1_18 => false,
+            GO_1_20 => true,
+            _ => return None,
+        };
+        let index_len = words[module::INDEX_LEN];
+        let words: Vec<_> = words.iter().map(|word| word.wrapping_sub(bias)).collect();
+        let read_only = module::READ_ONLY + if is_1_20 { 2 } else { 0 };
+        // A later Go may move things without a new magic number.
+        let is_known = thread.word(words[0].wrapping_add(bias), 32)? == names_offset
+            && self.read_only.contains(&words[read_only])
+            && words[read_only + 1] >= words[read_only];
+        is_known.then(|| Module { function_data: words[read_only + 1], words, index_len, is_1_20 })
+    }
+}
+
+impl Module {
+    pub fn function<'a>(&'a self, thread: &'a Thread, bias: u64, address: u64) -> Option<Function<'a>> {
+        let (index, text) = (self.words[module::INDEX].wrapping_add(bias), self.words[module::TEXT]);
+        let field = |row: u64, offset| thread.int(index, row.checked_mul(8)? + offset).map(|n| u64::from(n as u32));
+        let offset = address.checked_sub(text)?;
+        // The last row only marks the end.
+        let (mut low, mut high) = (0, self.index_len.checked_sub(1)?);
+        (field(low, 0)?..field(high, 0)?).contains(&offset).then_some(())?;
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            if field(middle, 0)? <= offset { low = middle } else { high = middle }
+        }
+        let record = self.words[module::FUNCTIONS].checked_add(field(low, 4)?)?;
+        Some(Function { module: self, thread, bias, entry: text + field(low, 0)?, record })
+    }
+}
+
+impl Function<'_> {
+    fn number(&self, base: u64, offset: u64) -> Option<u32> {
+        self.thread.int(base.wrapping_add(self.bias), offset).map(|number| number as u32)
+    }
+
+    /// The bytes from an offset in one of the module's tables on.
+    fn bytes(&self, table: usize, offset: u32) -> impl Iterator<Item = u8> {
+        let start = self.module.words[table].wrapping_add(self.bias).wrapping_add(offset.into());
+        (0..1 << 16).map_while(move |piece| self.thread.array::<16>(start.checked_add(piece * 16)?)).flatten()
+    }
+
+    fn string(&self, table: usize, offset: u32) -> Vec<u8> {
+        self.bytes(table, offset).take_while(|&byte| byte != 0).collect()
+    }
+
+    /// Looks an address up in the list of changes that a field of the record points to.
+    fn value(&self, field: u64, address: u64) -> Option<i32> {
+        let mut bytes = self.bytes(module::VALUES, self.number(self.record, field).filter(|&offset| offset != 0)?);
+        let (mut value, mut end) = (-1_i32, self.entry);
+        while end <= address {
+            let change = varint(&mut bytes).filter(|&change| change != 0 || end == self.entry)?;
+            value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
+            end += u64::from(varint(&mut bytes)?) * INSTRUCTION_UNIT;
+        }
+        Some(value)
+    }
+
+    /// The record's flags, the number of its data, and the offset of the lists that follow it.
+    fn tail(&self) -> Option<(u8, u32, u64)> {
+        let offset = function::TAIL + if self.module.is_1_20 { 4 } else { 0 };
+        let [_, flags, _, data_count] = self.number(self.record, offset)?.to_ne_bytes();
+        Some((flags, data_count.into(), offset + 4))
+    }
+
+    pub fn step(&self, address: u64) -> Option<Step> {
+        // On aarch64 the innermost function keeps its return address in a register, which can't be had.
+        (IS_X86 && self.tail()?.0 & function::HAS_NO_CALLER == 0).then_some(())?;
+        let size = i64::from(self.value(function::FRAME_SIZES, address)?);
+        Some(Step { from_sp: Some(size + 8), from_fp: None, pc_at: -8, fp_at: None })
+    }
+
+    /// If the code here was inlined: the name of its function, and the address that stands for the call of that.
+    fn inlined(&self, address: u64) -> Option<(u32, u64)> {
+        let (_, data_count, lists) = self.tail()?;
+        let table_count = self.number(self.record, function::TABLE_COUNT)?;
+        (table_count > function::INLINING_TABLE && data_count > function::INLINING_TREE).then_some(())?;
+        let row = u64::try_from(self.value(lists + 4 * u64::from(function::INLINING_TABLE), address)?).ok()?;
+        let tree =
+            self.number(self.record, lists + 4 * (u64::from(table_count) + u64::from(function::INLINING_TREE)))?;
+        let (row_size, name_at) = if self.module.is_1_20 { (16, 4) } else { (20, 12) };
+        let field = |offset| self.number(self.module.function_data, u64::from(tree) + row * row_size + offset);
+        Some((field(name_at)?, self.entry + u64::from(field(name_at + 4)?)))
+    }
+
+    /// The innermost of the functions inlined here that is the project's.
+    pub fn line(&self, mut address: u64, sources: &mut Sources) -> Option<String> {
+        let unit = self.number(self.record, function::UNIT)?;
+        for _ in 0..MOST_INLINED {
+            let row = u64::from(unit) + u64::try_from(self.value(function::FILES, address)?).ok()?;
+            let file = self.string(module::FILES, self.number(self.module.words[module::UNITS], row * 4)?);
+            let inlined = self.inlined(address);
+            if let Some(file) = sources.own(text::path(&file)) {
+                let name = inlined.map(|(name, _)| name).or_else(|| self.number(self.record, function::NAME))?;
+                let name = text::of_bytes(&self.string(module::NAMES, name));
+                let line = self.value(function::LINES, address)?.try_into().ok()?;
+                return Some(sources::describe(&file, line, name.rsplit('/').next()));
+            }
+            address = inlined?.1;
+        }
+        None
+    }
+}
+
+fn varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u32> {
+    let mut number = 0;
+    for shift in (0..32).step_by(7) {
+        let byte = bytes.next()?;
+        number |= u32::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}

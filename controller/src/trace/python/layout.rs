@@ -1,0 +1,125 @@
+//! Where each 64-bit CPython keeps things, as `offsetof` on its headers gives it.
+
+/// How much of `_Py_DebugOffsets` is needed.
+pub const TOLD_WORDS: u64 = 49;
+
+/// How a frame holds its place in the code.
+#[derive(Clone, Copy)]
+pub enum Position {
+    Byte,
+    Unit,
+    /// It points into the code object, whose instructions start at this offset.
+    Pointer {
+        instructions: u64,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub interpreters: u64,
+    pub interpreter_next: u64,
+    pub threads: u64,
+    pub thread_next: u64,
+    pub thread_interpreter: u64,
+    pub thread_id: u64,
+    /// The pointers that lead from a thread's state to its innermost frame.
+    pub frame_path: [Option<u64>; 2],
+    pub frame_previous: u64,
+    pub frame_code: u64,
+    pub frame_position: u64,
+    pub position: Position,
+    pub code_file: u64,
+    pub code_name: u64,
+    pub code_lines: u64,
+    pub code_first_line: u64,
+    pub ascii_header: u64,
+    pub wide_header: u64,
+}
+
+const V3_8: Layout = Layout {
+    interpreters: 32,
+    interpreter_next: 0,
+    threads: 8,
+    thread_next: 8,
+    thread_interpreter: 16,
+    thread_id: 176,
+    frame_path: [Some(24), None],
+    frame_previous: 24,
+    frame_code: 32,
+    frame_position: 104,
+    position: Position::Byte,
+    code_file: 104,
+    code_name: 112,
+    code_lines: 120,
+    code_first_line: 40,
+    ascii_header: 48,
+    wide_header: 72,
+};
+
+const V3_10: Layout = Layout { frame_position: 96, position: Position::Unit, ..V3_8 };
+
+const V3_11: Layout = Layout {
+    interpreters: 40,
+    threads: 16,
+    thread_id: 152,
+    frame_path: [Some(56), Some(8)],
+    frame_previous: 48,
+    frame_position: 56,
+    position: Position::Pointer { instructions: 184 },
+    code_file: 112,
+    code_name: 120,
+    code_lines: 136,
+    code_first_line: 72,
+    ..V3_10
+};
+
+const V3_12: Layout = Layout {
+    threads: 72,
+    thread_id: 136,
+    frame_path: [Some(56), Some(0)],
+    frame_previous: 8,
+    frame_code: 0,
+    position: Position::Pointer { instructions: 192 },
+    code_first_line: 68,
+    ascii_header: 40,
+    wide_header: 56,
+    ..V3_11
+};
+
+impl Layout {
+    /// From 3.13 on, the runtime's state starts with its own offsets, which `told` reads.
+    pub fn of(minor: u8, told: impl FnOnce() -> Option<Vec<u64>>) -> Option<Self> {
+        match minor {
+            8 | 9 => Some(V3_8),
+            10 => Some(V3_10),
+            11 => Some(V3_11),
+            12 => Some(V3_12),
+            13 => Self::told(&told()?, [19, 28, 34]),
+            14 => Self::told(&told()?, [22, 31, 39]),
+            _ => None,
+        }
+    }
+
+    /// The three numbers are where the groups for a thread, a frame and a code object start.
+    fn told(words: &[u64], [thread, frame, code]: [usize; 3]) -> Option<Self> {
+        let is_free_threaded = words[2] != 0;
+        (words[0].to_ne_bytes() == *b"xdebugpy" && !is_free_threaded).then(|| Self {
+            interpreters: words[5],
+            interpreter_next: words[8],
+            threads: words[9],
+            thread_next: words[thread + 2],
+            thread_interpreter: words[thread + 3],
+            frame_path: [Some(words[thread + 4]), None],
+            thread_id: words[thread + 5],
+            frame_previous: words[frame + 1],
+            frame_code: words[frame + 2],
+            frame_position: words[frame + 3],
+            code_file: words[code + 1],
+            code_name: words[code + 2],
+            code_lines: words[code + 4],
+            code_first_line: words[code + 5],
+            position: Position::Pointer { instructions: words[code + 9] },
+            ..V3_12
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! CPython's frames. Those of a waiting thread can't change, so reading them needs no GIL.
+
+mod layout;
+mod lines;
+
+use std::collections::HashMap;
+use std::iter::successors;
+
+use object::{Object, ObjectSymbol};
+
+use self::layout::{Layout, Position};
+use super::binary::Elf;
+use super::process::{Mapping, Thread};
+use super::sources::{self, Sources};
+use crate::text;
+
+/// Other threads may change a list while it is read, and so make it a loop.
+const LONGEST_LIST: usize = 5000;
+
+/// Offsets that all versions share.
+const TYPE: u64 = 8;
+const LENGTH: u64 = 16;
+const BYTES: u64 = 32;
+const STRING_STATE: u64 = 32;
+
+/// An interpreter's binary. Addresses are as the file has them.
+pub struct Runtime {
+    state: u64,
+    code_type: u64,
+    version: Version,
+}
+
+enum Version {
+    Minor(u8),
+    /// From 3.11 on, a variable holds it.
+    At(u64),
+}
+
+impl Runtime {
+    pub fn find(elf: &Elf) -> Option<Self> {
+        let defined = elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
+        let named = defined.filter_map(|symbol| Some((symbol.name().ok()?, symbol.address())));
+        let symbols: HashMap<_, _> = named.filter(|(name, _)| name.trim_start_matches('_').starts_with("Py")).collect();
+        // Before that, a version is known by a function that it was the first to have.
+        let by_function = [("Py_NewRef", 10), ("PyFrame_GetCode", 9), ("PyConfig_Clear", 8)].into_iter();
+        let mut versions = by_function.filter(|(name, _)| symbols.contains_key(name)).map(|(_, it)| Version::Minor(it));
+        let version = symbols.get("Py_Version").map(|&address| Version::At(address)).or_else(|| versions.next())?;
+        Some(Self { state: *symbols.get("_PyRuntime")?, code_type: *symbols.get("PyCode_Type")?, version })
+    }
+
+    /// `stack` is the thread's stack, and an address in it.
+    pub fn source_line(
+        &self,
+        thread: &Thread,
+        bias: u64,
+        stack: (&Mapping, u64),
+        sources: &mut Sources,
+    ) -> Option<String> {
+        let minor = match self.version {
+            Version::Minor(minor) => minor,
+            Version::At(address) => (thread.word(address, bias)? >> 16) as u8,
+        };
+        let runtime = self.state.checked_add(bias)?;
+        let reader = Reader { thread, layout: Layout::of(minor, || thread.words(runtime, layout::TOLD_WORDS))? };
+        let Layout { frame_path, frame_previous, frame_code, code_file, code_name, .. } = reader.layout;
+
+        let state = reader.thread_state(runtime, stack)?;
+        let innermost = frame_path.into_iter().flatten().try_fold(state, |base, offset| thread.word(base, offset));
+        for frame in reader.list(innermost, frame_previous) {
+            // The low bits may be a tag, and a frame that marks a call from C has no code.
+            let code = thread.word(frame, frame_code)? & !3;
+            if thread.word(code, TYPE) != self.code_type.checked_add(bias) {
+                continue;
+            }
+            if let Some(file) = sources.own(text::path(&reader.string(code, code_file)?)) {
+                let name = text::of_bytes(&reader.string(code, code_name)?);
+                return Some(sources::describe(&file, reader.line(frame, code)?, Some(&name)));
+            }
+        }
+        None
+    }
+}
+
+struct Reader<'a> {
+    thread: &'a Thread,
+    layout: Layout,
+}
+
+impl Reader<'_> {
+    fn list(&self, first: Option<u64>, next: u64) -> impl Iterator<Item = u64> {
+        let items = successors(first, move |&item| self.thread.word(item, next));
+        items.take_while(|&item| item != 0).take(LONGEST_LIST)
+    }
+
+    /// A thread is known by its stack, which the child that `subprocess` forks still has.
+    fn thread_state(&self, runtime: u64, (stack, sp): (&Mapping, u64)) -> Option<u64> {
+        let (thread, layout) = (self.thread, &self.layout);
+        let mut states = Vec::new();
+        for interpreter in self.list(thread.word(runtime, layout.interpreters), layout.interpreter_next) {
+            for state in self.list(thread.word(interpreter, layout.threads), layout.thread_next) {
+                (thread.word(state, layout.thread_interpreter)? == interpreter).then_some(())?;
+                states.push((thread.word(state, layout.thread_id)?, state));
+            }
+        }
+        // The oldest comes last. Any other thread's id is an address at the top of its stack.
+        let ids = states.iter().map(|&(id, _)| id);
+        let own = match stack.is_main_stack() {
+            true => states.last()?.0,
+            false => ids.filter(|id| (sp..stack.range.end).contains(id)).min()?,
+        };
+        states.retain(|&(id, _)| id == own);
+        // With a state in each of several interpreters, there is no telling which is running.
+        (states.len() == 1).then(|| states[0].1)
+    }
+
+    /// The string that a field points to, as the file system would have it.
+    fn string(&self, object: u64, field: u64) -> Option<Vec<u8>> {
+        let string = self.thread.word(object, field)?;
+        let (len, state) = (self.thread.word(string, LENGTH)?, self.thread.int(string, STRING_STATE)?);
+        let (width, is_compact, is_ascii) = ((state >> 2 & 7) as usize, state & 1 << 5 != 0, state & 1 << 6 != 0);
+        (is_compact && matches!(width, 1 | 2 | 4)).then_some(())?;
+        let header = if is_ascii { self.layout.ascii_header } else { self.layout.wide_header };
+        let units = self.thread.bytes(string + header, len.checked_mul(width as u64)?)?;
+        if is_ascii {
+            return Some(units);
+        }
+        let mut bytes = Vec::new();
+        for unit in units.chunks(width) {
+            let point = unit.iter().rfold(0, |point, &byte| point << 8 | u32::from(byte));
+            match char::from_u32(point) {
+                Some(letter) => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
+                // A surrogate stands for a byte that was not UTF-8.
+                None => bytes.push(point as u8),
+            }
+        }
+        Some(bytes)
+    }
+
+    fn line(&self, frame: u64, code: u64) -> Option<u32> {
+        let (thread, layout) = (self.thread, &self.layout);
+        let table = thread.word(code, layout.code_lines)?;
+        let table = thread.bytes(table.checked_add(BYTES)?, thread.word(table, LENGTH)?)?;
+        let index = || u64::try_from(thread.int(frame, layout.frame_position)?).ok();
+        let change = match layout.position {
+            Position::Byte => lines::by_steps(&table, index()?),
+            Position::Unit => lines::by_ranges(&table, index()? * 2)?,
+            Position::Pointer { instructions } => {
+                let offset = thread.word(frame, layout.frame_position)?.checked_sub(code.checked_add(instructions)?)?;
+                lines::by_locations(&table, offset / 2)?
+            }
+        };
+        (i64::from(thread.int(code, layout.code_first_line)?) + change).try_into().ok()
+    }
+}

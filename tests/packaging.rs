@@ -1,0 +1,1 @@
+//! Completions, the man page, the schema and the pytest plugin.
