@@ -7,6 +7,7 @@ use crate::text;
 
 pub mod status {
     pub const LEAK: u8 = 23;
+    pub const CEILING: u8 = 124;
     pub const OWN_ERROR: u8 = 125;
     pub const NOT_RUNNABLE: u8 = 126;
     pub const NOT_FOUND: u8 = 127;

@@ -10,8 +10,10 @@ use testfence_policy::table::{Look, STATUS_LEN, Table, Use, status};
 
 use crate::blame::{Blame, Heard};
 use crate::config::Mode;
+use crate::judge::members::Members;
 use crate::judge::{Caller, Finding, Judge, Verdict};
-use crate::report::{Leak, Ledger, Process, Standing, Unguarded};
+use crate::parity::Watch;
+use crate::report::{Kind, Leak, Ledger, Process, Standing, Unguarded};
 use crate::rules::builtin::BUILT_IN;
 use crate::run::files::RunFiles;
 use crate::{os, text, trace};
@@ -29,7 +31,8 @@ pub struct Guard {
     pub judge: Judge,
     pub files: RunFiles,
     pub blame: Blame,
-    pub ledger: Mutex<Ledger>,
+    pub watch: Watch,
+    ledger: Mutex<Ledger>,
     table: Vec<u8>,
     /// Whether the run has been reported, so that only its daemons are left.
     over: AtomicBool,
@@ -37,19 +40,33 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(judge: Judge, files: RunFiles, table: Vec<u8>, ledger: Ledger) -> Self {
-        Self { judge, files, blame: Blame::default(), ledger: ledger.into(), table, over: AtomicBool::new(false) }
+        Self {
+            judge,
+            files,
+            blame: Blame::default(),
+            watch: Watch::default(),
+            ledger: ledger.into(),
+            table,
+            over: AtomicBool::new(false),
+        }
     }
 
     pub fn decide(&self, caller: &Caller, call: &Call) -> Answer {
         if let Some(message) = call.message() {
             return self.hear(caller, message);
         }
-        if let Call::Remount = call {
-            self.judge.remounted.store(true, Relaxed);
-            self.files.set_status(status::REMOUNTED);
-        }
-        if self.is_plain(call) {
-            return Answer::Go;
+        match *call {
+            Call::Remount => {
+                self.judge.remounted.store(true, Relaxed);
+                self.files.set_status(status::REMOUNTED);
+            }
+            Call::SetVariable(entry) | Call::PassVariable(entry) => {
+                let (judge, is_passed) = (&self.judge, matches!(call, Call::PassVariable(_)));
+                let finding = self.watch.observe(&judge.policy.settings, &judge.members, caller, entry, is_passed);
+                return finding.map_or(Answer::Go, |finding| self.leak(caller, call.name(), finding));
+            }
+            _ if self.is_plain(call) => return Answer::Go,
+            _ => {}
         }
         match self.judge.judge(caller, call) {
             Verdict::Allowed => Answer::Go,
@@ -60,7 +77,7 @@ impl Guard {
             _ if self.is_exempt(caller) => Answer::Go,
             Verdict::Fails(_) if !self.judge.policy.settings.mode.blocks() => Answer::Go,
             Verdict::Fails(errno) | Verdict::Withheld(errno) => Answer::Fail(errno.raw_os_error()),
-            Verdict::Leak(finding) => self.leak(caller, call, *finding),
+            Verdict::Leak(finding) => self.leak(caller, call.name(), *finding),
         }
     }
 
@@ -95,18 +112,19 @@ impl Guard {
         };
         let is_build_daemon = |&pid: &os::Pid| BUILT_IN.daemon(&os::argv(pid)).is_some();
         match self.judge.members {
-            crate::judge::members::Members::Carriers { .. } => is_stop(),
+            Members::Carriers { .. } => is_stop(),
             _ => self.over.load(Relaxed) && self.judge.members.chain(caller.pid()).iter().any(is_build_daemon),
         }
     }
 
-    fn leak(&self, caller: &Caller, call: &Call, finding: Finding) -> Answer {
-        let mode = self.judge.policy.settings.mode;
+    /// Records a leak, and says what the mode makes of its call.
+    pub fn leak(&self, caller: &Caller, call: &str, finding: Finding) -> Answer {
+        let (mode, kind) = (self.judge.policy.settings.mode, finding.kind);
         let blocked = finding.kind.can_be_refused() && (mode.blocks() || finding.is_vital);
         if !self.over.load(Relaxed) {
-            self.record(caller, call.name(), finding, blocked);
+            self.record(caller, call, finding, blocked);
         }
-        match (blocked, mode, call) {
+        match (blocked, mode, kind) {
             (false, ..) => Answer::Go,
             (_, Mode::Kill, _) => {
                 // The command itself is judged before it exists.
@@ -115,13 +133,13 @@ impl Guard {
                 }
                 Answer::Die
             }
-            (_, _, Call::Signal(..)) => Answer::Fail(libc::EPERM),
+            (_, _, Kind::Signal) => Answer::Fail(libc::EPERM),
             _ => Answer::Fail(libc::EACCES),
         }
     }
 
     /// Enters a leak in the ledger, and charges it to its test.
-    pub fn record(&self, caller: &Caller, call: &str, finding: Finding, blocked: bool) {
+    fn record(&self, caller: &Caller, call: &str, finding: Finding, blocked: bool) {
         let chain = self.judge.members.chain(caller.pid());
         let owner = self.blame.owner(caller, &chain);
         let mut leak = Leak::new(finding, call, owner.test.clone(), blocked);
@@ -138,6 +156,9 @@ impl Guard {
     }
 
     fn hear(&self, caller: &Caller, message: &[u8]) -> Answer {
+        if message.starts_with(b"begin/") && !self.judge.policy.settings.env.shipped.is_empty() {
+            self.watch.begin_test(caller.pid());
+        }
         match self.blame.hear(caller, message) {
             Heard::Nothing => {}
             Heard::Temp(directory) => self.judge.checkout.add_temp(&directory),

@@ -174,10 +174,10 @@ pub enum Call<'a> {
     /// A name lookup, whose own sockets libc keeps from the shim.
     Lookup(&'a [u8]),
     Signal(Recipient, i32),
-    /// `NAME=value`, set in a process or passed to a child.
+    /// `NAME=value` is set in a process, or a bare name is removed.
     SetVariable(&'a [u8]),
-    /// A variable was looked up by this name.
-    GetVariable(&'a [u8]),
+    /// `NAME=value` is passed to a child.
+    PassVariable(&'a [u8]),
     /// A mount or a new root: from here on, a path's text no longer says which file it is.
     Remount,
     IoUring,
@@ -237,13 +237,12 @@ impl<'a> Call<'a> {
             },
             Self::Rename(..) => "renameat",
             Self::Link(..) => "linkat",
-            Self::Exec(_) => "execve",
+            Self::Exec(_) | Self::PassVariable(_) => "execve",
             Self::Socket(SocketUse::Connect, ..) | Self::Lookup(_) => "connect",
             Self::Socket(SocketUse::Send, ..) => "sendto",
             Self::Socket(SocketUse::Bind, ..) => "bind",
             Self::Signal(..) => "kill",
             Self::SetVariable(_) => "setenv",
-            Self::GetVariable(_) => "getenv",
             Self::Remount => "mount",
             Self::IoUring => "io_uring_setup",
             Self::Foreign => "brk",

@@ -27,7 +27,7 @@ pub fn is_plain(call: &Call) -> bool {
         }),
         Call::Lookup(_) => !runs::any_has(feature::OFFLINE),
         Call::Signal(Recipient::Pid(pid), _) => pid > 0 && os::is_self_or_child(pid),
-        Call::SetVariable(variable) | Call::GetVariable(variable) => every_table(|table| !table.watches(variable)),
+        Call::SetVariable(variable) | Call::PassVariable(variable) => every_table(|table| !table.watches(variable)),
         Call::Remount => runs::active().all(|run| run.says(status::REMOUNTED)),
         Call::Socket(..) | Call::Signal(..) | Call::IoUring | Call::Foreign => false,
     }

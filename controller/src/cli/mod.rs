@@ -38,6 +38,8 @@ pub enum Command {
     Start(commands::start::Options),
     /// End what `start` began, and report as a run would
     Stop(commands::stop::Options),
+    /// Remove what interrupted runs left, and list it
+    Prune(commands::prune::Options),
     #[command(flatten)]
     Reporting(commands::reporting::Command),
     #[command(flatten)]

@@ -36,7 +36,7 @@ pub fn run(options: &Options) -> Result<u8> {
         return Err(Error::own("the target is empty"));
     }
     let policy = Policy::new(Settings::load(&options.policy)?)?;
-    let home = policy.settings.project.homes.first();
+    let home = policy.settings.project.home();
     let target = Path::new(&options.target);
     let target = &target.strip_prefix("~").ok().zip(home).map_or(target.to_owned(), |(rest, home)| home.join(rest));
     let judge =

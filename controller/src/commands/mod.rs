@@ -4,6 +4,7 @@ pub mod describing;
 mod doctor;
 pub mod explain;
 pub mod policy;
+pub mod prune;
 pub mod reporting;
 pub mod run;
 pub mod start;
@@ -23,6 +24,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Doctor => doctor::run(),
         Command::Start(options) => start::run(&options),
         Command::Stop(options) => stop::run(&options),
+        Command::Prune(options) => prune::run(&options),
         Command::Reporting(command) => reporting::run(command),
         Command::Describing(command) => describing::run(command),
     }

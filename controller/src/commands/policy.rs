@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use crate::config::{self, Settings};
+use toml::{Table, Value};
+
+use crate::config::{self, Entry, Settings};
 use crate::error::Result;
 use crate::rules::paths::PathRules;
 use crate::rules::{Effect, Policy, Role, Rule, pattern};
@@ -25,7 +27,7 @@ pub fn run(options: &Options) -> Result<u8> {
     let mut out = format!(
         "# The policy in force, from the built-in rules and {source}.\n# A write that no rule covers is a leak.\n\n"
     );
-    let mode = toml::Value::try_from(settings.mode).map(|mode| mode.to_string()).unwrap_or_default();
+    let mode = Value::try_from(settings.mode).map(|mode| mode.to_string()).unwrap_or_default();
     let _ = writeln!(out, "mode = {mode}\nallow-io-uring = {}", settings.allow_io_uring);
 
     let paths = |rules| paths(&policy, rules);
@@ -42,7 +44,67 @@ pub fn run(options: &Options) -> Result<u8> {
         .chain(policy.endpoints.abstracts.iter().map(|(_, rule)| rule));
     section(&mut out, "connect", addresses.map(by_text).chain(paths(&policy.endpoints.sockets)).collect());
     let _ = writeln!(out, "offline = {}", settings.offline);
+    surroundings(&mut out, settings);
     super::print(&out).map(|()| 0)
+}
+
+/// The tables that only a wrapped command gets, where the policy has them.
+fn surroundings(out: &mut String, Settings { run, env, .. }: &Settings) {
+    let list = |entries: &[Entry]| Value::from(entries.iter().map(|entry| text::of(&entry.text)).collect::<Vec<_>>());
+    let table = |pairs: Vec<(&str, Option<Value>)>| {
+        let pairs = pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty) || *value == Value::from(false);
+        Some(Value::Table(pairs.filter(|(_, value)| !is_empty(value)).collect()))
+            .filter(|table| *table != Value::Table(Table::new()))
+    };
+    let overrides = env.overrides.iter().map(|(name, declared)| {
+        (
+            &**name,
+            table(vec![
+                ("value", declared.value.clone().map(Value::from)),
+                ("reason", Some((*declared.reason).into())),
+            ]),
+        )
+    });
+    let tiers = run.tiers.iter().map(|tier| {
+        let variables = tier.variables.iter().map(|(name, value)| (name.clone(), Value::from(&**value))).collect();
+        (&*tier.name, table(vec![("env", Some(Value::Table(variables)))]))
+    });
+    let tables = table(vec![
+        (
+            "isolate",
+            table(vec![
+                ("enabled", Some(run.isolate.into())),
+                ("unset", Some(list(&run.unset))),
+                ("share", Some(list(&run.share))),
+            ]),
+        ),
+        (
+            "env",
+            table(vec![
+                ("base", env.base.as_ref().map(|base| text::of_bytes(&pattern::escape(base)).into())),
+                ("watch", Some(env.watched.patterns().collect::<Vec<_>>().into())),
+                ("override", table(overrides.collect())),
+            ]),
+        ),
+        ("tier", table(tiers.collect())),
+        (
+            "redis",
+            run.redis.as_ref().and_then(|redis| {
+                table(vec![("url", Some(text::of(&redis.url.text).into())), ("scripts", Some(redis.scripts.into()))])
+            }),
+        ),
+        (
+            "limits",
+            table(vec![
+                ("timeout", run.timeout.map(|timeout| humantime::format_duration(timeout).to_string().into())),
+                ("max-memory", run.max_memory.map(|bytes| bytes.to_string().into())),
+            ]),
+        ),
+    ]);
+    if let Some(Value::Table(tables)) = tables {
+        let _ = write!(out, "\n{tables}");
+    }
 }
 
 fn by_text(rule: &Rule) -> Line<'_> {
@@ -78,7 +140,7 @@ fn section(out: &mut String, name: &str, lines: Vec<Line>) {
             // These have exceptions, or come and go, in ways that a file can't say.
             let is_special = matches!(rule.role, Role::Redis | Role::Socket | Role::Dotfiles);
             let _ = match str::from_utf8(entry).ok().filter(|entry| !is_special && printable(entry) == **entry) {
-                Some(entry) => writeln!(out, "  {}, # {note}", toml::Value::from(entry)),
+                Some(entry) => writeln!(out, "  {}, # {note}", Value::from(entry)),
                 None => writeln!(out, "  # {} ({note})", printable(&text::of_bytes(entry))),
             };
         }

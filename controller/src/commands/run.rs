@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::lanes::Choice;
 use crate::report::{self, Output};
 use crate::run::controller::{self, Plan};
-use crate::run::{files, front};
+use crate::run::{files, front, tiers};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,13 +20,25 @@ pub struct Options {
     #[command(flatten)]
     policy: config::Options,
     #[command(flatten)]
+    surroundings: config::RunOptions,
+    #[command(flatten)]
     reports: report::Options,
 }
 
 pub fn run(options: Options) -> Result<u8> {
-    let settings = Settings::load(&options.policy)?;
+    let mut settings = Settings::load(&options.policy)?;
+    settings.run.apply(&options.surroundings)?;
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &settings.project)?;
-    let plan = Plan { settings, run_id, lanes: options.lanes, command: options.command, ledger: output.ledger() };
-    front::run(|front| controller::control(plan, front, |report| output.deliver(report)))
+    let plan = |settings| Plan {
+        settings,
+        run_id: run_id.clone(),
+        lanes: options.lanes,
+        command: options.command.clone(),
+        ledger: output.ledger(),
+    };
+    if options.surroundings.all_tiers {
+        return tiers::run_all(|| plan(settings.clone()), &output);
+    }
+    front::run(|front| controller::control(plan(settings), front, |report| output.deliver(report)))
 }

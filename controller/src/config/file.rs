@@ -1,6 +1,7 @@
 //! The shape of `testfence.toml`.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,6 +24,13 @@ pub struct File {
     pub read: Read,
     pub exec: Exec,
     pub connect: Connect,
+    pub isolate: Isolate,
+    pub env: Env,
+    /// The feature gates that ship, by name, for `--tier` and `--all-tiers`.
+    #[schemars(with = "BTreeMap<String, Tier>")]
+    pub tier: BTreeMap<Spanned<String>, Tier>,
+    pub redis: Option<Redis>,
+    pub limits: Limits,
 }
 
 /// Paths, with `~`, `$VAR` and globs, relative to this file. The most specific rule wins.
@@ -67,6 +75,105 @@ pub struct Connect {
     pub allow: List<true>,
     /// Every address off this machine is live, name servers included.
     pub offline: bool,
+}
+
+/// A throwaway home and a cleaned environment.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "an [isolate] table")]
+pub struct Isolate {
+    /// As `--isolate`.
+    pub enabled: bool,
+    /// Variables to remove, beside the built-in list. Globs work.
+    pub unset: List,
+    /// Paths in the home that show at the same place in the throwaway one, and may be written.
+    pub share: List,
+}
+
+/// Holds the tests' variables to what the shipped program runs with.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "an [env] table")]
+pub struct Env {
+    /// The `.env` file that the shipped program and the tests both start from.
+    #[schemars(with = "Option<String>")]
+    pub base: Option<Spanned<String>>,
+    /// The names that must be in the base file or among the overrides. Globs work.
+    pub watch: List,
+    /// The only test-only variables.
+    #[serde(rename = "override")]
+    #[schemars(with = "BTreeMap<String, Override>")]
+    pub overrides: BTreeMap<Spanned<String>, Override>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with a reason, such as { value = \"…\", reason = \"…\" }")]
+pub struct Override {
+    /// May hold {home}, {tmp}, {project}, {workspace} and {run_id}. Leave it out where tests set it.
+    pub value: Option<Scalar>,
+    /// Why tests need it.
+    #[serde(default)]
+    #[schemars(!default)]
+    pub reason: String,
+}
+
+pub type Variables = BTreeMap<Spanned<String>, Scalar>;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a [tier.NAME] table")]
+pub struct Tier {
+    /// The variables that switch this tier on.
+    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub env: Variables,
+}
+
+/// Tests reach this server only through the key gate.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a [redis] table")]
+pub struct Redis {
+    /// `redis://[user:password@]host[:port][/database]`. It may hold `$VAR`.
+    #[schemars(with = "String")]
+    pub url: Spanned<String>,
+    /// Trusts a Lua script to keep to its declared keys.
+    #[serde(default)]
+    pub scripts: bool,
+}
+
+/// Ceilings for the whole process tree.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a [limits] table")]
+pub struct Limits {
+    /// Such as "30m". A bare number is seconds.
+    #[schemars(with = "Option<Scalar>")]
+    pub timeout: Option<Spanned<Scalar>>,
+    /// Such as "4GiB". A bare number is bytes.
+    #[schemars(with = "Option<Scalar>")]
+    pub max_memory: Option<Spanned<Scalar>>,
+}
+
+/// A string, or a number or boolean that stands for its own text.
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Scalar(pub String);
+
+impl JsonSchema for Scalar {
+    fn schema_name() -> Cow<'static, str> {
+        "Scalar".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "number", "boolean"] })
+    }
+}
+
+impl TryFrom<toml::Value> for Scalar {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        match value {
+            toml::Value::String(text) => Ok(Self(text)),
+            toml::Value::Array(_) | toml::Value::Table(_) => Err("expected a string"),
+            other => Ok(Self(other.to_string())),
+        }
+    }
 }
 
 /// A list of strings, or a lone one. With `PORTS`, numbers too.

@@ -15,7 +15,7 @@ use crate::text;
 
 pub const FILE_NAME: &str = "testfence.toml";
 const PYPROJECT: &str = "pyproject.toml";
-const MAX_LEN: u64 = 1 << 20;
+pub(super) const MAX_LEN: u64 = 1 << 20;
 /// How much of a line an error shows on each side of the fault.
 const SHOWN: usize = 60;
 

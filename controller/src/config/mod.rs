@@ -1,9 +1,12 @@
 //! What the user asked for: the file, the variables and the flags, merged.
 
+pub mod contract;
+mod dotenv;
 pub mod file;
 mod load;
 mod options;
 pub mod project;
+pub mod run;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -12,9 +15,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use contract::Contract;
 pub use load::{FILE_NAME, Source};
 pub use options::Options;
 use project::Project;
+pub use run::RunOptions;
+use run::RunSettings;
 
 use crate::error::{Error, Result};
 use crate::text;
@@ -88,12 +94,13 @@ pub struct Entry {
     pub origin: Origin,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lists {
     pub live: Vec<Entry>,
     pub allow: Vec<Entry>,
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub project: Project,
     pub file: Option<PathBuf>,
@@ -106,6 +113,8 @@ pub struct Settings {
     pub protect_credentials: bool,
     pub offline: bool,
     pub allow_io_uring: bool,
+    pub env: Contract,
+    pub run: RunSettings,
 }
 
 impl Settings {
@@ -137,6 +146,8 @@ impl Settings {
             protect_credentials: strict,
             offline: options.offline.unwrap_or(strict || file.connect.offline),
             allow_io_uring: options.allow_io_uring.unwrap_or(file.allow_io_uring),
+            env: source.map(|source| Contract::of_file(&file.env, source, &project)).transpose()?.unwrap_or_default(),
+            run: source.map(|source| RunSettings::of_file(&file, source)).transpose()?.unwrap_or_default(),
             file: source.map(|source| source.path.clone()),
             project,
         })

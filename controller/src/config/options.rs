@@ -8,7 +8,7 @@ use clap::Arg;
 use super::Mode;
 
 /// Makes a flag that is on when bare, and takes `=false` to overrule the file.
-trait Switch {
+pub(super) trait Switch {
     fn switch(self) -> Self;
 }
 

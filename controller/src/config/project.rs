@@ -40,6 +40,11 @@ impl Project {
         Ok(Self { root: root.unwrap_or(&cwd).to_owned(), is_checkout: checkout.is_some(), cwd, homes, real_homes })
     }
 
+    /// What `~` means.
+    pub fn home(&self) -> Option<&Path> {
+        self.homes.first().map(|home| &**home)
+    }
+
     pub fn exists(&self) -> bool {
         self.root.parent().is_some()
     }

@@ -99,7 +99,7 @@ impl Judge {
             Call::Socket(using, socket, address) => self.socket(caller, using, socket, address),
             Call::Lookup(name) => self.lookup(name),
             Call::Signal(recipient, signal) => self.signal(caller, recipient, signal),
-            Call::SetVariable(_) | Call::GetVariable(_) | Call::Remount => Verdict::Allowed,
+            Call::SetVariable(_) | Call::PassVariable(_) | Call::Remount => Verdict::Allowed,
             Call::IoUring if self.policy.settings.allow_io_uring => {
                 caller.unguarded("it may use io_uring, which no lane can see")
             }

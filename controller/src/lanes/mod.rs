@@ -2,7 +2,7 @@
 
 #[cfg_attr(not(target_os = "linux"), path = "no_kernel.rs")]
 pub mod kernel;
-mod pool;
+pub mod pool;
 pub mod shim;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

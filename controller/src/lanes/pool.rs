@@ -47,3 +47,13 @@ where
         shared.idle.fetch_sub(1, SeqCst);
     })
 }
+
+/// Repeats an `accept` that fails, as it does out of descriptors until some other caller is done.
+pub fn patiently<T>(accept: impl Fn() -> std::io::Result<T>) -> T {
+    loop {
+        match accept() {
+            Ok(accepted) => return accepted,
+            Err(_) => thread::sleep(std::time::Duration::from_millis(10)),
+        }
+    }
+}

@@ -1,10 +1,15 @@
-//! Signals. testfence's processes block them all, and the command gets back what they started with.
+//! Signals. The front passes them on, the controller blocks them, and the command gets back the mask
+//! and the dispositions that testfence started with.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{c_int, sigset_t};
 
@@ -48,10 +53,9 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     }
 }
 
-/// Those that are meant for the command, when they come to us.
-fn forwarded() -> sigset_t {
+fn meant_for_command() -> impl Iterator<Item = c_int> {
     let own = [libc::SIGCHLD, libc::SIGPIPE, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
-    set_of((1..=super::LAST_SIGNAL).filter(|signal| !own.contains(signal)))
+    (1..=super::LAST_SIGNAL).filter(move |signal| !own.contains(signal))
 }
 
 fn mask(how: c_int, set: &sigset_t) {
@@ -61,12 +65,13 @@ fn mask(how: c_int, set: &sigset_t) {
 
 /// For this thread, and the threads and processes that it starts from now on.
 pub fn block() {
-    mask(libc::SIG_BLOCK, &forwarded());
+    mask(libc::SIG_BLOCK, &set_of(meant_for_command()));
 }
 
 /// Lets a `SIGTERM` that comes from now on end this process.
 pub fn become_terminable() {
     take(libc::SIGTERM);
+    handle(libc::SIGTERM, libc::SIG_DFL);
     mask(libc::SIG_UNBLOCK, &set_of([libc::SIGTERM]));
 }
 
@@ -77,8 +82,62 @@ fn wait_for(set: &sigset_t) -> c_int {
     signal
 }
 
-pub fn next() -> c_int {
-    wait_for(&forwarded())
+/// Where [`Forwarding`] sends a signal: to this process if there is one, and otherwise down this line.
+static PROCESS: AtomicI32 = AtomicI32::new(0);
+static LINE: AtomicI32 = AtomicI32::new(-1);
+static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
+
+/// While it lives, each signal that is meant for the command goes down a line as one byte.
+pub struct Forwarding<'a>(PhantomData<BorrowedFd<'a>>);
+
+extern "C" fn forward(signal: c_int) {
+    if [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].contains(&signal) {
+        INTERRUPTION.store(signal, Relaxed);
+    }
+    // SAFETY: both calls are safe in a handler, and the line is open for as long as it is set.
+    unsafe {
+        match PROCESS.load(Relaxed) {
+            0 => _ = libc::write(LINE.load(Relaxed), [signal as u8].as_ptr().cast(), 1),
+            process => _ = libc::kill(process, signal),
+        }
+    }
+}
+
+/// Gives a signal this handler, unless it is ignored, as under `nohup`.
+fn handle(signal: c_int, handler: libc::sighandler_t) {
+    // SAFETY: the handler is the default, or `forward`.
+    unsafe {
+        if libc::signal(signal, handler) == libc::SIG_IGN {
+            libc::signal(signal, libc::SIG_IGN);
+        }
+    }
+}
+
+impl<'a> Forwarding<'a> {
+    pub fn to(line: BorrowedFd<'a>) -> Self {
+        LINE.store(line.as_raw_fd(), Relaxed);
+        meant_for_command().for_each(|signal| handle(signal, forward as *const () as libc::sighandler_t));
+        mask(libc::SIG_UNBLOCK, &set_of(meant_for_command()));
+        Self(PhantomData)
+    }
+}
+
+impl Drop for Forwarding<'_> {
+    fn drop(&mut self) {
+        block();
+        LINE.store(-1, Relaxed);
+        PROCESS.store(0, Relaxed);
+    }
+}
+
+/// For a command that has lost its controller.
+pub fn forward_straight_to(process: Pid) {
+    PROCESS.store(process, Relaxed);
+}
+
+/// The last signal that asked for an end.
+pub fn interruption() -> Option<c_int> {
+    Some(INTERRUPTION.load(Relaxed)).filter(|&signal| signal != 0)
 }
 
 /// Takes this signal if it is waiting, and says whether it was.
@@ -98,10 +157,10 @@ pub fn send(pid: Pid, signal: c_int) {
 
 /// Stops this process as that signal would, until something continues it.
 pub fn stop_by(signal: c_int) {
-    mask(libc::SIG_UNBLOCK, &set_of([signal]));
+    handle(signal, libc::SIG_DFL);
     // SAFETY: `raise` takes no pointer.
     unsafe { libc::raise(signal) };
-    mask(libc::SIG_BLOCK, &set_of([signal]));
+    handle(signal, forward as *const () as libc::sighandler_t);
 }
 
 /// Makes a command start with the mask and the dispositions that testfence started with.

@@ -68,6 +68,12 @@ pub struct Daemon {
 }
 
 impl BuiltIn {
+    /// The names of the variables that steer a tool to its state.
+    pub fn steering_variables(&self) -> impl Iterator<Item = &str> {
+        let steered = self.write.iter().filter(|group| group.role == Role::Steered).flat_map(|group| &group.live);
+        steered.filter_map(|entry| entry.strip_prefix('$'))
+    }
+
     /// The build daemon that has this command line.
     pub fn daemon(&self, argv: &[String]) -> Option<&Daemon> {
         // A short word counts only as the program's own name: `sccache gcc` has it, `make sccache` not.

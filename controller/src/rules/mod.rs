@@ -89,7 +89,7 @@ fn user_rules(lists: &Lists, project: &Project) -> Result<Vec<(Rule, Expanded)>>
     let mut rules = Vec::new();
     for (effect, Entry { text, origin }) in live.chain(lists.allow.iter().map(|entry| (Effect::Allow, entry))) {
         let rule = Rule { effect, text: text::of(text), origin: origin.clone(), role: Role::Plain, because: "" };
-        match Expanded::new(text::bytes(text), project.homes.first().map(|home| &**home)) {
+        match Expanded::new(text::bytes(text), project.home()) {
             Ok(expanded) => rules.push((rule, expanded)),
             Err(Unexpanded::Unset) => {}
             Err(Unexpanded::Wrong(cause)) => return Err(origin.error(cause)),

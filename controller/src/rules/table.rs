@@ -48,6 +48,7 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
     areas[Area::Ports as usize] = Tree::of_names(ports.map(u16::to_be_bytes));
     areas[Area::Patches as usize] = Tree::of_names(extras.patches.iter().flat_map(postcard::to_stdvec));
     areas[Area::Runners as usize] = Tree::of_names(extras.runners.iter().copied());
+    areas[Area::Variables as usize] = Tree::of_names(policy.settings.env.beginnings());
     for device in DEVICES.map(Path::new) {
         if device.symlink_metadata().is_ok_and(|file| file.file_type().is_char_device()) {
             areas[Area::Write as usize].descend(device).marks = mark::DEVICE;
@@ -60,6 +61,7 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
         (feature::ASK_EVERY_EXEC, policy.programs.needs_more_than_names()),
         (feature::ASK_EVERY_PORT, live_addresses().any(|(address, _)| address.port.is_none())),
         (feature::OFFLINE, policy.settings.offline),
+        (feature::WATCHED_VARIABLES, !policy.settings.env.is_empty()),
     ];
     let features = features.iter().filter(|(_, on)| *on).fold(0, |all, (bit, _)| all | bit);
     lay_out([MAGIC, features, extras.pass_key.unwrap_or(0), 0], &areas)

@@ -1,19 +1,22 @@
 //! The life of a run: start the command, follow it, report, and stay for its daemons.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::fs::Access;
 use testfence_policy::call::{At, Call};
 
+use super::ceilings::Meter;
 use super::environment::Variable;
+use super::follow::{End, follow};
 use super::front::{Front, Word};
-use super::launcher::{Event, Launcher};
+use super::launcher::Launcher;
 use super::setup::{Lanes, Setup};
+use super::surroundings::{Changes, Surroundings};
 use crate::config::Settings;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, status};
 use crate::guard::{Answer, Guard};
 use crate::judge::Caller;
 use crate::lanes::Choice;
@@ -34,7 +37,8 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     let Plan { settings, run_id, lanes: choice, command, mut ledger } = plan;
     os::name_controller();
     os::adopt_orphans();
-    let setup = Setup::new(settings, run_id.clone())?;
+    let mut setup = Setup::new(settings, run_id.clone())?;
+    let surroundings = Surroundings::prepare(&mut setup)?;
     let (launcher, kernel) = Launcher::new(choice.wants_kernel().then(|| setup.policy.has_read_roots()))?;
     let kernel = match (kernel.transpose(), choice) {
         (Ok(lane), _) => lane,
@@ -50,11 +54,22 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     };
     let (has_shim, has_kernel) = (choice.wants_shim(), kernel.is_some());
     let (guard, variables) = setup.open(Lanes { shim: has_shim, kernel, stops: None }, ledger)?;
+    surroundings.serve(&guard).inspect_err(|_| guard.files.remove())?;
 
-    let started = start(&launcher, &guard, &command, &variables, has_kernel);
-    let (status, leaves_others) = match &started {
-        Ok(pid) => follow(&launcher, front, *pid),
-        Err(error) => (error.tell(), false),
+    let settings = &guard.judge.policy.settings;
+    let mut meter = Meter::new(&settings.run, &guard.judge.members);
+    let started = start(&launcher, &guard, build(&command, &surroundings.changes, &variables), has_kernel);
+    let end = started.map_or_else(
+        |error| End::Exited { status: error.tell(), leaves_others: false },
+        |pid| follow(&launcher, front, pid, &mut meter),
+    );
+    let tests = guard.blame.tests();
+    let (status, ceiling, leaves_others) = match end {
+        End::Exited { status, leaves_others } => (status, None, leaves_others),
+        End::Hit(ceiling) => {
+            ceiling.end_tree(&guard.judge.members);
+            (status::CEILING, Some(ceiling.to_string()), !guard.judge.members.all().is_empty())
+        }
     };
     if !guard.files.are_intact() {
         guard.note(Unguarded::new(
@@ -66,15 +81,17 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
         run_id,
         command: command.iter().map(text::of).collect(),
         command_status: status,
-        mode: guard.judge.policy.settings.mode,
+        mode: settings.mode,
         lanes: [(has_shim, "shim"), (has_kernel, "kernel")]
             .iter()
             .filter(|lane| lane.0)
             .map(|lane| lane.1.to_owned())
             .collect(),
-        peak_memory_bytes: os::peak_memory_of_children(),
-        tests: guard.blame.tests(),
-        ..Outcome::default()
+        peak_memory_bytes: meter.peak(),
+        tests,
+        tier: settings.run.tier.as_ref().map(|tier| tier.name.clone()),
+        ceiling,
+        warnings: surroundings.finish(&guard),
     };
     let status = deliver(guard.close().into_report(outcome));
     if leaves_others {
@@ -97,76 +114,30 @@ pub fn find_program(name: &Path) -> Option<PathBuf> {
     candidates.find(|path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok())
 }
 
-fn start(
-    launcher: &Launcher,
-    guard: &Guard,
-    words: &[OsString],
-    variables: &[Variable],
-    has_kernel: bool,
-) -> Result<Pid> {
-    let name = || text::of(&words[0]);
-    // No shim is there yet to ask about this first exec.
-    if !has_kernel && let Some(program) = find_program(Path::new(&words[0])) {
-        let call = Call::Exec(At::cwd(text::bytes(&program), true));
-        if !matches!(guard.decide(&Caller::own(), &call), Answer::Go) {
-            return Err(Error::NotRunnable(name(), io::Error::from_raw_os_error(libc::EACCES)));
-        }
-    }
+fn build(words: &[OsString], changes: &Changes, variables: &[Variable]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
+    changes.apply(&mut command);
     for variable in variables {
-        command.env(variable.name, variable.applied_to(std::env::var_os(variable.name).as_deref()));
+        command.env(variable.name, variable.applied_to(changes.get(variable.name).as_deref()));
     }
     signals::restore_in(&mut command);
-    launcher.start(command).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Error::NotFound(name()),
-        _ => Error::NotRunnable(name(), error),
-    })
+    command
 }
 
-/// Returns the command's status, and whether other processes of the run live on.
-fn follow(launcher: &Launcher, front: &Front, command: Pid) -> (u8, bool) {
-    front.tell(Word::Started(command));
-    let (signal_sender, forwarded) = crossbeam_channel::unbounded();
-    // Without this thread the run still works, and so it goes on.
-    let _ = front.line.try_clone().and_then(|mut line| {
-        std::thread::Builder::new().spawn(move || {
-            let mut signal = [0];
-            while line.read_exact(&mut signal).is_ok() && signal_sender.send(i32::from(signal[0])).is_ok() {}
-            // The channel must stay open, or `select` would spin.
-            std::mem::forget(signal_sender);
-        })
-    });
-    loop {
-        crossbeam_channel::select! {
-            recv(forwarded) -> signal => signal.into_iter().for_each(|signal| forward(signal, command)),
-            recv(launcher.events) -> event => match event {
-                Ok(Event::Stopped(signal)) => front.tell(Word::Stop(signal)),
-                Ok(Event::Continued | Event::Started(_)) => wake(front),
-                Ok(Event::Exited { status, leaves_others }) => {
-                    wake(front);
-                    return (status, leaves_others);
-                }
-                Err(_) => return (crate::error::status::OWN_ERROR, false),
-            },
+fn start(launcher: &Launcher, guard: &Guard, command: Command, has_kernel: bool) -> Result<Pid> {
+    let name = text::of(command.get_program());
+    // No shim is there yet to ask about this first exec.
+    if !has_kernel && let Some(program) = find_program(Path::new(command.get_program())) {
+        let call = Call::Exec(At::cwd(text::bytes(&program), true));
+        if !matches!(guard.decide(&Caller::own(), &call), Answer::Go) {
+            return Err(Error::NotRunnable(name, io::Error::from_raw_os_error(libc::EACCES)));
         }
     }
-}
-
-/// A signal that we got too went to the whole group, as Ctrl-C does, so the command has it already.
-fn forward(signal: i32, command: Pid) {
-    let group_of = |pid| os::process(pid).map(|process| process.group);
-    if !(signals::take(signal) && group_of(command) == group_of(os::own_pid())) {
-        signals::send(command, signal);
-    }
-}
-
-/// The front stopped with the command, and must go on when that alone is continued.
-fn wake(front: &Front) {
-    if os::process(os::own_pid()).is_some_and(|own| own.parent == front.pid)
-        && os::process(front.pid).is_some_and(|front| front.is_stopped)
-    {
-        signals::send(os::own_pid(), libc::SIGCONT);
-        signals::send(front.pid, libc::SIGCONT);
-    }
+    // A Ctrl-C that came before the command did must still be passed on to it.
+    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].into_iter().for_each(|signal| _ = signals::take(signal));
+    launcher.start(command).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Error::NotFound(name),
+        _ => Error::NotRunnable(name, error),
+    })
 }

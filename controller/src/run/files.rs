@@ -28,13 +28,18 @@ fn random_name(len: usize) -> String {
     std::iter::repeat_with(|| fastrand::digit(16)).take(len).collect()
 }
 
+/// A controller holds this lock on what it owns, and loses it however it ends.
+pub fn lock(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::flock(file, FlockOperation::NonBlockingLockExclusive)?)
+}
+
 impl RunFiles {
     /// Processes that change their user must still reach the socket, so the lane checks who calls.
     pub fn create(base: &Path) -> io::Result<(Self, UnixListener)> {
         let directory = base.join(format!("{PREFIX}{}", random_name(12)));
         make_directory(&directory, 0o711)?;
         let table = File::options().write(true).create_new(true).mode(0o600).open(directory.join(TABLE_FILE))?;
-        rustix::fs::flock(&table, FlockOperation::LockExclusive)?;
+        lock(&table)?;
         let socket = UnixListener::bind(directory.join(SOCKET_FILE))?;
         fs::set_permissions(directory.join(SOCKET_FILE), Permissions::from_mode(0o666))?;
         Ok((Self { directory, table }, socket))

@@ -2,9 +2,8 @@
 //! signals, stops, and exits.
 
 use std::io::{Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::process::WaitOptions;
 
@@ -54,21 +53,8 @@ fn hear(mut line: &UnixStream) -> Option<Word> {
     })
 }
 
-/// The command, once it has lost its controller.
-static ORPHAN: AtomicI32 = AtomicI32::new(0);
-
-fn forward_signals(mut line: UnixStream) {
-    loop {
-        let signal = signals::next();
-        match ORPHAN.load(Relaxed) {
-            0 => drop(line.write_all(&[signal as u8])),
-            command => signals::send(command, signal),
-        }
-    }
-}
-
 /// Forks a controller that runs `control`, and stands in for it until it has a status.
-/// The process must have no other thread, and gains one.
+/// The process must have no other thread.
 pub fn run(control: impl FnOnce(&Front) -> Result<Word>) -> Result<u8> {
     signals::block();
     os::adopt_orphans();
@@ -80,8 +66,7 @@ pub fn run(control: impl FnOnce(&Front) -> Result<Word>) -> Result<u8> {
         std::process::exit(0);
     };
     drop(front);
-    // Without this thread the run still works, and so it goes on.
-    let _ = line.try_clone().and_then(|line| std::thread::Builder::new().spawn(|| forward_signals(line)));
+    let _forwarding = signals::Forwarding::to(line.as_fd());
 
     let mut command = None;
     loop {
@@ -107,7 +92,7 @@ fn wait_for(pid: Pid) -> Option<u8> {
 fn outlive(controller: Pid, command: Option<Pid>) -> Result<u8> {
     wait_for(controller);
     let own_status = command.and_then(|pid| {
-        ORPHAN.store(pid, Relaxed);
+        signals::forward_straight_to(pid);
         wait_for(pid)
     });
     Error::own("the controller died, so there is no report; from then on, calls that needed its word were refused")

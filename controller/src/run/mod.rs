@@ -4,10 +4,14 @@
 //! command, serves the lanes and writes the report. The front only stands in for the command towards
 //! its caller, so the controller can stay behind for daemons without anyone waiting for it.
 
+mod ceilings;
 pub mod controller;
 pub mod environment;
 pub mod files;
+mod follow;
 pub mod front;
 pub mod install;
 mod launcher;
 pub mod setup;
+pub mod surroundings;
+pub mod tiers;

@@ -10,7 +10,7 @@ use super::environment::{self, RUN_ID, Variable};
 use super::files::RunFiles;
 use super::install::Installed;
 use crate::config::Settings;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::guard::Guard;
 use crate::judge::members::Members;
 use crate::judge::{Judge, Sight};
@@ -25,7 +25,7 @@ pub struct Setup {
     pub policy: Policy,
     pub run_id: String,
     installed: Installed,
-    files: RunFiles,
+    pub files: RunFiles,
     socket: UnixListener,
 }
 
@@ -61,7 +61,16 @@ impl Setup {
 
     /// Starts serving, and returns the guard and the variables that put a command under it.
     pub fn open(self, lanes: Lanes, ledger: Ledger) -> Result<(Arc<Guard>, Vec<Variable>)> {
-        let Self { policy, run_id, installed, files, socket } = self;
+        let Self { mut policy, run_id, installed, files, socket } = self;
+        let wrapped_only = &policy.settings.run;
+        let has_limits = wrapped_only.timeout.is_some() || wrapped_only.max_memory.is_some();
+        if lanes.stops.is_some()
+            && (wrapped_only.isolate || wrapped_only.redis.is_some() || has_limits || !policy.settings.env.is_empty())
+        {
+            Error::own("`start` leaves out [isolate], [env], [redis] and [limits], which need a wrapped command")
+                .tell();
+            policy.settings.env = Default::default();
+        }
         let variables = environment::variables(&run_id, &installed, files.directory(), lanes.shim)?;
         let patches: Vec<_> = variables.iter().map(Variable::patch).collect();
         let extras = Extras {

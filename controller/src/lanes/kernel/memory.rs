@@ -36,6 +36,14 @@ impl<'a> Remote<'a> {
         self.forbidden.get()
     }
 
+    /// The strings of an `argv` or an `envp`.
+    pub fn strings(&self, list: usize) -> impl Iterator<Item = &'a [u8]> {
+        let pointer = move |index: usize| {
+            Some(usize::from_ne_bytes(*self.bytes(list.wrapping_add(8 * index), 8)?.first_chunk()?))
+        };
+        (0..).map_while(move |index| self.string(pointer(index)?))
+    }
+
     fn read(&self, address: usize, most: usize) -> Option<&'a [u8]> {
         let buffer = self.arena.alloc_slice_fill_copy(most, 0);
         let read = read_memory(self.tid, Some(address).filter(|&address| address != 0)?, buffer);

@@ -74,6 +74,12 @@ fn decide(guard: &Guard, trapped: &libc::seccomp_notif) -> Answer {
         let memory = Remote::new(caller.tid, arena);
         let mut answers = syscall::decode(number, &args, &memory).map(|call| guard.decide(&caller, &call));
         let answer = answers.find(|answer| !matches!(answer, Answer::Go));
+        // A process that has the table mapped has a shim, which has told of its variables already.
+        if let Some(argv) = syscall::argv_position(number).filter(|_| !guard.judge.policy.settings.env.is_empty())
+            && !os::has_mapped(caller.tid, &guard.files.table_path())
+        {
+            memory.strings(args[argv + 1]).for_each(|entry| _ = guard.decide(&caller, &Call::PassVariable(entry)));
+        }
         if memory.was_forbidden() {
             guard.note_unreadable(&caller);
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use procfs::FromRead;
-use procfs::process::{Stat, Status};
+use procfs::process::{Stat, StatM, Status};
 use rustix::time::ClockId;
 
 use crate::os::{Credentials, Pid, Process};
@@ -193,4 +193,16 @@ pub fn name_controller() {
 /// What a process's own PID namespace calls it.
 pub(super) fn innermost_id(pid: Pid) -> Option<Pid> {
     status(pid)?.nspid?.last().copied()
+}
+
+/// In bytes. A zombie has none.
+pub fn resident_memory(pid: Pid) -> u64 {
+    StatM::from_file(entry(pid, "statm")).map_or(0, |memory| memory.resident * rustix::param::page_size() as u64)
+}
+
+/// In bytes, with each shared page divided among those who share it.
+pub fn proportional_memory(pid: Pid) -> u64 {
+    let rollup = fs::read(entry(pid, "smaps_rollup")).unwrap_or_default();
+    let kibibytes = field(&rollup, "Pss:").and_then(|size| size.strip_suffix(" kB")?.parse::<u64>().ok());
+    kibibytes.map_or_else(|| resident_memory(pid), |size| size * 1024)
 }

@@ -1,11 +1,11 @@
 //! Who is listening.
 
 use std::fs;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::path::PathBuf;
 
 use procfs::FromReadSI;
-use procfs::net::{TcpNetEntries, TcpState};
+use procfs::net::{TcpNetEntries, TcpNetEntry, TcpState};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 
 use super::processes::{all_processes, entry, shares_network};
@@ -23,12 +23,25 @@ pub fn tcp_listeners(pid: Pid) -> Vec<Listener> {
     // /proc walks every connection's bucket, which takes milliseconds on a large machine.
     let asked = || Some([ask_kernel(libc::AF_INET)?, ask_kernel(libc::AF_INET6)?].concat());
     shares_network(pid).then(asked).flatten().unwrap_or_else(|| {
-        let read =
-            |name| TcpNetEntries::from_file(entry(pid, name), procfs::current_system_info()).map(|table| table.0);
-        let sockets = ["net/tcp", "net/tcp6"].into_iter().flat_map(read).flatten();
-        let listening = sockets.filter(|socket| socket.state == TcpState::Listen);
+        let listening = tcp_sockets(pid).filter(|socket| socket.state == TcpState::Listen);
         listening.map(|socket| Listener { endpoint: Endpoint::Tcp(socket.local_address), id: socket.inode }).collect()
     })
+}
+
+fn tcp_sockets(pid: Pid) -> impl Iterator<Item = TcpNetEntry> {
+    let read =
+        move |name| TcpNetEntries::from_file(entry(pid, name), procfs::current_system_info()).map(|table| table.0);
+    ["net/tcp", "net/tcp6"].into_iter().flat_map(read).flatten()
+}
+
+/// The process at the other end of a loopback connection. One that is another user's, and hidden
+/// from us, is given as process 1.
+pub fn client_of(connection: &TcpStream) -> Option<Pid> {
+    let ports = (connection.peer_addr().ok()?.port(), connection.local_addr().ok()?.port());
+    let socket =
+        tcp_sockets(own_pid()).find(|socket| (socket.local_address.port(), socket.remote_address.port()) == ports)?;
+    let is_foreign = socket.inode != 0 && socket.uid != rustix::process::geteuid().as_raw();
+    owner_of_socket(socket.inode).or(is_foreign.then_some(1))
 }
 
 /// One `sock_diag` dump of listening TCP sockets. The offsets are those of `linux/inet_diag.h`.

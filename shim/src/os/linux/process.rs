@@ -1,16 +1,21 @@
 //! This process.
 
 use core::mem::MaybeUninit;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::raw::{self, args};
 use crate::environ::{self, List};
 use crate::runs;
+
+static CONSTRUCTED: AtomicBool = AtomicBool::new(false);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start() {
         runs::start();
+        CONSTRUCTED.store(true, Relaxed);
         let preloaded = environ::get(b"LD_PRELOAD").unwrap_or_default();
         if preloaded.split(|&byte| byte == b'/').any(|name| name.starts_with(b"vgpreload")) {
             super::paths::avoid_openat2();
@@ -25,7 +30,7 @@ extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
     c"verify_asan_link_order=0".as_ptr()
 }
 
-// A weak reference, which stable Rust can't spell: it is null under musl.
+// Weak references, which stable Rust can't spell. They are null under musl.
 core::arch::global_asm!(
     ".weak gnu_get_libc_version",
     ".pushsection .data.rel.ro.testfence_glibc,\"aw\"",
@@ -33,6 +38,10 @@ core::arch::global_asm!(
     ".globl testfence_glibc",
     ".hidden testfence_glibc",
     "testfence_glibc: .quad gnu_get_libc_version",
+    ".weak __libc_stack_end",
+    ".globl testfence_stack_end",
+    ".hidden testfence_stack_end",
+    "testfence_stack_end: .quad __libc_stack_end",
     ".popsection",
 );
 
@@ -40,6 +49,7 @@ unsafe extern "C" {
     #[link_name = "environ"]
     static mut ENVIRON: List;
     safe static testfence_glibc: usize;
+    static testfence_stack_end: *const *const usize;
 }
 
 pub fn is_glibc() -> bool {
@@ -47,8 +57,15 @@ pub fn is_glibc() -> bool {
 }
 
 pub fn environment() -> List {
-    // SAFETY: this reads it as libc's own functions do.
-    unsafe { ENVIRON }
+    // SAFETY: this reads it as libc's own functions do. The loader's variable points at `argc`,
+    // which `argv` and then the environment follow.
+    unsafe {
+        match testfence_stack_end.as_ref() {
+            // A `.preinit_array` function runs before glibc has set `environ`.
+            Some(&argc) if ENVIRON.is_null() && !CONSTRUCTED.load(Relaxed) => argc.add(*argc + 2).cast(),
+            _ => ENVIRON,
+        }
+    }
 }
 
 fn own_id(number: core::ffi::c_long) -> i32 {

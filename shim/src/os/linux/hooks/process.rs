@@ -74,8 +74,14 @@ hooks! {
         }
         real!()
     }
+    fn unsetenv (name: Text) -> c_int {
+        if let Some(name) = c_text(name) {
+            guard::tell(&Call::SetVariable(name));
+        }
+        real!()
+    }
     fn putenv (entry: Text) -> c_int {
-        if let Some(entry) = c_text(entry).filter(|entry| entry.contains(&b'=')) {
+        if let Some(entry) = c_text(entry) {
             guard::tell(&Call::SetVariable(entry));
         }
         real!()

@@ -1,0 +1,105 @@
+//! `testfence prune`
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use testfence_policy::wire::TABLE_FILE;
+
+use crate::config::{self, Settings};
+use crate::error::{Error, Result};
+use crate::isolate::workspace;
+use crate::os;
+use crate::redis::Claim;
+use crate::rules::Policy;
+use crate::run::{files, install};
+use crate::text::{self, printable};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// List it, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    policy: config::Options,
+}
+
+pub fn run(options: &Options) -> Result<u8> {
+    let policy = Policy::new(Settings::load(&options.policy)?)?;
+    let is_live = |path: &Path| {
+        policy.write.find(path).is_some_and(|rule| rule.is_live())
+            || policy.write.live_below(path).is_some()
+            || policy.settings.project.root.starts_with(path)
+    };
+    let mut leftovers: Vec<_> =
+        dead_runs().into_iter().chain(dead_workspaces()).filter(|path| !is_live(path)).collect();
+    leftovers.sort();
+    leftovers.dedup();
+
+    let (verb, mut status) = (if options.dry_run { "would remove" } else { "removed" }, 0);
+    for path in &leftovers {
+        match clear(path, options.dry_run) {
+            Ok(things) => {
+                things.iter().try_for_each(|thing| super::print(&format!("{verb} {}\n", printable(thing))))?
+            }
+            Err(cause) => status = Error::own(format!("can't remove {}: {cause}", text::of(path))).tell(),
+        }
+    }
+    if leftovers.is_empty() {
+        super::print("nothing to remove\n")?;
+    }
+    Ok(status)
+}
+
+/// Returns what went. A directory stays for as long as its keys do.
+fn clear(path: &Path, dry_run: bool) -> std::io::Result<Vec<String>> {
+    let mut things = Vec::new();
+    if let Some(claim) = Claim::left_in(path) {
+        let keys = format!("the keys under {} in Redis at {}", claim.prefix(), claim.server.address);
+        if dry_run || claim.sweep().map_err(|cause| std::io::Error::other(format!("can't sweep {keys}: {cause}")))? {
+            things.push(keys);
+        }
+    }
+    if !dry_run {
+        workspace::remove(path)?;
+    }
+    things.push(text::of(path));
+    Ok(things)
+}
+
+/// Our own real directories in `parent`, each with the rest of its name.
+fn candidates(parent: &Path, prefix: &'static str) -> impl Iterator<Item = (PathBuf, String)> + use<> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    let named = entries
+        .filter_map(move |entry| Some((entry.path(), entry.file_name().to_str()?.strip_prefix(prefix)?.to_owned())));
+    named.filter(|(path, _)| install::is_own(path))
+}
+
+/// Whether a controller has written this file and is gone.
+fn is_abandoned(file: &Path) -> bool {
+    file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
+        && File::open(file).is_ok_and(|file| files::lock(&file).is_ok())
+}
+
+/// Whether a process still has this in its environment. Its controller is dead, but the run is not.
+fn is_carried(text: &[u8]) -> bool {
+    let has = |entry: &Vec<u8>| entry.starts_with(b"TESTFENCE_") && entry.windows(text.len()).any(|part| part == text);
+    os::all_processes().into_iter().any(|pid| os::environment(pid).iter().any(has))
+}
+
+fn dead_runs() -> Vec<PathBuf> {
+    let bases = install::bases().into_iter().filter(|base| install::is_own(base));
+    let runs = bases.flat_map(|base| candidates(&base, files::PREFIX)).map(|(path, _)| path);
+    runs.filter(|path| is_abandoned(&path.join(TABLE_FILE)) && !is_carried(text::bytes(path))).collect()
+}
+
+fn dead_workspaces() -> Vec<PathBuf> {
+    let parents =
+        [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().flat_map(|parent| parent.canonicalize());
+    let is_dead = |(path, run_id): &(PathBuf, String)| {
+        let marker = path.join(workspace::MARKER);
+        is_abandoned(&marker)
+            && fs::read_to_string(marker).is_ok_and(|text| text == workspace::marker_text(run_id))
+            && !is_carried(run_id.as_bytes())
+    };
+    parents.flat_map(|parent| candidates(&parent, workspace::PREFIX)).filter(is_dead).map(|(path, _)| path).collect()
+}

@@ -1,0 +1,98 @@
+//! The `[env]` table: which variables the tests start from, and which they may add.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use globset::{Glob, GlobMatcher};
+
+use super::file::Env;
+use super::project::Project;
+use super::{Entry, Origin, Source, dotenv};
+use crate::error::Result;
+use crate::rules::pattern::{Expanded, Unexpanded};
+use crate::text;
+
+#[derive(Clone, Default)]
+pub struct Contract {
+    pub base: Option<PathBuf>,
+    /// What the shipped program runs with.
+    pub shipped: BTreeMap<String, String>,
+    pub watched: Names,
+    pub overrides: BTreeMap<String, Override>,
+}
+
+#[derive(Clone)]
+pub struct Override {
+    /// With its placeholders. `None` where tests set it themselves.
+    pub value: Option<String>,
+    pub reason: String,
+    pub origin: Origin,
+}
+
+/// Names of variables, with globs.
+#[derive(Clone, Default)]
+pub struct Names(Vec<GlobMatcher>);
+
+impl Names {
+    pub fn new(entries: &[Entry]) -> Result<Self> {
+        let compile = |Entry { text, origin }: &Entry| {
+            Glob::new(text::of(text).trim()).map(|glob| glob.compile_matcher()).map_err(|cause| origin.error(cause))
+        };
+        entries.iter().map(compile).collect::<Result<_>>().map(Self)
+    }
+
+    /// testfence's own variables are never meant.
+    pub fn has(&self, name: &[u8]) -> bool {
+        !name.starts_with(b"TESTFENCE_") && self.0.iter().any(|glob| glob.is_match(text::path(name)))
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|glob| glob.glob().glob())
+    }
+}
+
+pub fn check_variable(name: &str, value: &str) -> std::result::Result<(), String> {
+    match name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+        true => Err(format!("`{name}` can't be a variable: its name is empty or has a `=`, or there is a NUL in it")),
+        false => Ok(()),
+    }
+}
+
+impl Contract {
+    pub(super) fn of_file(env: &Env, source: &Arc<Source>, project: &Project) -> Result<Self> {
+        let mut contract = Self { watched: Names::new(&env.watch.entries(source))?, ..Self::default() };
+        for (name, written) in &env.overrides {
+            let (origin, name) = (Origin::File(source.clone(), name.span().start), name.get_ref());
+            let value = written.value.as_ref().map(|value| value.0.clone());
+            check_variable(name, value.as_deref().unwrap_or_default()).map_err(|cause| origin.error(cause))?;
+            if written.reason.trim().is_empty() {
+                return Err(origin
+                    .error(format_args!("the override {name} has no reason; say why tests need it: reason = \"…\"")));
+            }
+            contract.overrides.insert(name.clone(), Override { value, reason: written.reason.clone(), origin });
+        }
+        if let Some(base) = &env.base {
+            let origin = Origin::File(source.clone(), base.span().start);
+            let path = match Expanded::new(base.get_ref().as_bytes(), project.home()) {
+                Ok(expanded) => origin.directory(project).join(text::path(&expanded.bytes())),
+                Err(Unexpanded::Unset) => return Err(origin.error("a variable in the base file's name is not set")),
+                Err(Unexpanded::Wrong(cause)) => return Err(origin.error(cause)),
+            };
+            contract.shipped =
+                dotenv::read(&Source::read(&path, super::load::MAX_LEN).map_err(|cause| origin.error(cause))?)?;
+            contract.base = Some(path);
+        }
+        Ok(contract)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.base.is_none() && self.overrides.is_empty() && self.watched.0.is_empty()
+    }
+
+    /// How the name of each variable begins whose changes the controller must hear of.
+    pub fn beginnings(&self) -> impl Iterator<Item = &str> {
+        let watched = self.watched.patterns().filter_map(|pattern| pattern.split(['*', '?', '[', '{', '\\']).next());
+        watched.chain(self.shipped.keys().chain(self.overrides.keys()).map(String::as_str))
+    }
+}

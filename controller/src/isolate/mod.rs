@@ -1,0 +1,170 @@
+//! `--isolate`: a throwaway home and a cleaned environment.
+
+pub mod workspace;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use self::workspace::Workspace;
+use crate::config::contract::Names;
+use crate::config::project::Project;
+use crate::error::{Doing, Result};
+use crate::rules::builtin::BUILT_IN;
+use crate::rules::pattern::{Expanded, Unexpanded};
+use crate::rules::{Effect, Policy, Role, Rule};
+use crate::run::surroundings::Changes;
+use crate::text;
+
+/// Each variable, and its place in a home.
+const XDG_DIRECTORIES: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Cleaning {
+    unset: Vec<String>,
+    caches: BTreeMap<String, String>,
+    installations: BTreeMap<String, String>,
+}
+
+/// Makes the run's workspace, tells the policy of it, and points the command's environment at it.
+pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Result<Workspace> {
+    let parent = std::env::temp_dir();
+    let workspace =
+        Workspace::create(&parent, run_id).doing(format_args!("make a workspace in {}", text::of(&parent)))?;
+    let rule = |effect, role, because| Rule::built_in(effect, text::of(workspace.path()), role, because);
+    policy.write.add(rule(Effect::Allow, Role::Temp, "is this run's workspace"), workspace.path(), None);
+    policy.write.add(rule(Effect::Live, Role::Own, "has its owner's marker here"), &workspace.marker(), None);
+
+    clean(policy, changes)?;
+    furnish(&workspace, &policy.settings.project, changes).doing("furnish the throwaway home")?;
+    share(policy, &workspace.home())?;
+    Ok(workspace)
+}
+
+fn clean(policy: &Policy, changes: &mut Changes) -> Result<()> {
+    let cleaning: Cleaning =
+        toml::from_str(include_str!("environment.toml")).expect("the isolation tests read this file");
+    let (unset, project) = (Names::new(&policy.settings.run.unset)?, &policy.settings.project);
+    let built_in: Vec<_> = cleaning.unset.iter().map(String::as_str).chain(BUILT_IN.steering_variables()).collect();
+    let is_listed = |name: &[u8]| {
+        let matches = |entry: &&str| {
+            entry.strip_suffix('*').map_or(entry.as_bytes() == name, |start| name.starts_with(start.as_bytes()))
+        };
+        built_in.iter().any(matches)
+    };
+
+    let pins =
+        cleaning.caches.iter().map(|pin| (pin, true)).chain(cleaning.installations.iter().map(|pin| (pin, false)));
+    for ((name, place), always) in pins {
+        let is_set = [name, &name.to_uppercase()]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+        let place =
+            Expanded::new(place.as_bytes(), project.home()).ok().and_then(|place| place.items().into_iter().next());
+        let place = place.map(|place| text::path(&place.bytes()).to_owned()).filter(|place| always || place.exists());
+        if let Some(place) = place.filter(|_| !is_set && !unset.has(name.as_bytes())) {
+            changes.set(name, place);
+        }
+    }
+    changes.remove_where(|name| is_listed(name) || unset.has(name));
+    Ok(())
+}
+
+fn furnish(workspace: &Workspace, project: &Project, changes: &mut Changes) -> io::Result<()> {
+    let (root, home) = (workspace.path(), workspace.home());
+    let xdg = XDG_DIRECTORIES.map(|(name, place)| (name, home.join(place)));
+    let own = [("HOME", home.clone()), ("TMPDIR", root.join("tmp")), ("XDG_RUNTIME_DIR", root.join("run"))];
+    for (name, directory) in own.into_iter().chain(xdg) {
+        std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700).create(&directory)?;
+        changes.set(name, directory);
+    }
+    // tmux ignores TMPDIR, and would find the developer's server in /tmp.
+    for name in ["TMP", "TEMP", "TMUX_TMPDIR"] {
+        changes.set(name, root.join("tmp"));
+    }
+    changes.set("TESTFENCE_WORKSPACE", root);
+    changes.set("KUBECONFIG", home.join(".kube/config"));
+    fs::create_dir(home.join(".kube"))?;
+    fs::write(home.join(".kube/config"), include_str!("kubeconfig.yaml"))?;
+    fs::write(home.join(".gitconfig"), git_config(project))
+}
+
+/// Brings in the developer's identity. `GIT_CONFIG_GLOBAL` would let tests write the real file.
+fn git_config(project: &Project) -> Vec<u8> {
+    let usual = || {
+        let by_xdg = real_xdg_directory("XDG_CONFIG_HOME").or(project.home().map(|home| home.join(".config")));
+        by_xdg
+            .map(|config| config.join("git/config"))
+            .into_iter()
+            .chain(project.home().map(|home| home.join(".gitconfig")))
+            .collect()
+    };
+    let files: Vec<PathBuf> = std::env::var_os("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file.into()]);
+    let mut config = b"[include]\n".to_vec();
+    for file in files.iter().filter(|file| file.is_file()) {
+        let escaped = text::bytes(file)
+            .iter()
+            .flat_map(|&byte| b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
+        config.extend(b"\tpath = \"".iter().copied().chain(escaped).chain(*b"\"\n"));
+    }
+    // The keys and the credentials have stayed behind.
+    config.extend(b"[commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n[credential]\n\thelper =\n");
+    config
+}
+
+fn real_xdg_directory(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from).filter(|directory| directory.is_absolute())
+}
+
+/// Links each shared path into the throwaway home, and allows writes to it.
+fn share(policy: &mut Policy, home: &Path) -> Result<()> {
+    let project = &policy.settings.project;
+    for entry in &policy.settings.run.share {
+        let real = match Expanded::new(text::bytes(&entry.text), project.home()) {
+            Ok(expanded) => entry.origin.directory(project).join(text::path(&expanded.bytes())),
+            Err(Unexpanded::Unset) => continue,
+            Err(Unexpanded::Wrong(cause)) => return Err(entry.origin.error(cause)),
+        };
+        let real: PathBuf = real.components().collect();
+        if project.real_homes.iter().any(|own| own.starts_with(policy.write.resolve(&real))) {
+            return Err(entry.origin.error("sharing the whole home would isolate nothing; name a directory in it"));
+        }
+        let moved =
+            XDG_DIRECTORIES.iter().filter_map(|(name, place)| Some((real_xdg_directory(name)?, home.join(place))));
+        let mut places = moved.chain(project.homes.iter().map(|own| (own.clone(), home.to_owned())));
+        let inside = places.find_map(|(from, to)| Some(to.join(real.strip_prefix(from).ok()?)));
+        let inside = inside.filter(|inside| !inside.iter().any(|name| name == ".."));
+        let inside = inside.ok_or_else(|| {
+            entry.origin.error("only a path in the home can be shared; for another, use [write] allow")
+        })?;
+        link(&real, &inside, home).map_err(|cause| entry.origin.error(format_args!("can't share it: {cause}")))?;
+        let rule = Rule {
+            origin: entry.origin.clone(),
+            ..Rule::built_in(Effect::Allow, text::of(&entry.text), Role::Plain, "")
+        };
+        policy.write.add(rule, &real, None);
+    }
+    Ok(())
+}
+
+fn link(real: &Path, inside: &Path, home: &Path) -> io::Result<()> {
+    // Below another shared path it shows already, and what is there is the real thing.
+    if inside.ancestors().take_while(|step| *step != home).any(Path::is_symlink) {
+        return Ok(());
+    }
+    if !real.exists() {
+        fs::create_dir_all(real)?;
+    }
+    fs::remove_dir_all(inside).or_else(|_| fs::remove_file(inside)).ok();
+    fs::create_dir_all(inside.parent().unwrap_or(home))?;
+    std::os::unix::fs::symlink(real, inside)
+}

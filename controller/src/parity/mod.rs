@@ -1,0 +1,63 @@
+//! Holds the tests' environment to the `[env]` contract.
+
+mod watch;
+
+use std::path::{Path, PathBuf};
+
+pub use self::watch::Watch;
+use crate::config::contract::Override;
+use crate::error::Result;
+use crate::rules::{Policy, Role};
+use crate::run::surroundings::Changes;
+use crate::text;
+
+/// Drops what the developer's shell has of the watched variables, and sets the declared ones.
+pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Result<()> {
+    let contract = policy.settings.env.clone();
+    changes.remove_where(|name| contract.watched.has(name));
+    contract.shipped.iter().for_each(|(name, value)| changes.set(name, value));
+
+    let place = |name| changes.get(name).map(PathBuf::from);
+    let home = place("HOME").or(policy.settings.project.home().map(Path::to_owned)).unwrap_or_default();
+    let places = [
+        ("{home}", Some(home.clone())),
+        ("{tmp}", Some(place("TMPDIR").unwrap_or_else(std::env::temp_dir))),
+        ("{project}", Some(policy.settings.project.root.clone())),
+        ("{workspace}", place("TESTFENCE_WORKSPACE").filter(|_| policy.settings.run.isolate)),
+        ("{run_id}", Some(run_id.into())),
+    ];
+    for (name, Override { value, origin, .. }) in &contract.overrides {
+        let Some(mut value) = value.clone() else { continue };
+        for (placeholder, place) in &places {
+            match place {
+                Some(place) => value = value.replace(placeholder, &place.to_string_lossy()),
+                None if value.contains(placeholder) => {
+                    return Err(origin.error(format_args!("{placeholder} needs --isolate")));
+                }
+                None => {}
+            }
+        }
+        if let Some(reason) = live_root_in(policy, &value, &home) {
+            let fix = "run with --isolate and use {home}, or point it into {tmp}";
+            return Err(origin.error(format_args!("the override {name} leads into a live root: {reason}; {fix}")));
+        }
+        changes.set(name, value);
+    }
+    let tier = policy.settings.run.tier.iter();
+    tier.flat_map(|tier| &tier.variables).for_each(|(name, value)| changes.set(name, value));
+    Ok(())
+}
+
+/// Reads a value as a path, a list of paths or a `file:` URL might be read.
+fn live_root_in(policy: &mut Policy, value: &str, home: &Path) -> Option<String> {
+    value.split([':', ',']).filter(|item| !item.is_empty()).find_map(|item| {
+        let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|start| Path::new(item).strip_prefix(start).ok());
+        let path = in_home.map_or_else(|| policy.settings.project.cwd.join(item), |rest| home.join(rest));
+        let looks_like_path = in_home.is_some() || item.contains('/') || path.is_symlink();
+        let path = policy.write.resolve(&path);
+        // Tests may well read their fixtures from a protected checkout.
+        let rule =
+            policy.write.find(&path).filter(|rule| looks_like_path && rule.is_live() && rule.role != Role::Project)?;
+        Some(format!("{}, and {}", text::of(policy.settings.project.abbreviate(&path)), rule.reason()))
+    })
+}

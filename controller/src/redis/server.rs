@@ -1,0 +1,150 @@
+//! The real server, and RESP on the way to it.
+
+use std::io::{self, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use redis_protocol::resp2::types::{OwnedFrame as Frame, Resp2Frame};
+use redis_protocol::resp2::{decode, encode};
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A command and its arguments.
+pub type Words = Vec<Vec<u8>>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Server {
+    /// `host:port`
+    pub address: String,
+    pub database: u32,
+    /// The arguments of `AUTH`, if it takes any.
+    credentials: Words,
+}
+
+fn percent_decoded(text: &str) -> Vec<u8> {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    bytes
+}
+
+impl Server {
+    pub fn parse(url: &str) -> Result<Self, &'static str> {
+        const FORM: &str =
+            "write it as redis://[user:password@]host[:port][/database]; TLS and Unix sockets are not supported";
+        let rest = url.trim().strip_prefix("redis://").ok_or(FORM)?;
+        let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let (host, database) = rest.split_once('/').unwrap_or((rest, ""));
+        let database = match database.trim_end_matches('/') {
+            "" => 0,
+            digits => digits.parse().or(Err(FORM))?,
+        };
+        let has_port = host.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
+        let address = if has_port { host.to_owned() } else { format!("{host}:6379") };
+        crate::rules::endpoints::Address::parse(&address).ok().filter(|_| !address.starts_with(':')).ok_or(FORM)?;
+        let credentials = login.splitn(2, ':').filter(|word| !word.is_empty()).map(percent_decoded).collect();
+        Ok(Self { address, database, credentials })
+    }
+
+    /// Logged in, and in the right database.
+    pub fn connect(&self) -> io::Result<Connection> {
+        let mut stream = Err(io::Error::other("the host has no address"));
+        for address in self.address.to_socket_addrs()? {
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+        }
+        let mut connection = Connection::new(stream?)?;
+        connection.stream.set_read_timeout(Some(PATIENCE))?;
+        if !self.credentials.is_empty() {
+            connection.run(&[&[b"AUTH".to_vec()], &self.credentials[..]].concat())?;
+        }
+        if self.database != 0 {
+            connection.run(&["SELECT", &self.database.to_string()])?;
+        }
+        Ok(connection)
+    }
+}
+
+pub struct Connection {
+    pub stream: TcpStream,
+    received: Vec<u8>,
+    /// How much of that has been decoded.
+    done: usize,
+}
+
+impl Connection {
+    pub fn new(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, received: Vec::new(), done: 0 })
+    }
+
+    pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        let frame = Frame::Array(words.iter().map(|word| Frame::BulkString(word.as_ref().to_vec())).collect());
+        let mut bytes = vec![0; frame.encode_len(false)];
+        encode::encode(&mut bytes, &frame, false).map_err(garbled)?;
+        self.stream.write_all(&bytes)
+    }
+
+    /// Reads until `decode` finds something, and how long it is.
+    fn next<T>(&mut self, decode: impl Fn(&[u8]) -> io::Result<Option<(T, usize)>>) -> io::Result<T> {
+        loop {
+            if let Some((found, len)) = decode(&self.received[self.done..])? {
+                self.done += len;
+                return Ok(found);
+            }
+            self.received.drain(..std::mem::take(&mut self.done));
+            let mut chunk = [0; 16 * 1024];
+            match self.stream.read(&mut chunk)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                len => self.received.extend(&chunk[..len]),
+            }
+        }
+    }
+
+    /// The next command from a client: an array, or a line as typed into telnet.
+    pub fn next_command(&mut self) -> io::Result<Words> {
+        self.next(|bytes| match bytes.first() {
+            Some(b'*') => Ok(decode::decode(bytes).map_err(garbled)?.map(|(frame, len)| (strings(frame), len))),
+            _ => Ok(bytes
+                .iter()
+                .position(|&byte| byte == b'\n')
+                .map(|end| (shlex::bytes::split(bytes[..end].trim_ascii()).unwrap_or_default(), end + 1))),
+        })
+    }
+
+    /// The server's reply, which may be an error.
+    pub fn ask(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<Frame> {
+        self.send(words)?;
+        self.next(|bytes| decode::decode(bytes).map_err(garbled))
+    }
+
+    /// For a command that must succeed.
+    pub fn run(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<Frame> {
+        match self.ask(words)? {
+            Frame::Error(message) => {
+                Err(io::Error::other(format!("{} failed: {message}", text::of_bytes(words[0].as_ref()))))
+            }
+            reply => Ok(reply),
+        }
+    }
+}
+
+fn garbled(_: impl std::error::Error) -> io::Error {
+    io::Error::other("what answers there does not speak Redis's protocol")
+}
+
+/// Every string in a reply, in order.
+pub fn strings(frame: Frame) -> Words {
+    match frame {
+        Frame::Array(frames) => frames.into_iter().flat_map(strings).collect(),
+        Frame::BulkString(bytes) | Frame::SimpleString(bytes) => vec![bytes],
+        _ => Vec::new(),
+    }
+}

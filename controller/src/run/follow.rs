@@ -1,0 +1,79 @@
+//! Follows the running command, and keeps the front in step with it.
+
+use std::io::Read;
+
+use super::ceilings::{Ceiling, Meter};
+use super::front::{Front, Word};
+use super::launcher::{Event, Launcher};
+use crate::error::status;
+use crate::os::{self, Pid, signals};
+
+pub enum End {
+    Exited { status: u8, leaves_others: bool },
+    Hit(Ceiling),
+}
+
+pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Meter) -> End {
+    front.tell(Word::Started(command));
+    // The sender stays here, so that the channel stays quiet if the front is killed.
+    let (sender, forwarded) = crossbeam_channel::unbounded();
+    // Without this thread the run still works, and so it goes on.
+    let _ = front.line.try_clone().and_then(|mut line| {
+        let (sender, mut signal) = (sender.clone(), [0]);
+        std::thread::Builder::new()
+            .spawn(move || while line.read_exact(&mut signal).is_ok() && sender.send(signal[0]).is_ok() {})
+    });
+    let mut is_stopped = false;
+    loop {
+        let end = crossbeam_channel::select! {
+            recv(forwarded) -> signal => {
+                signal.into_iter().for_each(|signal| forward(signal.into(), command));
+                continue;
+            }
+            recv(launcher.events) -> event => match event {
+                Ok(Event::Stopped(signal)) => {
+                    is_stopped = true;
+                    front.tell(Word::Stop(signal));
+                    continue;
+                }
+                Ok(Event::Continued | Event::Started(_)) => None,
+                Ok(Event::Exited { status, leaves_others }) => Some(End::Exited { status, leaves_others }),
+                Err(_) => Some(End::Exited { status: status::OWN_ERROR, leaves_others: false }),
+            },
+            default(meter.pause()) => match meter.check() {
+                Some(ceiling) => Some(End::Hit(ceiling)),
+                None => continue,
+            },
+        };
+        if std::mem::take(&mut is_stopped) {
+            wake(front);
+        }
+        if let Some(end) = end {
+            return end;
+        }
+    }
+}
+
+/// A signal that we got too went to the whole group, as Ctrl-C does, so the command has it already.
+fn forward(signal: i32, command: Pid) {
+    let group_of = |pid| os::process(pid).map(|process| process.group);
+    if !(signals::take(signal) && group_of(command) == group_of(os::own_pid())) {
+        signals::send(command, signal);
+    }
+}
+
+/// The front stops with the command, and must go on when that alone is continued.
+fn wake(front: &Front) {
+    if os::process(os::own_pid()).is_some_and(|own| own.parent == front.pid) {
+        // After a brief stop it may still be on its way to stopping.
+        let is_stopped = || os::process(front.pid).is_some_and(|front| front.is_stopped);
+        if !is_stopped() {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        if !is_stopped() {
+            return;
+        }
+        signals::send(os::own_pid(), libc::SIGCONT);
+        signals::send(front.pid, libc::SIGCONT);
+    }
+}
