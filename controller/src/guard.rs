@@ -16,7 +16,7 @@ use crate::parity::Watch;
 use crate::report::{Kind, Leak, Ledger, Process, Standing, Unguarded};
 use crate::rules::builtin::BUILT_IN;
 use crate::run::files::RunFiles;
-use crate::{os, text, trace};
+use crate::{adapters, os, text, trace};
 
 pub enum Answer {
     Go,
@@ -53,7 +53,7 @@ impl Guard {
 
     pub fn decide(&self, caller: &Caller, call: &Call) -> Answer {
         if let Some(message) = call.message() {
-            return self.hear(caller, message);
+            return adapters::hear(caller, message, &self.files).unwrap_or_else(|| self.hear(caller, message));
         }
         match *call {
             Call::Remount => {
@@ -174,6 +174,7 @@ impl Guard {
 
     /// What a process is to do in place of exiting.
     pub fn at_exit(&self, caller: &Caller) -> Answer {
+        self.blame.tell_at_exit(caller, &self.judge.policy.settings.project);
         self.blame.at_exit(caller)
     }
 

@@ -50,7 +50,8 @@ pub fn parse() -> Result<Command> {
     let mut cli = Cli::command();
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let first = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
-    if first.starts_with('-') && !matches!(&*first, "-h" | "--help" | "-V" | "--version") {
+    // A path needs no `--`: that is how cargo calls a runner, and `go test` its `-exec`.
+    if first.contains('/') || first.starts_with('-') && !matches!(&*first, "-h" | "--help" | "-V" | "--version") {
         words.insert(1, "run".into());
     }
     if let Some(command) = words.get(1).and_then(|name| cli.find_subcommand(name)) {

@@ -22,7 +22,7 @@ use crate::judge::Caller;
 use crate::lanes::Choice;
 use crate::os::{self, Pid, signals};
 use crate::report::{Ledger, Outcome, Report, Unguarded};
-use crate::text;
+use crate::{adapters, text};
 
 pub struct Plan {
     pub settings: Settings,
@@ -125,7 +125,7 @@ fn build(words: &[OsString], changes: &Changes, variables: &[Variable]) -> Comma
     command
 }
 
-fn start(launcher: &Launcher, guard: &Guard, command: Command, has_kernel: bool) -> Result<Pid> {
+fn start(launcher: &Launcher, guard: &Guard, mut command: Command, has_kernel: bool) -> Result<Pid> {
     let name = text::of(command.get_program());
     // No shim is there yet to ask about this first exec.
     if !has_kernel && let Some(program) = find_program(Path::new(command.get_program())) {
@@ -134,6 +134,7 @@ fn start(launcher: &Launcher, guard: &Guard, command: Command, has_kernel: bool)
             return Err(Error::NotRunnable(name, io::Error::from_raw_os_error(libc::EACCES)));
         }
     }
+    adapters::lend_to(&mut command, &guard.files);
     // A Ctrl-C that came before the command did must still be passed on to it.
     [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].into_iter().for_each(|signal| _ = signals::take(signal));
     launcher.start(command).map_err(|error| match error.kind() {

@@ -23,16 +23,18 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
         std::thread::Builder::new()
             .spawn(move || while line.read_exact(&mut signal).is_ok() && sender.send(signal[0]).is_ok() {})
     });
-    let mut is_stopped = false;
+    let (mut is_stopped, mut witnessed) = (false, None);
     loop {
         let end = crossbeam_channel::select! {
             recv(forwarded) -> signal => {
-                signal.into_iter().for_each(|signal| forward(signal.into(), command));
+                let unseen = signal.into_iter().map(i32::from).filter(|&signal| witnessed.take_if(|seen| *seen == signal).is_none());
+                unseen.for_each(|signal| forward(signal, command));
                 continue;
             }
             recv(launcher.events) -> event => match event {
                 Ok(Event::Stopped(signal)) => {
-                    is_stopped = true;
+                    // Taken now, because the `SIGCONT` of a quick `fg` would discard it.
+                    (is_stopped, witnessed) = (true, signals::take(signal).then_some(signal));
                     front.tell(Word::Stop(signal));
                     continue;
                 }

@@ -4,6 +4,7 @@ mod files;
 mod processes;
 pub mod seccomp;
 mod sockets;
+pub mod threads;
 
 pub use files::*;
 pub use processes::*;
