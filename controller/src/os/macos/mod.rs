@@ -1,0 +1,38 @@
+//! macOS, by way of libproc and sysctl. `docs/platforms.md` lists what this assumes.
+
+mod files;
+mod kernel;
+mod orphans;
+mod portable;
+mod processes;
+mod programs;
+mod sockets;
+mod twins;
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub use files::*;
+pub use orphans::{adopt_orphans, has_orphans};
+pub use portable::names::folded;
+pub use processes::*;
+pub use programs::{beyond_the_shim, fit_to_shim};
+pub use sockets::*;
+
+pub const PRELOAD_VARIABLE: &str = testfence_policy::darwin::INSERT_VARIABLE;
+pub(super) const OWN_DESCRIPTORS: &str = "/dev/fd";
+pub const LAST_SIGNAL: i32 = 31; // C: NSIG - 1
+
+/// The run that this process controls.
+struct Run {
+    directory: PathBuf,
+    shim: PathBuf,
+    began: Moment,
+}
+
+static RUN: OnceLock<Run> = OnceLock::new();
+
+/// Its directory is how a run's orphans are known, and its shim is what twins are tried with.
+pub fn begin_run(directory: &Path, shim: &Path) {
+    RUN.get_or_init(|| Run { directory: directory.to_owned(), shim: shim.to_owned(), began: Moment::now() });
+}

@@ -1,0 +1,4 @@
+//! The parts that call nothing of macOS, and so are tested on every system.
+
+pub mod names;
+pub mod records;

@@ -1,0 +1,99 @@
+//! Which programs the shim can enter, and how to start the command so that it does.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::fs::Access;
+use testfence_policy::darwin::{Cpu, Image, Obstacle, SHEBANG_LEN, Shebang, other_libraries};
+
+use super::{PRELOAD_VARIABLE, twins};
+use crate::text;
+
+enum Way {
+    Direct,
+    Twin(PathBuf),
+    /// The shim stays out, for this reason.
+    None(&'static str),
+}
+
+/// The words of a script's `#!` line, and the file that the kernel would load for this path.
+fn loaded_for(path: &Path) -> (Vec<OsString>, PathBuf) {
+    let mut head = [0; SHEBANG_LEN];
+    let _ = File::open(path).and_then(|file| file.read_at(&mut head, 0));
+    let words = Shebang::parse(&mut head).into_iter().flat_map(|line| line.words());
+    let words: Vec<OsString> = words.map(|word| text::path(word).into()).collect();
+    let program = words.first().map_or(path, Path::new);
+    let program = program.canonicalize().unwrap_or_else(|_| program.to_owned());
+    (words, program)
+}
+
+fn way_into(program: &Path) -> Way {
+    let Ok(found) = program.metadata() else { return Way::Direct };
+    let Ok(file) = File::open(program) else { return Way::None("it can't be read, so the shim is left out") };
+    match Image::read(Cpu::OWN, &|offset, buffer| file.read_at(buffer, offset).unwrap_or(0)) {
+        Image::Other => Way::Direct,
+        _ if found.mode() & u32::from(libc::S_ISUID | libc::S_ISGID) != 0 => {
+            Way::None("it is setuid or setgid, so the loader leaves the shim out")
+        }
+        Image::Open => Way::Direct,
+        Image::System(slice) => twins::of(program, slice).map_or_else(Way::None, Way::Twin),
+        Image::Closed(Obstacle::Hardened) => {
+            Way::None("its signature keeps the shim out of it, and so out of all that it starts")
+        }
+        Image::Closed(Obstacle::Architecture) => {
+            Way::None("it is for another architecture, so the shim can't enter it or what it starts")
+        }
+    }
+}
+
+/// Why the shim will not see a program's calls, if so, and the file that is to blame. If it needs a
+/// twin, that is ready for the shim by the time that this returns.
+pub fn beyond_the_shim(path: &Path) -> Option<(PathBuf, &'static str)> {
+    let (_, program) = loaded_for(path);
+    match way_into(&program) {
+        Way::None(why) => Some((program, why)),
+        Way::Direct | Way::Twin(_) => None,
+    }
+}
+
+/// Does for the first program what the shim does for each later one. `path` is the file that the
+/// command names. The command must have only its words and its variables set.
+pub fn fit_to_shim(mut command: Command, path: Option<&Path>) -> Command {
+    let Some(path) = path.filter(|path| path.is_file() && rustix::fs::access(*path, Access::EXEC_OK).is_ok()) else {
+        return command;
+    };
+    let (line, program) = loaded_for(path);
+    match way_into(&program) {
+        Way::Direct => command,
+        Way::Twin(twin) => {
+            let mut fitted = Command::new(twin);
+            match line.split_first() {
+                Some((interpreter, options)) => fitted.arg0(interpreter).args(options).arg(path),
+                None => fitted.arg0(command.get_program()),
+            };
+            fitted.args(command.get_args());
+            for (name, value) in command.get_envs() {
+                set(&mut fitted, name, value);
+            }
+            fitted
+        }
+        Way::None(_) => {
+            let inserted = command.get_envs().find(|(name, _)| *name == PRELOAD_VARIABLE).and_then(|(_, list)| list);
+            let others = other_libraries(text::bytes(inserted.unwrap_or_default())).collect::<Vec<_>>().join(&b':');
+            let others = (!others.is_empty()).then(|| text::path(&others).as_os_str());
+            set(&mut command, PRELOAD_VARIABLE.as_ref(), others);
+            command
+        }
+    }
+}
+
+fn set(command: &mut Command, name: &OsStr, value: Option<&OsStr>) {
+    match value {
+        Some(value) => command.env(name, value),
+        None => command.env_remove(name),
+    };
+}

@@ -1,0 +1,142 @@
+//! Tells from a Mach-O file whether dyld will insert the shim into it.
+
+use super::signature::Signature;
+
+const MAGIC: u32 = 0xfeed_facf; // C: MH_MAGIC_64
+const FAT: u32 = 0xcafe_babe; // C: FAT_MAGIC
+const FAT_64: u32 = 0xcafe_babf; // C: FAT_MAGIC_64
+const FAT_ENTRY_LEN: u64 = 20; // C: sizeof(struct fat_arch)
+const FAT_64_ENTRY_LEN: u64 = 32; // C: sizeof(struct fat_arch_64)
+const X86_64: u32 = 0x0100_0007; // C: CPU_TYPE_X86_64
+const ARM64: u32 = 0x0100_000c; // C: CPU_TYPE_ARM64
+const PLAIN_ARM64_SUBTYPES: u32 = 2; // C: CPU_SUBTYPE_ARM64E
+const SUBTYPE_FEATURES: u32 = 0xff00_0000; // C: CPU_SUBTYPE_MASK
+const SUBTYPE: usize = 8; // C: offsetof(struct mach_header_64, cpusubtype)
+const COMMAND_COUNT: usize = 16; // C: offsetof(struct mach_header_64, ncmds)
+const HEADER_LEN: usize = 32; // C: sizeof(struct mach_header_64)
+const SEGMENT: u32 = 0x19; // C: LC_SEGMENT_64
+const SEGMENT_NAME: usize = 8; // C: offsetof(struct segment_command_64, segname)
+const CODE_SIGNATURE: u32 = 0x1d; // C: LC_CODE_SIGNATURE
+const SIGNATURE_OFFSET: usize = 8; // C: offsetof(struct linkedit_data_command, dataoff)
+
+/// A Java class has the fat magic too, and then a version that is greater than this.
+const MOST_SLICES: u32 = 16;
+const MOST_COMMANDS: u32 = 4096;
+
+/// Fills a buffer from an offset in the file, and returns how much it got.
+pub(super) type ReadAt<'a> = &'a dyn Fn(u64, &mut [u8]) -> usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cpu {
+    X86_64,
+    Arm64,
+}
+
+impl Cpu {
+    pub const OWN: Self = if cfg!(target_arch = "x86_64") { Self::X86_64 } else { Self::Arm64 };
+}
+
+/// The part of a file that the kernel would run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slice {
+    pub offset: u64,
+    /// `None`: the rest of the file.
+    pub len: Option<u64>,
+    /// It is arm64e, or a later kind with pointer authentication.
+    authenticates: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// For another processor, or for arm64e. dyld would end it for want of a shim to match.
+    Architecture,
+    /// Its signature, or a `__RESTRICT` segment, keeps other people's libraries out.
+    Hardened,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Image {
+    /// The shim will be in it.
+    Open,
+    /// It is part of macOS. Only a copy that Apple did not sign can be entered.
+    System(Slice),
+    Closed(Obstacle),
+    /// No Mach-O program.
+    Other,
+}
+
+pub(super) fn read<const N: usize>(read_at: ReadAt, offset: u64) -> [u8; N] {
+    let mut bytes = [0; N];
+    read_at(offset, &mut bytes);
+    bytes
+}
+
+pub(super) fn big(bytes: &[u8], at: usize) -> u32 {
+    bytes.get(at..).and_then(|rest| rest.first_chunk()).map_or(0, |&word| u32::from_be_bytes(word))
+}
+
+fn little(bytes: &[u8], at: usize) -> u32 {
+    big(bytes, at).swap_bytes()
+}
+
+impl Slice {
+    fn new(cpu: Cpu, kind: u32, subtype: u32, offset: u64, len: Option<u64>) -> Option<Self> {
+        let authenticates = kind == ARM64 && subtype & !SUBTYPE_FEATURES >= PLAIN_ARM64_SUBTYPES;
+        (kind == if cpu == Cpu::Arm64 { ARM64 } else { X86_64 }).then_some(Self { offset, len, authenticates })
+    }
+
+    /// The kernel may prefer arm64e to arm64, so this does.
+    fn among(cpu: Cpu, is_wide: bool, count: u32, read_at: ReadAt) -> Option<Self> {
+        let entry = |index: u32| {
+            let entry_len = if is_wide { FAT_64_ENTRY_LEN } else { FAT_ENTRY_LEN };
+            let entry: [u8; 24] = read(read_at, 8 + u64::from(index) * entry_len);
+            let word = |at| u64::from(big(&entry, at));
+            let (offset, len) =
+                if is_wide { (word(8) << 32 | word(12), word(16) << 32 | word(20)) } else { (word(8), word(12)) };
+            Self::new(cpu, big(&entry, 0), big(&entry, 4), offset, Some(len))
+        };
+        (0..count).filter_map(entry).min_by_key(|slice| !slice.authenticates)
+    }
+
+    /// Makes this slice's bytes say plain arm64. In such a process the instructions for pointer
+    /// authentication do nothing, and an arm64 library loads.
+    pub fn relabel(self, bytes: &mut [u8]) {
+        if let Some(subtype) = bytes.get_mut(SUBTYPE..SUBTYPE + 4).filter(|_| self.authenticates) {
+            subtype.fill(0);
+        }
+    }
+}
+
+impl Image {
+    pub fn read(cpu: Cpu, read_at: ReadAt) -> Self {
+        let head: [u8; 12] = read(read_at, 0);
+        let slice = match (big(&head, 0), big(&head, 4)) {
+            (magic @ (FAT | FAT_64), count @ ..=MOST_SLICES) => Slice::among(cpu, magic == FAT_64, count, read_at),
+            _ if little(&head, 0) == MAGIC => Slice::new(cpu, little(&head, 4), little(&head, SUBTYPE), 0, None),
+            _ => return Self::Other,
+        };
+        slice.map_or(Self::Closed(Obstacle::Architecture), |slice| Self::of_slice(slice, read_at))
+    }
+
+    fn of_slice(slice: Slice, read_at: ReadAt) -> Self {
+        let read_at: ReadAt = &|offset, buffer| read_at(slice.offset.saturating_add(offset), buffer);
+        let count = little(&read::<HEADER_LEN>(read_at, 0), COMMAND_COUNT);
+        let (mut at, mut is_restricted, mut signature) = (HEADER_LEN as u64, false, None);
+        for _ in 0..count.min(MOST_COMMANDS) {
+            let command: [u8; 24] = read(read_at, at);
+            match little(&command, 0) {
+                SEGMENT => is_restricted |= command[SEGMENT_NAME..].starts_with(b"__RESTRICT\0"),
+                CODE_SIGNATURE => signature = Signature::read(little(&command, SIGNATURE_OFFSET).into(), read_at),
+                _ => {}
+            }
+            at += u64::from(little(&command, 4));
+        }
+        match signature {
+            _ if is_restricted => Self::Closed(Obstacle::Hardened),
+            Some(signature) if signature.is_platform => Self::System(slice),
+            _ if slice.authenticates => Self::Closed(Obstacle::Architecture),
+            Some(signature) if !signature.admits_libraries(read_at) => Self::Closed(Obstacle::Hardened),
+            _ => Self::Open,
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The descriptors that the shim opens for the length of one call.
+
+use core::ffi::{c_char, c_int};
+use core::mem::MaybeUninit;
+use core::ptr::null_mut;
+
+use super::system::{self, call};
+use crate::os::Errno;
+
+/// Closes when dropped.
+pub struct Descriptor(i32);
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is this value's own, and is closed once whatever comes of it.
+        let _ = call(|| unsafe { system::close(self.0) }.max(0));
+    }
+}
+
+fn open(dir: i32, path: *const c_char, flags: i32) -> Result<Descriptor, Errno> {
+    // SAFETY: the kernel checks the path.
+    call(|| unsafe { system::openat(dir, path, flags | libc::O_CLOEXEC) }).map(Descriptor)
+}
+
+pub fn open_to_read(dir: i32, path: *const c_char) -> Result<Descriptor, Errno> {
+    open(dir, path, libc::O_RDONLY | libc::O_NONBLOCK | libc::O_NOCTTY)
+}
+
+/// It needs only the right to search the directory.
+pub fn open_directory(dir: i32, path: *const c_char) -> Result<Descriptor, Errno> {
+    open(dir, path, libc::O_SEARCH)
+}
+
+/// A full queue refuses a connection here, where on Linux it waits.
+pub fn connect(path: &[u8]) -> Result<Descriptor, Errno> {
+    const PAUSES_IN_MILLISECONDS: [c_int; 6] = [1, 2, 5, 10, 25, 100];
+    for pause in PAUSES_IN_MILLISECONDS {
+        match connect_once(path) {
+            // SAFETY: with no descriptors, `poll` only waits.
+            Err(Errno(libc::ECONNREFUSED)) => drop(call(|| unsafe { system::poll(null_mut(), 0, pause) })),
+            connected => return connected,
+        }
+    }
+    connect_once(path)
+}
+
+fn connect_once(path: &[u8]) -> Result<Descriptor, Errno> {
+    const LEN: usize = size_of::<libc::sockaddr_un>();
+    let mut address = libc::sockaddr_un { sun_len: LEN as u8, sun_family: libc::AF_UNIX as u8, sun_path: [0; 104] };
+    for (slot, &byte) in address.sun_path.iter_mut().zip(path) {
+        *slot = byte as c_char;
+    }
+    let on: c_int = 1;
+    // SAFETY: the option and the address have the lengths given.
+    unsafe {
+        let socket = Descriptor::private(call(|| libc::socket(libc::AF_UNIX, libc::SOCK_STREAM, 0))?);
+        call(|| libc::setsockopt(socket.0, libc::SOL_SOCKET, libc::SO_NOSIGPIPE, (&raw const on).cast(), 4))?;
+        call(|| system::connect(socket.0, (&raw mut address).cast(), LEN as libc::socklen_t))?;
+        Ok(socket)
+    }
+}
+
+impl Descriptor {
+    /// Neither `socket` nor `recvmsg` takes a flag to close on exec.
+    fn private(number: c_int) -> Self {
+        // SAFETY: `F_SETFD` takes no pointer.
+        let _ = call(|| unsafe { system::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) });
+        Self(number)
+    }
+
+    pub fn number(&self) -> i32 {
+        self.0
+    }
+
+    /// Leaves it open.
+    pub fn release(self) -> i32 {
+        core::mem::ManuallyDrop::new(self).0
+    }
+
+    /// Returns how much it read.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
+        // SAFETY: the buffer has this length.
+        let read = call(|| unsafe { system::pread(self.0, buffer.as_mut_ptr().cast(), buffer.len(), offset as i64) });
+        read.unwrap_or(0) as usize
+    }
+
+    /// Maps the whole file for good, if it has at least `least` bytes.
+    pub fn map_shared(&self, least: usize) -> Result<(*mut u8, usize), Errno> {
+        // SAFETY: `lseek` takes no pointer.
+        let len = call(|| unsafe { libc::lseek(self.0, 0, libc::SEEK_END) })? as usize;
+        if len < least {
+            return Err(Errno(libc::EPROTO));
+        }
+        // SAFETY: a new mapping disturbs no memory that is in use.
+        let map = || unsafe { libc::mmap(null_mut(), len, libc::PROT_READ, libc::MAP_SHARED, self.0, 0) } as isize;
+        Ok((call(map)? as *mut u8, len))
+    }
+
+    pub fn send_all(&self, mut bytes: &[u8]) -> Result<(), Errno> {
+        while !bytes.is_empty() {
+            // SAFETY: the bytes have this length.
+            let sent = call(|| unsafe { system::write(self.0, bytes.as_ptr().cast(), bytes.len()) })?;
+            bytes = bytes.get(sent as usize..).unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// Returns how much it read, and the descriptor that came with it.
+    pub fn receive(&self, buffer: &mut [u8]) -> Result<(usize, Option<Self>), Errno> {
+        #[repr(C)]
+        struct Rights(libc::cmsghdr, c_int);
+
+        let mut piece = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+        // SAFETY: all zeros is a value of both.
+        let (mut message, mut rights): (libc::msghdr, Rights) = unsafe { core::mem::zeroed() };
+        message.msg_iov = &raw mut piece;
+        message.msg_iovlen = 1;
+        message.msg_control = (&raw mut rights).cast();
+        message.msg_controllen = size_of::<Rights>() as _;
+        // SAFETY: the message points to live buffers of the lengths that it gives.
+        let len = call(|| unsafe { system::recvmsg(self.0, &raw mut message, 0) })?;
+        Ok((len as usize, (rights.0.cmsg_type == libc::SCM_RIGHTS).then(|| Self::private(rights.1))))
+    }
+}
+
+/// Runs `job`. If the process is out of descriptors, runs it again under a higher limit. What it
+/// opens is the process's own either way, so this never returns true.
+#[cold]
+pub fn with_spare_descriptors(job: &mut dyn FnMut() -> Result<(), Errno>) -> bool {
+    const SPARE: libc::rlim_t = 4;
+    if job() != Err(Errno(libc::EMFILE)) {
+        return false;
+    }
+    let mut limit = MaybeUninit::<libc::rlimit>::uninit();
+    // SAFETY: there is room for the limit, and it is read only once `getrlimit` has filled it.
+    unsafe {
+        if call(|| libc::getrlimit(libc::RLIMIT_NOFILE, limit.as_mut_ptr())).is_ok() {
+            let usual = limit.assume_init();
+            let raised = libc::rlimit { rlim_cur: usual.rlim_cur.saturating_add(SPARE).min(usual.rlim_max), ..usual };
+            let _ = call(|| libc::setrlimit(libc::RLIMIT_NOFILE, &raw const raised));
+            let _ = job();
+            let _ = call(|| libc::setrlimit(libc::RLIMIT_NOFILE, &raw const usual));
+        }
+    }
+    false
+}

@@ -1,0 +1,152 @@
+//! `execve` and `posix_spawn`, through which libc starts every program.
+
+use core::ffi::{c_char, c_int};
+use core::ptr::null;
+
+use libc::{AT_FDCWD, pid_t};
+use testfence_policy::call::Call;
+use testfence_policy::darwin::{INSERT_VARIABLE, SHEBANG_LEN, other_libraries};
+
+use super::open::opening;
+use super::{Pointer, Text, at, check_all, fail};
+use crate::buffer::{c_list, is_readable};
+use crate::environ::{self, List, with_scratch};
+use crate::os::macos::descriptor::open_directory;
+use crate::os::macos::program::{Program, TwinPath};
+use crate::os::macos::system::replace_errno;
+use crate::os::{Descriptor, Errno};
+
+const NO_MEMORY: Errno = Errno(libc::ENOMEM);
+
+/// Starts a path with an `argv` and an `envp`. Error 0 is success.
+type Start<'a> = &'a dyn Fn(Text, List, List) -> Errno;
+
+/// Lends a null-terminated array of these strings.
+fn with_list(words: impl Iterator<Item = Text> + Clone, with: impl FnOnce(List) -> Errno) -> Errno {
+    let result = with_scratch((words.clone().count() + 1) * size_of::<Text>(), |scratch| {
+        for (index, word) in words.chain([null()]).enumerate() {
+            // SAFETY: the scratch is aligned, and has room for every word and the null.
+            unsafe { scratch.cast::<Text>().add(index).write(word) };
+        }
+        with(scratch.cast_const().cast())
+    });
+    result.unwrap_or(NO_MEMORY)
+}
+
+fn pointer(word: &[u8]) -> Text {
+    word.as_ptr().cast()
+}
+
+/// Lends `envp` with the shim taken out. dyld ends a program that can't load an inserted library.
+unsafe fn without_the_shim(envp: List, with: impl FnOnce(List) -> Errno) -> Errno {
+    fn libraries(entry: &[u8]) -> Option<&[u8]> {
+        entry.strip_prefix(INSERT_VARIABLE.as_bytes())?.strip_prefix(b"=")
+    }
+    // SAFETY: the caller gave libc this for an exec.
+    let entries = unsafe { c_list(envp) };
+    let others = entries.clone().filter_map(libraries).flat_map(other_libraries);
+    let pieces = others.enumerate().flat_map(|(index, path)| [if index == 0 { b"=" } else { b":" }, path]);
+    let bytes = INSERT_VARIABLE.as_bytes().iter().chain(pieces.clone().flatten()).chain(b"\0");
+    let result = with_scratch(bytes.clone().count(), |scratch| {
+        // SAFETY: the scratch has room for what was just counted.
+        bytes.enumerate().for_each(|(index, &byte)| unsafe { scratch.add(index).write(byte) });
+        let rest = entries.filter(|entry| libraries(entry).is_none()).map(pointer);
+        with_list(rest.chain(pieces.clone().next().map(|_| scratch.cast_const().cast())), with)
+    });
+    result.unwrap_or(NO_MEMORY)
+}
+
+/// Starts the program, or its twin. `dir` is where the child will be.
+#[inline(never)]
+unsafe fn start_entered(dir: c_int, path: Text, argv: List, envp: List, start: Start) -> Errno {
+    let (mut head, mut twin) = ([0; SHEBANG_LEN], TwinPath::new());
+    let (program, line) = match Program::at(dir, path, &mut head, &mut twin) {
+        Program::Script(line) => (Program::at(dir, pointer(line.interpreter()), &mut [], &mut twin), Some(line)),
+        program => (program, None),
+    };
+    // SAFETY: the caller gave libc these for an exec.
+    unsafe {
+        match (program, line) {
+            (Program::Twinned, None) => start(twin.terminated(), argv, envp),
+            // The kernel would run the original interpreter, so this does what the kernel does.
+            (Program::Twinned, Some(line)) => {
+                let words = line.words().map(pointer).chain([path]).chain(c_list(argv).skip(1).map(pointer));
+                with_list(words, |argv| start(twin.terminated(), argv, envp))
+            }
+            (Program::Closed, _) => without_the_shim(envp, |envp| start(path, argv, envp)),
+            (Program::Open | Program::Script(_), _) => start(path, argv, envp),
+        }
+    }
+}
+
+unsafe fn start_guarded(dir: c_int, path: Text, argv: List, envp: List, start: Start) -> Errno {
+    // SAFETY: the caller gave libc these for an exec.
+    unsafe {
+        if let Err(errno) = check_all(&[at(dir, path, true).map(Call::Exec)]) {
+            return errno;
+        }
+        environ::with_mended(argv, envp, |envp| start_entered(dir, path, argv, envp, start)).unwrap_or(NO_MEMORY)
+    }
+}
+
+/// What a `posix_spawn_file_actions_t` points to, as XNU's `spawn_internal.h` lays it out.
+#[repr(C)]
+struct FileActions {
+    capacity: c_int,
+    count: c_int,
+    actions: [Action; 0],
+}
+
+#[repr(C)]
+struct Action {
+    kind: c_int,
+    descriptor: c_int,
+    /// A `chdir` keeps its path here, in place of these three.
+    flags: c_int,
+    mode: libc::mode_t,
+    path: [c_char; libc::PATH_MAX as usize],
+}
+
+/// Checks what the child will open, and returns the directory that it will have moved to.
+unsafe fn check_actions(actions: *const *const FileActions) -> Result<Option<Descriptor>, Errno> {
+    const OPEN: c_int = 0;
+    const CHDIR: c_int = 5;
+    const FCHDIR: c_int = 6;
+    let mut moved: Option<Descriptor> = None;
+    // SAFETY: libc built these records, and keeps its own copy of each path in them.
+    unsafe {
+        if !is_readable(actions as usize) || (*actions).is_null() {
+            return Ok(None);
+        }
+        let first = (&raw const (**actions).actions).cast::<Action>();
+        for action in (0..(**actions).count as usize).map(|index| first.add(index)) {
+            let dir = moved.as_ref().map_or(AT_FDCWD, Descriptor::number);
+            match (*action).kind {
+                OPEN => check_all(&[opening(dir, (&raw const (*action).path).cast(), (*action).flags)])?,
+                CHDIR => moved = Some(open_directory(dir, (&raw const (*action).flags).cast())?),
+                FCHDIR => moved = Some(open_directory((*action).descriptor, c".".as_ptr())?),
+                _ => {}
+            }
+        }
+    }
+    Ok(moved)
+}
+
+hooks! {
+    fn "execve" (path: Text, argv: List, envp: List) -> c_int {
+        let start = |path, argv, envp| {
+            real(path, argv, envp);
+            replace_errno(Errno(0))
+        };
+        fail(start_guarded(AT_FDCWD, path, argv, envp, &start), -1)
+    }
+    fn "posix_spawn" (
+        pid: *mut pid_t, path: Text, actions: *const *const FileActions, how: Pointer, argv: List, envp: List
+    ) -> c_int {
+        let start = |path, argv, envp| Errno(real(pid, path, actions, how, argv, envp));
+        let errno = check_actions(actions).map(|moved| {
+            start_guarded(moved.as_ref().map_or(AT_FDCWD, Descriptor::number), path, argv, envp, &start)
+        });
+        errno.unwrap_or_else(|errno| errno).0
+    }
+}

@@ -1,0 +1,70 @@
+//! Connecting, binding, sending to an address, and looking up names.
+
+use core::ffi::{c_int, c_uint};
+use core::ptr::null_mut;
+
+use libc::{msghdr, sa_endpoints_t, socklen_t};
+use testfence_policy::call::Call;
+use testfence_policy::call::SocketUse::{self, Bind, Connect, Send};
+
+use super::{Pointer, Text, check_all, fail, if_allowed};
+use crate::buffer::{c_text, is_readable};
+
+const TRY_AGAIN: c_int = 2; // C: TRY_AGAIN
+
+unsafe fn addressed<'a>(using: SocketUse, socket: c_int, address: Pointer, len: socklen_t) -> Option<Call<'a>> {
+    let len = (len as usize).min(u8::MAX.into());
+    // SAFETY: the caller gave libc this as an address of at least that length.
+    let bytes = is_readable(address as usize).then(|| unsafe { core::slice::from_raw_parts(address.cast(), len) });
+    Call::socket(using, socket, bytes?)
+}
+
+unsafe fn readable<'a, T>(pointer: *const T) -> Option<&'a T> {
+    // SAFETY: the caller gave libc this as a `T`.
+    is_readable(pointer as usize).then(|| unsafe { &*pointer })
+}
+
+unsafe fn lookup<'a>(name: Text) -> Option<Call<'a>> {
+    // SAFETY: the caller gave libc this as a C string.
+    unsafe { c_text(name) }.map(Call::Lookup)
+}
+
+/// If the lookup is refused, fails as the old resolver functions do when no name server answers.
+fn host(lookup: Option<Call>, real: impl FnOnce() -> Pointer) -> Pointer {
+    unsafe extern "C" {
+        static mut h_errno: c_int;
+    }
+    let Err(errno) = check_all(&[lookup]) else { return real() };
+    // SAFETY: libc's own resolver writes it in the same way.
+    unsafe { h_errno = TRY_AGAIN };
+    fail(errno, null_mut())
+}
+
+checked! {
+    fn "connect" | "connect$NOCANCEL" (socket: c_int, address: Pointer, len: socklen_t) =>
+        addressed(Connect, socket, address, len);
+    fn "connectx" (
+        socket: c_int, ends: *const sa_endpoints_t, association: u32, flags: c_uint,
+        data: Pointer, count: c_uint, sent: Pointer, connection: Pointer
+    ) => readable(ends).and_then(|ends| addressed(Connect, socket, ends.sae_dstaddr as Pointer, ends.sae_dstaddrlen));
+    fn "bind" (socket: c_int, address: Pointer, len: socklen_t) => addressed(Bind, socket, address, len);
+}
+
+hooks! {
+    fn "sendto" | "sendto$NOCANCEL" (
+        socket: c_int, bytes: Pointer, count: usize, flags: c_int, address: Pointer, len: socklen_t
+    ) -> isize {
+        if_allowed(&[addressed(Send, socket, address, len)], -1, || real!())
+    }
+    fn "sendmsg" | "sendmsg$NOCANCEL" (socket: c_int, message: *const msghdr, flags: c_int) -> isize {
+        let call = readable(message).and_then(|message| addressed(Send, socket, message.msg_name, message.msg_namelen));
+        if_allowed(&[call], -1, || real!())
+    }
+
+    fn "getaddrinfo" (name: Text, service: Text, hints: *const libc::addrinfo, found: *mut *mut libc::addrinfo) -> c_int {
+        let numeric = readable(hints).is_some_and(|hints| hints.ai_flags & libc::AI_NUMERICHOST != 0);
+        if numeric || check_all(&[lookup(name)]).is_ok() { real!() } else { libc::EAI_AGAIN }
+    }
+    fn "gethostbyname" (name: Text) -> Pointer { host(lookup(name), || real!()) }
+    fn "gethostbyname2" (name: Text, family: c_int) -> Pointer { host(lookup(name), || real!()) }
+}

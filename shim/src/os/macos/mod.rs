@@ -1,0 +1,14 @@
+//! macOS. It has no stable system calls, so the shim goes through libSystem. dyld never interposes
+//! a library on itself, so those calls can't come back through a hook.
+
+mod descriptor;
+mod hooks;
+mod paths;
+mod process;
+mod program;
+mod system;
+
+pub use descriptor::{Descriptor, connect, open_to_read, with_spare_descriptors};
+pub use paths::{has_no_symlink, is_open_for_writing, path_of, read_link};
+pub use process::{die, environment, ids, is_self_or_child, with_mapped};
+pub use program::enters;

@@ -1,0 +1,76 @@
+//! This process.
+
+use core::mem::MaybeUninit;
+use core::ptr::{null, null_mut};
+
+use testfence_policy::darwin::thread_id;
+
+use super::system::{self, call};
+use crate::environ::List;
+use crate::{guard, runs};
+
+#[used]
+#[unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs")]
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn start() {
+        runs::start();
+        // SAFETY: the shim is never unloaded. Being the first to ask, it is the last to be called.
+        unsafe { libc::atexit(finish) };
+    }
+    start
+};
+
+/// A return from `main` reaches no hook.
+extern "C" fn finish() {
+    if let Some(status) = guard::failure_at_exit() {
+        // SAFETY: a null stream flushes them all, and `_exit` has no preconditions.
+        unsafe {
+            libc::fflush(null_mut());
+            libc::_exit(status);
+        }
+    }
+}
+
+/// Null while libSystem is still starting.
+pub fn environment() -> List {
+    // SAFETY: this reads it as libc's own functions do.
+    unsafe { libc::_NSGetEnviron().as_ref().map_or(null(), |list| list.cast_const().cast()) }
+}
+
+/// The process's id and the thread's.
+pub fn ids() -> (i32, i32) {
+    let mut thread = 0;
+    // SAFETY: thread 0 is this one, and there is room for its number.
+    let (pid, is_main) = unsafe {
+        libc::pthread_threadid_np(0, &raw mut thread);
+        (libc::getpid(), libc::pthread_main_np() == 1)
+    };
+    (pid, if is_main { pid } else { thread_id(pid, thread) })
+}
+
+pub fn is_self_or_child(pid: i32) -> bool {
+    let mut info = MaybeUninit::uninit();
+    let peek = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: there is room for the answer, and `WNOWAIT` leaves the child as it is.
+    unsafe { pid == libc::getpid() || call(|| system::waitid(libc::P_PID, pid as _, info.as_mut_ptr(), peek)).is_ok() }
+}
+
+pub fn die() -> ! {
+    // SAFETY: neither takes a pointer. The signal may arrive only after `kill` has returned.
+    unsafe {
+        libc::kill(libc::getpid(), libc::SIGKILL);
+        libc::_exit(128 + libc::SIGKILL)
+    }
+}
+
+/// Lends `len` bytes of fresh memory, if there is any.
+pub fn with_mapped(len: usize, with: &mut dyn FnMut(*mut u8)) {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+    // SAFETY: a new mapping disturbs nothing, and its borrower is done before it goes.
+    unsafe {
+        if let Ok(memory) = call(|| libc::mmap(null_mut(), len, access, kind, -1, 0) as isize) {
+            with(memory as *mut u8);
+            let _ = call(|| libc::munmap(memory as *mut _, len));
+        }
+    }
+}
