@@ -104,7 +104,10 @@ class Assembler:
         ]
         write(info / "METADATA", "\n".join([*fields, "", (HERE / "README.md").read_text("utf-8")]))
         tag = f"py3-none-{platform.wheel_tag}"
-        write(info / "WHEEL", f"Wheel-Version: 1.0\nGenerator: testfence\nRoot-Is-Purelib: false\nTag: {tag}\n")
+        write(
+            info / "WHEEL",
+            f"Wheel-Version: 1.0\nGenerator: testfence\nRoot-Is-Purelib: false\nTag: {tag}\n",
+        )
         write(info / "entry_points.txt", "[pytest11]\npytest_testfence = pytest_testfence\n")
         output(sys.executable, "-m", "wheel", "pack", top, "--dest-dir", self.dist)
 

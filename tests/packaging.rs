@@ -101,7 +101,7 @@ fn goflags_guards_a_plain_go_test() {
     let world = with_testfence_on_path();
     world.copy_project("go-kubeconfig");
     world.write("~/.kube/config", "precious");
-    let run = world.unguarded().env("GOFLAGS", "'-exec=testfence --'").run(&["go", "test", "-vet=off"]);
+    let run = world.unguarded().env("GOFLAGS", "-exec=testfence").run(&["go", "test", "-vet=off"]);
     run.assert_failed().assert_stdout_has("~/.kube/config  (blocked");
     assert_eq!(world.read("~/.kube/config"), "precious");
 }
@@ -193,7 +193,9 @@ fn no_color_takes_the_colour_out_of_a_report_on_a_terminal() {
     let world = World::new();
     let mut terminal = Terminal::open(&world);
     terminal.enter("TERM=xterm $FENCE -- touch ~/.acme").expect("leak:\x1b[0m (outside").expect_prompt();
-    terminal.enter("TERM=xterm NO_COLOR=1 $FENCE -- touch ~/.acme").expect("\nleak: (outside any test)\r\n  write    ~/");
+    terminal
+        .enter("TERM=xterm NO_COLOR=1 $FENCE -- touch ~/.acme")
+        .expect("\nleak: (outside any test)\r\n  write    ~/");
     terminal.expect("testfence: 1 leak outside any test");
 }
 

@@ -80,7 +80,12 @@ def _own_command(config: pytest.Config) -> list[str] | None:
         return [sys.executable, *original[1:]]
     # Before Python 3.10, the interpreter's own options have to be pieced together.
     options = vars(subprocess)["_args_from_interpreter_flags"]()
-    return [sys.executable, *options, *(["-m", "pytest"] if is_module else sys.argv[:1]), *sys.argv[1:]]
+    return [
+        sys.executable,
+        *options,
+        *(["-m", "pytest"] if is_module else sys.argv[:1]),
+        *sys.argv[1:],
+    ]
 
 
 def _find_testfence() -> str:
