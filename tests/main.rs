@@ -12,6 +12,7 @@ mod configuration;
 mod connections;
 mod daemons;
 mod exit_status;
+mod exports;
 mod faults;
 mod incidents;
 mod isolation;

@@ -28,6 +28,8 @@ struct State {
 struct Process {
     /// The undeclared variables that it has set, which its children then inherit.
     undeclared: BTreeSet<Vec<u8>>,
+    /// Those that it has passed on in its current test. A search of `PATH` tries many execs.
+    passed: BTreeSet<Vec<u8>>,
     /// The shipped variables that it does not have with their shipped value.
     lacks: BTreeSet<String>,
     /// Those that it has lacked at some time in its current test.
@@ -83,6 +85,7 @@ impl Watch {
             {
                 return None;
             }
+            state.processes.entry(caller.pid()).or_default().passed.insert(entry.to_vec()).then_some(())?;
         } else {
             state.processes.entry(caller.pid()).or_default().undeclared.insert(entry.to_vec());
         }
@@ -92,6 +95,7 @@ impl Watch {
     pub fn begin_test(&self, pid: Pid) {
         let mut state = self.0.lock().unwrap();
         let process = state.processes.entry(pid).or_default();
+        process.passed.clear();
         let before = process.test_lacked.replace(process.lacks.clone());
         state.finish(before);
     }

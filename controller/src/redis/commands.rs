@@ -49,6 +49,13 @@ pub struct Limits<'a> {
 }
 
 impl Limits<'_> {
+    fn ask_for_keys(&self, words: &Words, oracle: &mut Connection) -> io::Result<Frame> {
+        // Redis 7 won't speak of a command that has no argument.
+        let filler = (words.len() == 1).then_some(self.prefix);
+        let words = words.iter().map(Vec::as_slice).chain(filler);
+        oracle.ask(&[&b"COMMAND"[..], b"GETKEYS"].into_iter().chain(words).collect::<Vec<_>>())
+    }
+
     /// `oracle` is a connection of the gate's own, for asking which arguments are keys.
     pub fn rule_on(&self, words: &Words, oracle: &mut Connection) -> io::Result<Ruling> {
         let upper = |index: usize| words.get(index).map(|word| text::of_bytes(word).to_uppercase()).unwrap_or_default();
@@ -78,7 +85,7 @@ impl Limits<'_> {
             "KEYS" | "SUBSCRIBE" | "PSUBSCRIBE" | "SSUBSCRIBE" => arguments.to_vec(),
             "PUBLISH" | "SPUBLISH" => arguments.iter().take(1).cloned().collect(),
             "SCAN" if !following(&["MATCH"]).is_empty() => following(&["MATCH"]),
-            _ => match oracle.ask(&[&[b"COMMAND".to_vec(), b"GETKEYS".to_vec()], &words[..]].concat())? {
+            _ => match self.ask_for_keys(words, oracle)? {
                 Frame::Error(said) if said.contains("Invalid command") || said.contains("Invalid number") => {
                     return Ok(Ruling::Allowed);
                 }

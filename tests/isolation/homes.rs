@@ -1,0 +1,130 @@
+//! `--isolate`, and the checkout.
+
+use std::collections::BTreeSet;
+
+use super::blamed;
+use crate::support::{LEAKED, OWN_ERROR, World};
+
+#[test]
+fn a_write_to_the_home_lands_in_a_throwaway_one() {
+    let world = World::new();
+    let script =
+        r#"for place in ~ "${XDG_CONFIG_HOME:-$HOME}" "${XDG_DATA_HOME:-$HOME}"; do echo x > "$place/acme"; done"#;
+    let before = world.snapshot();
+    world.guarded(&["--isolate"]).sh(script).assert_clean();
+    before.assert_unchanged();
+    world.unguarded().sh(script).assert_status(0);
+    before.assert_changed();
+}
+
+#[test]
+fn the_command_s_places_are_all_in_the_workspace() {
+    let world = World::new();
+    let launch = world.guarded(&["--isolate"]).env("KUBECONFIG", &world.path("~/.kube/config"));
+    let run = launch.sh(r#"printf '%s\n' "$TESTFENCE_WORKSPACE" ~ "$TMPDIR" "$XDG_CACHE_HOME" "$XDG_RUNTIME_DIR" "$KUBECONFIG"; grep server: "$KUBECONFIG""#);
+    let lines: Vec<_> = run.assert_clean().stdout.lines().collect();
+    assert!(lines[1..6].iter().all(|place| place.starts_with(&format!("{}/", lines[0]))), "{run}");
+    assert_eq!(lines[6].trim(), "server: https://127.0.0.1:1");
+}
+
+#[test]
+fn variables_that_steer_to_live_state_are_removed() {
+    let world = World::new();
+    world.write("testfence.toml", "[isolate]\nenabled = true\nunset = \"MYAPP_*\"\n");
+    let names = ["GIT_DIR", "GIT_INDEX_FILE", "DOCKER_CONFIG", "SSH_AUTH_SOCK", "HELM_NAMESPACE", "MYAPP_URL", "KEPT"];
+    let launch = names.iter().fold(world.guarded(&[]), |launch, name| launch.env(name, "/no/such/place"));
+    launch.sh("env | grep =/no/such/place").assert_clean().assert_stdout("KEPT=/no/such/place");
+    launch.options(&["--isolate=false"]).sh("env | grep -c =/no/such/place").assert_stdout("7");
+}
+
+#[test]
+fn every_way_back_to_the_real_home_is_still_a_leak() {
+    let world = World::new();
+    let before = world.snapshot();
+    let launch = world.guarded(&["--isolate"]).env("REAL", &world.path("~"));
+    for script in ["mkdir $REAL/.acme", "ln -s $REAL ~/link && mkdir ~/link/.acme", "mkdir ~/../../../home/.acme"] {
+        launch.sh(script).assert_leak("write", &world.path("~/.acme"));
+    }
+    before.assert_unchanged();
+}
+
+#[test]
+fn git_commits_as_the_developer_and_leaves_their_config() {
+    let world = World::new();
+    world.write("~/.gitconfig", "[user]\nname = Grace\nemail = grace@example.invalid\n[commit]\ngpgSign = true\n");
+    let before = world.snapshot();
+    let script = "cd $(mktemp -d) && git init -q && git config --global core.pager cat && git commit -q --allow-empty -m x && git log --format=%an";
+    world.guarded(&["--isolate"]).env_remove("GIT_AUTHOR_NAME").sh(script).assert_clean().assert_stdout("Grace");
+    before.assert_unchanged();
+}
+
+#[test]
+fn toolchains_keep_their_real_caches() {
+    let world = World::new();
+    world.mkdir("~/.pyenv");
+    let run = world
+        .guarded(&["--isolate"])
+        .sh("go env GOCACHE GOMODCACHE; npm config get cache; echo $CARGO_HOME; echo $PYENV_ROOT");
+    let places = ["~/.cache/go-build", "~/go/pkg/mod", "~/.npm", "~/.cargo", "~/.pyenv"];
+    run.assert_clean().assert_stdout(&places.map(|place| world.path(place)).join("\n"));
+    world.copy_project("toolchains/cargo");
+    world.guarded(&["--isolate"]).sh("cargo test --offline --quiet").assert_clean();
+}
+
+#[test]
+fn a_shared_cache_shows_in_the_throwaway_home_and_survives_it() {
+    let world = World::new();
+    world.write("~/.cache/models/old", "warm\n");
+    world.write("testfence.toml", "[isolate]\nshare = [\"~/.cache/models/\"]\n");
+    let run = world.guarded(&["--isolate"]).sh("cat ~/.cache/models/old; echo new > ~/.cache/models/new");
+    run.assert_clean().assert_stdout("warm");
+    assert_eq!([world.read("~/.cache/models/old"), world.read("~/.cache/models/new")], ["warm\n", "new\n"]);
+
+    world.write("testfence.toml", "[isolate]\nshare = \"~\"\n");
+    world.guarded(&["--isolate"]).run(&["true"]).assert_status(OWN_ERROR).assert_stderr_has("testfence.toml:2");
+}
+
+#[test]
+fn twenty_runs_at_once_never_see_each_other_s_files() {
+    let world = World::new();
+    let script = r#"touch ~/$TESTFENCE_RUN_ID "$TMPDIR/$TESTFENCE_RUN_ID" "up-$TESTFENCE_RUN_ID"
+        until [ "$(ls up-* | wc -l)" = 20 ]; do sleep 0.1; done; ls ~; ls "$TMPDIR""#;
+    let runs: Vec<_> = (0..20).map(|_| world.guarded(&["--isolate"]).spawn(&["sh", "-c", script])).collect();
+    let ids = runs.into_iter().map(|running| {
+        let run = running.wait();
+        let id = run.report().run_id;
+        run.assert_clean().assert_stdout(&format!("{id}\n{id}"));
+        id
+    });
+    assert_eq!(ids.collect::<BTreeSet<_>>().len(), 20);
+}
+
+#[test]
+fn each_pytest_test_gets_a_fresh_home() {
+    let world = World::new();
+    world.copy_project("isolation/homes");
+    world
+        .write("testfence.toml", "[env.override]\nMYAPP_DATA = { value = \"{home}/data\", reason = \"disposable\" }\n");
+    for workers in ["0", "2"] {
+        world.guarded(&["--isolate"]).run(&["pytest", "-n", workers]).assert_clean().assert_stdout_has("4 passed");
+    }
+    world.unguarded().env("MYAPP_DATA", &world.path("~/data")).run(&["pytest"]).assert_stdout_has("3 failed");
+}
+
+#[test]
+fn testfence_cwd_is_the_remedy_for_a_write_to_a_protected_checkout() {
+    let world = World::new();
+    world.copy_project("isolation/checkout");
+    world.commit();
+    world.prepare("git worktree add -q ../linked");
+    for (place, base_temp) in [(".", "$TMPDIR/base"), ("~/code/linked", "~/code/linked/base")] {
+        let launch = world.guarded(&["--protect-checkout"]).current_dir(place);
+        let run = launch.run(&["pytest", "--basetemp", &world.path(base_temp)]);
+        run.assert_stdout_has("2 failed, 3 passed").assert_stdout_has("testfence_cwd fixture");
+        let made = world.path(&format!("{place}/generated"));
+        let tests = ["test_generates_in_place", "test_the_fixture_weakens_nothing"];
+        assert_eq!(blamed(&run), tests.map(|test| (format!("test_checkout.py::{test}"), made.clone())));
+        assert!(!world.exists(&made));
+    }
+    world.guarded(&["--protect-checkout"]).sh("mkdir base; true").assert_status(LEAKED);
+}

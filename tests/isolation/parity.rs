@@ -1,0 +1,74 @@
+//! `[env]`
+
+use super::{blamed, json, pairs};
+use crate::support::{LEAKED, OWN_ERROR, World, table};
+
+fn project() -> World {
+    let world = World::new();
+    world.copy_project("isolation/parity");
+    world.write(
+        ".env",
+        "\u{feff}# shipped\r\nexport MYAPP_MODE=\"fast lane\" # why\r\nMYAPP_LEVEL=1\r\nMYAPP_COLOUR=red\r\n",
+    );
+    world
+}
+
+#[test]
+fn tests_start_from_the_base_file_and_not_from_the_shell() {
+    let world = project();
+    let launch = world.guarded(&[]).env("MYAPP_DEBUG", "1").env("MYAPP_MODE", "mine");
+    let run = launch.sh("env | grep ^MYAPP_ | sort");
+    run.assert_clean().assert_stdout("MYAPP_COLOUR=blue\nMYAPP_LEVEL=1\nMYAPP_MODE=fast lane");
+}
+
+#[test]
+fn an_undeclared_variable_fails_the_test_that_set_or_passed_it() {
+    let world = project();
+    for lanes in ["shim", "both"] {
+        let run = world.guarded(&["--lanes", lanes]).run(&["pytest"]);
+        run.assert_stdout_has("2 failed, 2 passed");
+        let expected =
+            [("test_parity.py::test_passes_one", "MYAPP_PASSED"), ("test_parity.py::test_sets_one", "MYAPP_SET")];
+        assert_eq!(blamed(&run), pairs(&expected));
+        assert!(run.report().leaks.iter().all(|leak| leak.kind == "env" && !leak.blocked && leak.count == 1), "{run}");
+        assert!(!run.json.as_ref().unwrap().contains("hunter2") && !run.stderr.contains("hunter2"), "{run}");
+    }
+    world.unguarded().run(&["pytest"]).assert_stdout_has("4 passed");
+}
+
+#[test]
+fn the_kernel_lane_sees_a_variable_that_is_passed() {
+    let world = project();
+    world.write("script", "MYAPP_PASSED=1 env | grep PASSED");
+    let run = world.guarded(&["--lanes", "kernel"]).run(&["sh", "script"]);
+    run.assert_status(LEAKED).assert_stdout("MYAPP_PASSED=1").assert_leak("env", "MYAPP_PASSED");
+}
+
+#[test]
+fn the_summary_warns_of_unused_overrides_and_untested_shipped_values() {
+    let run = project().guarded(&[]).run(&["pytest", "-k", "declared"]);
+    let warnings = json(run.assert_clean())["warnings"].to_string();
+    for name in ["MYAPP_UNUSED", "MYAPP_LEVEL", "MYAPP_COLOUR"] {
+        assert!(warnings.contains(name) && run.stderr.contains(name), "no {name}{run}");
+    }
+    assert!(!warnings.contains("MYAPP_SEED") && !warnings.contains("MYAPP_MODE"), "{run}");
+}
+
+fn is_refused((policy, cause): (&str, &str)) {
+    let world = World::new();
+    world.symlink("~", "link");
+    world.write("broken.env", "A=1\nsecret words\n");
+    world.write("testfence.toml", policy);
+    world.guarded(&[]).sh("touch ran").assert_status(OWN_ERROR).assert_stderr_has(cause);
+    assert!(!world.exists("ran"));
+}
+
+table! { is_refused;
+    an_override_without_a_reason_is_an_error: ("[env.override]\nA = { value = \"1\" }", "A has no reason"),
+    a_bare_override_is_an_error: ("[env.override]\nA = \"1\"", "a table with a reason"),
+    an_override_into_the_home_is_an_error: ("[env.override]\nA = { value = \"{home}/x\", reason = \"r\" }", "live root"),
+    an_override_by_tilde_is_an_error: ("[env.override]\nA = { value = \"sqlite:~/x\", reason = \"r\" }", "live root"),
+    an_override_through_a_symlink_is_an_error: ("[env.override]\nA = { value = \"link/x\", reason = \"r\" }", "live root"),
+    a_missing_base_is_an_error: ("[env]\nbase = \"missing.env\"", "missing.env"),
+    a_broken_base_is_an_error: ("[env]\nbase = \"broken.env\"", "broken.env:2"),
+}
