@@ -1,1 +1,38 @@
 //! Report formats, baselines and the merging of shards.
+
+mod baselines;
+mod fixes;
+mod github;
+mod init;
+mod junit;
+mod merging;
+mod secrets;
+mod start_and_stop;
+
+use serde_json::Value;
+
+use crate::support::{Outcome, World};
+
+/// A test name and a file name with all that XML, Markdown or a workflow command could act on.
+const AWKWARD: &str = "<b>&amp;]]>|`*_[a](b)_*\\|%0A,::x\n::error::forged\r##[error]forged\x1b[1m\u{ffff}";
+
+/// A line of shell in which a test makes a directory in the home, and swallows the error.
+fn leak(test: &str, name: &str) -> String {
+    format!("TESTFENCE_TEST={test} mkdir ~/{name} 2> /dev/null; true")
+}
+
+fn leak_awkwardly(launch: crate::support::Launch) -> Outcome {
+    launch.env("TESTFENCE_TEST", AWKWARD).run(&["sh", "-c", r#"mkdir ~/"$TESTFENCE_TEST" 2> /dev/null; true"#])
+}
+
+/// A world with a pytest suite whose tests leak while `$LEAKS` names them.
+fn with_suite() -> World {
+    let world = World::new();
+    world.copy_project("reporting/suite");
+    world
+}
+
+#[track_caller]
+fn json(world: &World, place: &str) -> Value {
+    serde_json::from_str(&world.read(place)).unwrap()
+}

@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 
 use testfence_policy::table::status;
 
+use super::stop::Note;
 use crate::config::{self, Settings};
 use crate::error::{self, Doing, Error, Result};
 use crate::guard::{Answer, Guard};
@@ -50,7 +51,9 @@ pub fn run(options: &Options) -> Result<u8> {
     let (stops, stopped) = crossbeam_channel::unbounded();
     let (guard, variables) = Setup::new(settings, run_id.clone())?
         .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
-    announce(&variables).inspect_err(|_| guard.files.remove())?;
+    let note = Note::new(&run_id, options.reports.anchored(&guard.judge.policy.settings.project.cwd));
+    let noted = note.leave_in(guard.files.directory()).doing("write the run's files");
+    noted.and_then(|()| announce(&variables)).inspect_err(|_| guard.files.remove())?;
     os::detach();
     let _ = (&tell).write_all(&[0]);
     drop(tell);

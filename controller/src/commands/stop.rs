@@ -3,19 +3,23 @@
 //! It runs under the shim itself, which refuses much once the controller is dead. rustix goes round libc
 //! on Linux, and so round the shim.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use rustix::fs::{Mode, OFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
+use serde::{Deserialize, Serialize};
 use testfence_policy::wire::{Question, Request, SOCKET_FILE, TABLE_FILE};
 
 use crate::config::project::Project;
 use crate::error::{Doing, Error, Result};
 use crate::os;
 use crate::report::{self, Output, Report};
-use crate::run::environment::{self, RUN_ID};
+use crate::run::environment;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,30 +27,72 @@ pub struct Options {
     reports: report::Options,
 }
 
+const NOTE_FILE: &str = "started";
+
+/// What `start` leaves for `stop`, in the run's directory.
+#[derive(Serialize, Deserialize)]
+pub struct Note {
+    run_id: String,
+    /// The JSON report, the JUnit report and the baseline. serde takes no `PathBuf` that is not UTF-8.
+    files: [Option<OsString>; 3],
+    update_baseline: bool,
+}
+
+impl Note {
+    pub fn new(run_id: &str, options: report::Options) -> Self {
+        let report::Options { json, junit, baseline, update_baseline } = options;
+        Self {
+            run_id: run_id.to_owned(),
+            files: [json, junit, baseline].map(|file| file.map(Into::into)),
+            update_baseline,
+        }
+    }
+
+    pub fn leave_in(&self, directory: &Path) -> io::Result<()> {
+        let file = File::options().write(true).create_new(true).mode(0o600).open(directory.join(NOTE_FILE))?;
+        Ok(serde_json::to_writer(file, self)?)
+    }
+
+    fn find_in(directory: &Path) -> Option<Self> {
+        let file = rustix::fs::open(directory.join(NOTE_FILE), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        serde_json::from_reader(BufReader::new(File::from(file))).ok()
+    }
+
+    fn options(&self) -> report::Options {
+        let [json, junit, baseline] = self.files.clone().map(|file| file.map(Into::into));
+        report::Options { json, junit, baseline, update_baseline: self.update_baseline }
+    }
+}
+
 pub fn run(options: &Options) -> Result<u8> {
     let Some(directory) = environment::outer_runs().pop() else {
         return Err(Error::own("there is no run to stop; begin one with: eval \"$(testfence start)\""));
     };
-    // A bad report path must leave the run going, so that nothing is lost.
-    let output = Output::prepare(&options.reports, &std::env::var(RUN_ID).unwrap_or_default(), &Project::find()?)?;
-    match fetch(&directory) {
-        Ok(Some(report)) => Ok(output.deliver(report)),
-        Ok(None) => Err(Error::own("this run was not begun by your `testfence start`, so `stop` can't end it")),
+    let not_ours = || Error::own("this run was not begun by your `testfence start`, so `stop` can't end it");
+    let note = Note::find_in(&directory).ok_or_else(not_ours)?;
+    let connection = match connect(&directory) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
             // Without its directory, the run's variables do nothing.
             remove(&directory).doing("remove the dead run's files")?;
-            Err(Error::own(
+            return Err(Error::own(
                 "the controller died, so there is no report; until now, calls that needed its word were refused",
-            ))
+            ));
         }
-        Err(error) => Err(error).doing("get the report from the controller"),
-    }
+        connection => connection.doing("reach the controller")?,
+    };
+    // A bad report path must leave the run going, so that nothing is lost.
+    let output = Output::prepare(&options.reports.clone().or(note.options()), &note.run_id, &Project::find()?)?;
+    let report = fetch(connection).doing("get the report from the controller")?;
+    Ok(output.deliver(report.ok_or_else(|| Error::own("the controller ended without giving its report"))?))
 }
 
-fn fetch(directory: &Path) -> io::Result<Option<Report>> {
+fn connect(directory: &Path) -> io::Result<UnixStream> {
     let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
     rustix::net::connect(&socket, &SocketAddrUnix::new(directory.join(SOCKET_FILE))?)?;
-    let mut connection = UnixStream::from(socket);
+    Ok(socket.into())
+}
+
+fn fetch(mut connection: UnixStream) -> io::Result<Option<Report>> {
     let request = Request { pid: os::own_pid(), tid: os::own_pid(), question: Question::Stop };
     let frame = postcard::to_stdvec(&request).map_err(io::Error::other)?;
     connection.write_all(&[&(frame.len() as u32).to_le_bytes()[..], &frame].concat())?;
@@ -57,6 +103,7 @@ fn fetch(directory: &Path) -> io::Result<Option<Report>> {
 fn remove(directory: &Path) -> io::Result<()> {
     rustix::fs::unlink(directory.join(TABLE_FILE))?;
     rustix::fs::unlink(directory.join(SOCKET_FILE))?;
+    rustix::fs::unlink(directory.join(NOTE_FILE))?;
     // An adapter's files may keep it, for `prune` to remove.
     let _ = rustix::fs::rmdir(directory);
     Ok(())

@@ -1,10 +1,65 @@
-//! The JSON report.
+//! The JSON report. Every later release must go on reading each version written here.
 
 use std::io::{self, Write};
+use std::path::Path;
 
-use super::Report;
+use serde::Deserialize;
+
+use super::baseline::Places;
+use super::{Leak, Report, VERSION};
+use crate::config::Mode;
+use crate::config::project::Project;
+use crate::error::{Doing, Error, Result, status};
+use crate::text;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, report)?;
     writeln!(out)
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Versioned {
+    version: u32,
+}
+
+pub fn read(path: &Path, project: &Project) -> Result<Report> {
+    let name = text::of(path);
+    let bytes = std::fs::read(path).doing(format_args!("read {name}"))?;
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let explain = |error: serde_json::Error| {
+        Error::own(match bytes.trim_ascii() {
+            [] => format!("{name} is empty, so it is no report"),
+            [b'<', ..] => format!("{name} is XML; give the file that --json wrote"),
+            _ if bytes.iter().take(4).any(|&byte| byte == 0) => {
+                format!("{name} is UTF-16 or not text; save it as UTF-8")
+            }
+            _ if error.is_eof() => format!("{name} is cut short: {error}"),
+            _ => format!("{name} is no report of testfence's --json: {error}"),
+        })
+    };
+    let Versioned { version } = serde_json::from_slice(bytes).map_err(explain)?;
+    if version > VERSION {
+        return Err(Error::own(format!(
+            "a newer testfence wrote {name}, in version {version}; this one reads version {VERSION}, so upgrade it"
+        )));
+    }
+    let mut report = serde_json::from_slice(bytes).map_err(explain)?;
+    complete(&mut report, project);
+    Ok(report)
+}
+
+/// Fills in the fields that a report need not have.
+fn complete(report: &mut Report, project: &Project) {
+    let places = Places::new(project);
+    for leak in &mut report.leaks {
+        leak.audited |= report.mode == Mode::Audit;
+        if leak.portable_target.is_empty() {
+            leak.portable_target = places.portable(leak);
+        }
+    }
+    let has_cause = !report.stale.is_empty() || report.leaks.iter().any(Leak::fails_the_run);
+    if report.command_status == 0 && !(report.exit_status == status::LEAK && has_cause) {
+        report.command_status = report.exit_status;
+    }
 }

@@ -1,11 +1,11 @@
 //! One entry of a report.
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::mask;
 use crate::judge::Finding;
 use crate::os::Pid;
 
@@ -48,6 +48,9 @@ pub struct Leak {
     pub kind: Kind,
     pub call: Arc<str>,
     pub target: Arc<str>,
+    /// The target as a baseline spells it. The ledger fills it in.
+    #[serde(default)]
+    pub portable_target: Arc<str>,
     pub locus: Locus,
     pub rule: Arc<str>,
     pub test: Option<Arc<str>>,
@@ -79,6 +82,7 @@ impl Leak {
             kind: finding.kind,
             call: call.into(),
             target: finding.target.into(),
+            portable_target: Arc::default(),
             locus: finding.locus,
             rule: finding.rule.into(),
             test,
@@ -95,6 +99,11 @@ impl Leak {
         }
     }
 
+    /// Leaks that agree in this are one entry.
+    pub fn identity(&self) -> impl Eq + Hash + use<> {
+        (self.tier.clone(), self.test.clone(), self.kind, self.target.clone())
+    }
+
     pub fn fails_the_run(&self) -> bool {
         !self.known && !self.audited
     }
@@ -103,11 +112,12 @@ impl Leak {
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub pid: Pid,
-    pub argv: Vec<String>,
+    pub argv: Arc<[String]>,
 }
 
 impl Process {
+    /// The ledger masks its secrets.
     pub fn new(pid: Pid, argv: Vec<String>) -> Self {
-        Self { pid, argv: mask::command_line(argv) }
+        Self { pid, argv: argv.into() }
     }
 }

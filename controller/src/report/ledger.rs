@@ -1,16 +1,31 @@
 //! The leaks of a run, while it runs.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use super::{Kind, Leak, Outcome, Process, Report, Test, TestRun, Unguarded, VERSION, mask};
+use super::baseline::{Baseline, Places};
+use super::commands::Commands;
+use super::mask::Secrets;
+use super::{Kind, Leak, Outcome, Process, Report, Test, TestRun, Unguarded, VERSION};
 use crate::config::Mode;
 
 /// Whether a leak fails its test and the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
     New,
+    /// The baseline has it, or is about to.
+    Known,
+}
+
+/// Which leaks are known.
+#[derive(Clone, Default)]
+pub enum Known {
+    #[default]
+    None,
+    Those(Arc<Baseline>),
+    All,
 }
 
 type Key = (Option<Arc<str>>, Kind, Arc<str>);
@@ -21,9 +36,13 @@ fn key(leak: &Leak) -> Key {
 
 #[derive(Default)]
 pub struct Ledger {
+    known: Known,
+    places: Places,
+    secrets: Secrets,
     leaks: Vec<Leak>,
     positions: HashMap<Key, usize>,
     texts: HashSet<Arc<str>>,
+    commands: Commands,
     chains: HashSet<Arc<[Process]>>,
     unguarded: BTreeSet<Unguarded>,
 }
@@ -35,27 +54,62 @@ fn share<T: ?Sized + Eq + Hash>(known: &mut HashSet<Arc<T>>, value: &mut Arc<T>)
     }
 }
 
+/// Says whether that changed the text.
+fn rewrite(text: &mut Arc<str>, how: impl Fn(&str) -> Cow<str>) -> bool {
+    let Cow::Owned(new) = how(text) else { return false };
+    *text = new.into();
+    true
+}
+
 impl Ledger {
+    pub(super) fn new(known: Known, places: Places) -> Self {
+        Self { known, places, secrets: Secrets::of_own_environment(), ..Self::default() }
+    }
+
     pub fn has(&self, leak: &Leak) -> bool {
         self.positions.contains_key(&key(leak))
     }
 
     /// Returns the entry that the leak went into.
     pub fn record(&mut self, mut leak: Leak) -> (Arc<Leak>, Standing) {
-        for text in
-            [&mut leak.call, &mut leak.rule, &mut leak.because].into_iter().chain(&mut leak.test).chain(&mut leak.at)
-        {
-            share(&mut self.texts, text);
-        }
+        leak.test.iter_mut().for_each(|test| share(&mut self.texts, test));
         let position = *self.positions.entry(key(&leak)).or_insert(self.leaks.len());
         match self.leaks.get_mut(position) {
             Some(entry) => entry.count += 1,
-            None => {
-                share(&mut self.chains, &mut leak.processes);
-                self.leaks.push(leak);
+            None => self.enter(leak),
+        }
+        let entry = &self.leaks[position];
+        (entry.clone().into(), if entry.known { Standing::Known } else { Standing::New })
+    }
+
+    fn enter(&mut self, mut leak: Leak) {
+        self.mask(&mut leak);
+        for text in [&mut leak.call, &mut leak.rule, &mut leak.because].into_iter().chain(&mut leak.at) {
+            share(&mut self.texts, text);
+        }
+        share(&mut self.chains, &mut leak.processes);
+        leak.portable_target = self.places.portable(&leak);
+        leak.known = match &self.known {
+            Known::None => false,
+            Known::Those(baseline) => baseline.has_in_any_tier(&leak),
+            Known::All => true,
+        };
+        self.leaks.push(leak);
+    }
+
+    fn mask(&mut self, leak: &mut Leak) {
+        leak.processes =
+            leak.processes.iter().map(|process| self.commands.masked(process, &mut self.secrets)).collect();
+        let in_target = |text: &mut Arc<str>| rewrite(text, |text| self.secrets.target(text));
+        if in_target(&mut leak.target) | leak.spelled.as_mut().is_some_and(in_target) {
+            // They are made from the target.
+            for text in [&mut leak.fix, &mut leak.rule, &mut leak.because] {
+                in_target(text);
             }
         }
-        (self.leaks[position].clone().into(), Standing::New)
+        if let Some(test) = &mut leak.test {
+            rewrite(test, |name| self.secrets.test_name(name));
+        }
     }
 
     pub fn note(&mut self, unguarded: Unguarded) {
@@ -68,17 +122,20 @@ impl Ledger {
             leak.tier = tier.clone();
             leak.audited = outcome.mode == Mode::Audit;
         }
-        let stored = |test: TestRun| Test {
-            name: test.name,
-            seconds: test.duration.as_micros() as f64 / 1e6,
-            finished: test.is_finished,
-            scope: test.is_scope,
-            tier: tier.clone(),
+        let stored = |mut test: TestRun| {
+            rewrite(&mut test.name, |name| self.secrets.test_name(name));
+            Test {
+                name: test.name,
+                seconds: test.duration.as_micros() as f64 / 1e6,
+                finished: test.is_finished,
+                scope: test.is_scope,
+                tier: tier.clone(),
+            }
         };
         let mut report = Report {
             version: VERSION,
             run_id: outcome.run_id,
-            command: mask::command_line(outcome.command),
+            command: self.secrets.command_line(&outcome.command),
             command_status: outcome.command_status,
             mode: outcome.mode,
             lanes: outcome.lanes,

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::baseline::Baseline;
 use super::{Leak, Report, Shard, VERSION, first_failure};
 use crate::config::Mode;
 
@@ -13,7 +14,6 @@ pub fn merge(reports: Vec<Report>) -> Report {
         if index == 0 {
             merged.run_id = report.run_id.clone();
             merged.command = report.command.clone();
-            merged.lanes = report.lanes.clone();
             merged.tier = report.tier.clone();
         }
         if merged.mode == Mode::Audit {
@@ -26,10 +26,10 @@ pub fn merge(reports: Vec<Report>) -> Report {
         merged.ceiling = merged.ceiling.or(report.ceiling);
         merged.warnings.append(&mut report.warnings);
         merged.unguarded.append(&mut report.unguarded);
+        merged.stale.append(&mut report.stale);
         merged.tests.append(&mut report.tests);
         for leak in report.leaks {
-            let key = (leak.tier.clone(), leak.test.clone(), leak.kind, leak.target.clone());
-            let position = *positions.entry(key).or_insert(merged.leaks.len());
+            let position = *positions.entry(leak.identity()).or_insert(merged.leaks.len());
             match merged.leaks.get_mut(position) {
                 Some(entry) => absorb(entry, &leak),
                 None => merged.leaks.push(leak),
@@ -40,6 +40,8 @@ pub fn merge(reports: Vec<Report>) -> Report {
     keep_first(&mut merged.warnings);
     merged.unguarded.sort();
     merged.unguarded.dedup();
+    // An entry that one shard missed, another may have matched.
+    merged.stale = Baseline::new(std::mem::take(&mut merged.stale)).unmatched(&merged.leaks).cloned().collect();
     merged.command_status = first_failure(merged.shards.iter());
     merged.settle();
     merged

@@ -1,22 +1,31 @@
 //! What a run found, and the forms in which it is told.
 
+mod baseline;
+mod commands;
+mod destination;
+mod github;
 mod json;
+mod junit;
 mod leak;
 mod ledger;
 mod mask;
 mod merge;
+mod options;
 mod output;
 mod terminal;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::json::read;
 pub use self::leak::{Kind, Leak, Locus, Process};
 pub use self::ledger::{Ledger, Standing};
 pub use self::merge::merge;
-pub use self::output::{Options, Output};
+pub use self::options::Options;
+pub use self::output::Output;
 pub use self::terminal::failure_message;
 use crate::config::Mode;
 use crate::error::status;
@@ -48,6 +57,9 @@ pub struct Report {
     pub warnings: Vec<String>,
     pub unguarded: Vec<Unguarded>,
     pub leaks: Vec<Leak>,
+    /// The baseline's entries whose leak no longer happens.
+    #[serde(default)]
+    pub stale: Vec<baseline::Entry>,
     /// The runs that were merged into this report.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shards: Vec<Shard>,
@@ -61,7 +73,7 @@ pub struct Report {
     pub tests: Vec<Test>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Shard {
     pub run_id: String,
     pub command: Vec<String>,
@@ -94,14 +106,16 @@ pub struct Test {
 impl Report {
     /// Works out the fields that follow from the others.
     fn settle(&mut self) {
-        self.exit_status = exit_status(self.command_status, self.leaks.iter().any(Leak::fails_the_run));
+        let fails = self.leaks.iter().any(Leak::fails_the_run) || !self.stale.is_empty() && self.mode != Mode::Audit;
+        self.exit_status = exit_status(self.command_status, fails);
 
         self.tiers.clear();
         for name in self.shards.iter().filter_map(|shard| shard.tier.as_ref()) {
             if self.tiers.iter().all(|tier| tier.name != *name) {
                 let is_here = |tier: &Option<Arc<str>>| tier.as_ref() == Some(name);
                 let own = first_failure(self.shards.iter().filter(|shard| is_here(&shard.tier)));
-                let fails = self.leaks.iter().any(|leak| is_here(&leak.tier) && leak.fails_the_run());
+                let fails = self.leaks.iter().any(|leak| is_here(&leak.tier) && leak.fails_the_run())
+                    || self.mode != Mode::Audit && self.stale.iter().any(|entry| is_here(&entry.tier));
                 self.tiers.push(Tier { name: name.clone(), exit_status: exit_status(own, fails) });
             }
         }
@@ -111,6 +125,19 @@ impl Report {
         slowest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         self.slowest_tests = slowest.into_iter().take(SLOWEST).cloned().collect();
     }
+}
+
+/// The leaks of each test in each tier, in the order in which they first came.
+fn by_test<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Vec<Vec<&'a Leak>> {
+    let (mut groups, mut positions) = (Vec::new(), HashMap::new());
+    for leak in leaks {
+        let position = *positions.entry((&leak.tier, &leak.test)).or_insert_with(|| {
+            groups.push(Vec::new());
+            groups.len() - 1
+        });
+        groups[position].push(leak);
+    }
+    groups
 }
 
 fn exit_status(command_status: u8, fails: bool) -> u8 {

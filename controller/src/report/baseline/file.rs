@@ -1,0 +1,93 @@
+//! A baseline as TOML. Every later release must go on reading each version written here.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Baseline, Entry};
+use crate::config::Source;
+use crate::error::{Error, Result};
+use crate::report::Kind;
+use crate::text;
+
+const VERSION: u32 = 1;
+const MAX_LEN: u64 = 64 << 20;
+
+const HEADER: &str = "\
+# Known leaks: testfence still guards against them, but they fail no run.
+# `--update-baseline` rewrites this file. It keeps an entry's `note`, but no comment.
+";
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: Option<Spanned<u32>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version")]
+    _version: u32,
+    #[serde(default)]
+    leak: Vec<Written>,
+}
+
+/// An entry as a person may have left it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[leak]] table")]
+struct Written {
+    test: Option<String>,
+    kind: Kind,
+    target: Spanned<String>,
+    tier: Option<String>,
+    note: Option<String>,
+}
+
+pub fn read(path: &Path) -> Result<Baseline> {
+    let source = Source::read(path, MAX_LEN)?;
+    if source.text.trim().is_empty() {
+        return Ok(Baseline::default());
+    }
+    // First, since a newer file may have keys that would only confuse the message.
+    let Some(version) = source.parse::<Versioned>()?.version else {
+        return Err(Error::own(format!(
+            "{} is no baseline: it has no `version = {VERSION}` at its top",
+            text::of(path)
+        )));
+    };
+    if *version.get_ref() > VERSION {
+        let cause = format!("a newer testfence wrote this baseline; this one reads version {VERSION}, so upgrade it");
+        return Err(source.error(version.span().start, cause));
+    }
+    let entry = |written: Written| {
+        let target = written.target.get_ref();
+        if target.trim().is_empty() {
+            return Err(source.error(written.target.span().start, "the target is empty"));
+        }
+        let given = |text: Option<String>| text.filter(|text| !text.is_empty()).map(Into::into);
+        Ok(Entry {
+            test: given(written.test),
+            kind: written.kind,
+            target: if matches!(written.kind, Kind::Write | Kind::Read) { tidy(target) } else { target }.into(),
+            tier: given(written.tier),
+            note: given(written.note),
+        })
+    };
+    source.parse::<File>()?.leak.into_iter().map(entry).collect::<Result<_>>().map(Baseline::new)
+}
+
+/// A trailing slash or a leading `./` changes nothing.
+fn tidy(path: &str) -> &str {
+    let path = path.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(path);
+    path.strip_prefix("./").filter(|rest| !rest.starts_with(['~', '$'])).unwrap_or(path)
+}
+
+pub fn write(baseline: &Baseline, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{HEADER}version = {VERSION}")?;
+    for entry in &baseline.entries {
+        write!(out, "\n[[leak]]\n{}", toml::to_string(entry).map_err(io::Error::other)?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! Spells a leak's target so that it is the same on another machine.
+
+use std::cell::OnceCell;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::project::Project;
+use crate::report::{Kind, Leak};
+use crate::text;
+
+/// Wherever its variable has moved it, such a directory goes by its usual place.
+const IN_HOME: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+];
+
+#[derive(Default)]
+pub struct Places {
+    project: Option<Project>,
+    /// Directories and their spellings. The deepest wins, and then the last.
+    named: OnceCell<Vec<(PathBuf, String)>>,
+}
+
+fn real(path: PathBuf) -> PathBuf {
+    path.canonicalize().unwrap_or(path)
+}
+
+fn by_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute()).map(real)
+}
+
+fn named(project: &Project) -> Vec<(PathBuf, String)> {
+    let mut named = Vec::new();
+    let mut add = |directory: Option<PathBuf>, spelling: &str| {
+        named.extend(directory.filter(|path| path.parent().is_some()).map(|path| (path, spelling.to_owned())));
+    };
+    add(project.root.parent().map(Into::into), "..");
+    add(Some(real("/tmp".into())), "$TMPDIR");
+    add(by_variable("TMPDIR"), "$TMPDIR");
+    add(by_variable("XDG_RUNTIME_DIR"), "$XDG_RUNTIME_DIR");
+    add(Some(project.root.clone()), "");
+    project.git_directories().into_iter().for_each(|directory| add(Some(directory), ".git"));
+    project.real_homes.iter().for_each(|home| add(Some(home.clone()), "~"));
+    for (variable, usual) in IN_HOME {
+        add(project.real_homes.first().map(|home| real(home.join(usual))), &format!("~/{usual}"));
+        add(by_variable(variable), &format!("~/{usual}"));
+    }
+    named
+}
+
+impl Places {
+    pub fn new(project: &Project) -> Self {
+        Self { project: Some(project.clone()), named: OnceCell::new() }
+    }
+
+    pub fn portable(&self, leak: &Leak) -> Arc<str> {
+        let portable = match leak.kind {
+            Kind::Signal | Kind::Env | Kind::Redis => None,
+            Kind::Exec => program(leak).map(str::to_owned),
+            _ if leak.target.starts_with('/') => self.path(Path::new(&*leak.target), &leak.rule),
+            _ => address(leak),
+        };
+        portable.map_or_else(|| leak.target.clone(), Into::into)
+    }
+
+    fn path(&self, path: &Path, rule: &str) -> Option<String> {
+        let named = self.named.get_or_init(|| self.project.as_ref().map(named).unwrap_or_default());
+        let around = named.iter().filter(|(directory, _)| path.starts_with(directory));
+        let nearest = around.max_by_key(|(directory, _)| directory.as_os_str().len()).cloned();
+        // Outside the home and the project, a variable such as KUBECONFIG says more than the place does.
+        let steered = || {
+            let name = rule.strip_prefix('$')?.trim_start_matches('{');
+            let name = name.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next()?;
+            Some((by_variable(name).filter(|directory| path.starts_with(directory))?, format!("${name}")))
+        };
+        let is_vague = nearest.as_ref().is_none_or(|(_, spelling)| spelling == "$TMPDIR" || spelling == "..");
+        let (directory, spelling) = is_vague.then(steered).flatten().or(nearest)?;
+        let rest = text::of(path.strip_prefix(directory).ok()?);
+        Some(match (&*spelling, &*rest) {
+            ("", "") => ".".to_owned(),
+            ("", _) if rest.starts_with(['~', '$']) => format!("./{rest}"),
+            ("", _) => rest,
+            (_, "") => spelling,
+            _ => format!("{spelling}/{rest}"),
+        })
+    }
+}
+
+/// The rule has the name that made it live, where the file may be `/usr/bin/snap`.
+fn program(leak: &Leak) -> Option<&str> {
+    let is_name = !leak.rule.contains(['/', '*', '?', '[', '{', '$', ' ']);
+    if is_name { Some(&leak.rule) } else { leak.target.rsplit('/').next() }
+}
+
+/// A name leads to other addresses elsewhere.
+fn address(leak: &Leak) -> Option<String> {
+    let address: SocketAddr = leak.target.parse().ok()?;
+    let host = leak
+        .rule
+        .split(':')
+        .next()
+        .filter(|host| host.contains('.') && host.contains(char::is_alphabetic) && !host.contains([' ', '/', '$']));
+    let host = match host {
+        Some(host) => host,
+        None if address.port() == 53 => "nameserver",
+        None if address.ip().is_loopback() || address.ip().is_unspecified() => "localhost",
+        None => return None,
+    };
+    Some(format!("{host}:{}", address.port()))
+}

@@ -1,0 +1,78 @@
+//! Workflow commands, which put a leak beside its source line.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::config::Mode;
+use crate::config::project::Project;
+use crate::report::terminal::{entry, plain};
+use crate::report::{Leak, Report, by_test};
+use crate::text::{self, counted, printable};
+
+/// GitHub shows ten errors of a step. One is its own, for the exit status, and one counts the rest.
+const MOST: usize = 8;
+
+pub fn render(report: &Report, project: &Project) -> String {
+    let mut out = String::new();
+    let level = |fails| if fails { "error" } else { "warning" };
+    if let Some(ceiling) = &report.ceiling {
+        let mut message = format!("{} was hit", printable(ceiling));
+        for test in report.unfinished_tests.iter().take(MOST) {
+            let _ = write!(message, "\nrunning: {}", entry::title(Some(&test.name), test.tier.as_deref()));
+        }
+        command(&mut out, "error", None, "ceiling", &message);
+    }
+    let room = MOST - usize::from(report.ceiling.is_some());
+    let groups = by_test(report.leaks.iter().filter(|leak| !leak.known));
+    for leaks in groups.iter().take(room) {
+        let mut message = String::new();
+        entry::abridged(&mut message, leaks, project);
+        let (fails, title) = (leaks.iter().any(|leak| leak.fails_the_run()), entry::title_of(leaks[0]));
+        command(&mut out, level(fails), source(leaks[0], project), &format!("leak in {title}"), &plain(&message));
+    }
+    for stale in report.stale.iter().take(room.saturating_sub(groups.len())) {
+        let title = entry::title(stale.test.as_deref(), stale.tier.as_deref());
+        let message = format!("{title}: {}; {}", entry::stale(stale), entry::STALE_FIX);
+        command(&mut out, level(report.mode != Mode::Audit), None, "stale baseline entry", &message);
+    }
+    let rest = (groups.len() + report.stale.len()).saturating_sub(room);
+    if rest > 0 {
+        let message = format!("and {}; see the step summary", counted(rest, "more finding"));
+        command(&mut out, level(report.mode != Mode::Audit), None, "more", &message);
+    }
+    out
+}
+
+/// A file as the repository spells it, and a line in it.
+type Source = (PathBuf, Option<u32>);
+
+/// The line that made the call, or else the file that the test's name begins with.
+fn source(leak: &Leak, project: &Project) -> Option<Source> {
+    let in_repository = |file: &str| {
+        let mut found = [&project.root, &project.cwd].into_iter().flat_map(|base| base.join(file).canonicalize());
+        found.find_map(|path| path.strip_prefix(&project.root).ok().filter(|_| path.is_file()).map(Path::to_owned))
+    };
+    let by_call = || {
+        let at = leak.at.as_deref()?;
+        let (file, line) = at.split_once(" in ").map_or(at, |(place, _)| place).rsplit_once(':')?;
+        Some((in_repository(file)?, line.parse().ok()))
+    };
+    by_call().or_else(|| Some((in_repository(leak.test.as_deref()?.split("::").next()?)?, None)))
+}
+
+fn command(out: &mut String, level: &str, source: Option<Source>, title: &str, message: &str) {
+    let _ = write!(out, "::{level} ");
+    if let Some((file, line)) = source {
+        let line = line.map(|line| format!("line={line},")).unwrap_or_default();
+        let _ = write!(out, "file={},{line}", property(&printable(&text::of(file))));
+    }
+    let _ = writeln!(out, "title={}::{}", property(&format!("testfence: {title}")), data(message.trim_end()));
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,44 @@
+//! What GitHub Actions shows of a report.
+
+mod annotations;
+mod markdown;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::{Report, terminal};
+use crate::config::project::Project;
+use crate::text;
+
+pub struct GitHub {
+    is_here: bool,
+    summary: Option<PathBuf>,
+}
+
+impl GitHub {
+    pub fn find() -> Self {
+        Self {
+            is_here: std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"),
+            summary: std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(Into::into),
+        }
+    }
+
+    /// The runner reads workflow commands from standard error too.
+    pub fn annotate(&self, report: &Report, project: &Project) {
+        let commands = if self.is_here { annotations::render(report, project) } else { String::new() };
+        if !commands.is_empty() {
+            // A command must begin its line, and the tests may have left theirs unfinished.
+            let _ = std::io::stderr().write_all(format!("\n{commands}").as_bytes());
+        }
+    }
+
+    /// Nobody asked for the summary, so its failure fails nothing.
+    pub fn summarise(&self, report: &Report, project: &Project) {
+        let Some(path) = &self.summary else { return };
+        let file = File::options().append(true).create(true).open(path);
+        if let Err(error) = file.and_then(|mut file| file.write_all(markdown::render(report, project).as_bytes())) {
+            terminal::say(&format!("can't append to GITHUB_STEP_SUMMARY, {}: {error}", text::of(path)));
+        }
+    }
+}

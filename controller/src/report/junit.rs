@@ -1,0 +1,123 @@
+//! The JUnit report: a suite for each tier, and a case for each test, which fails if it leaked.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::baseline::Entry;
+use super::terminal::{entry, plain};
+use super::{Kind, Leak, Report};
+use crate::config::Mode;
+use crate::config::project::Project;
+use crate::text::printable;
+
+const PROPERTY: &str = "test_live_path_rejections_total";
+
+/// All that a report has on one test.
+#[derive(Default)]
+struct Case<'a> {
+    seconds: f64,
+    is_test: bool,
+    was_cut_short: bool,
+    leaks: Vec<&'a Leak>,
+    stale: Vec<&'a Entry>,
+}
+
+type Cases<'a> = BTreeMap<Option<&'a str>, Case<'a>>;
+
+pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Result<()> {
+    let mut xml = quick_junit::Report::new("testfence");
+    for (tier, cases) in by_tier(report) {
+        let name = safe(&entry::title(Some("testfence"), tier));
+        let mut suite = TestSuite::new(&name);
+        suite.add_property(("run_id", &*safe(&printable(&report.run_id))));
+        suite.set_time(duration(cases.values().filter(|case| case.is_test).map(|case| case.seconds).sum()));
+        for (test, case) in cases {
+            let mut rendered = case.render(test, report, project);
+            rendered.set_classname(&name);
+            suite.add_test_case(rendered);
+        }
+        xml.add_test_suite(suite);
+    }
+    xml.serialize(out).map_err(io::Error::other)
+}
+
+fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
+    let mut tiers = BTreeMap::<_, Cases>::new();
+    for test in &report.tests {
+        let case = tiers.entry(test.tier.as_deref()).or_default().entry(Some(&test.name)).or_default();
+        case.seconds += test.seconds;
+        case.is_test |= !test.scope;
+        case.was_cut_short |= !test.finished && report.ceiling.is_some();
+    }
+    for leak in &report.leaks {
+        tiers.entry(leak.tier.as_deref()).or_default().entry(leak.test.as_deref()).or_default().leaks.push(leak);
+    }
+    for stale in &report.stale {
+        let tier = stale.tier.as_deref().or(report.tier.as_deref());
+        tiers.entry(tier).or_default().entry(stale.test.as_deref()).or_default().stale.push(stale);
+    }
+    for cases in tiers.values_mut() {
+        cases.retain(|_, case| case.is_test || case.was_cut_short || !case.leaks.is_empty() || !case.stale.is_empty());
+    }
+    tiers.retain(|_, cases| !cases.is_empty());
+    // Many readers take a file with no case for an error, and a ceiling must show somewhere.
+    let is_unexplained = report.ceiling.is_some() && report.unfinished_tests.is_empty();
+    if tiers.is_empty() || is_unexplained {
+        tiers.entry(report.tier.as_deref()).or_default().entry(None).or_default().was_cut_short = is_unexplained;
+    }
+    tiers
+}
+
+impl Case<'_> {
+    fn render(&self, test: Option<&str>, report: &Report, project: &Project) -> TestCase {
+        let (failing, excused): (Vec<&Leak>, Vec<&Leak>) = self.leaks.iter().partition(|leak| leak.fails_the_run());
+        let describe = |leaks: &[&Leak]| {
+            let mut text = String::new();
+            entry::abridged(&mut text, leaks, project);
+            safe(&plain(&text))
+        };
+        let fail = |how, kind: &str, message: String, description: String| {
+            let mut status = TestCaseStatus::non_success(how);
+            status.set_type(kind).set_message(safe(&message)).set_description(description);
+            status
+        };
+        let status = if let Some(first) = failing.first() {
+            let message = format!("{} {}", first.kind, entry::target(first, project));
+            fail(NonSuccessKind::Failure, "leak", message, describe(&failing))
+        } else if let Some(first) = self.stale.first().filter(|_| report.mode != Mode::Audit) {
+            let lines: String = self.stale.iter().map(|stale| entry::stale(stale) + "\n").collect();
+            fail(NonSuccessKind::Failure, "stale", entry::stale(first), safe(&lines) + entry::STALE_FIX)
+        } else if let Some(ceiling) = report.ceiling.as_ref().filter(|_| self.was_cut_short) {
+            fail(NonSuccessKind::Error, "ceiling", format!("{} was hit", printable(ceiling)), String::new())
+        } else {
+            TestCaseStatus::success()
+        };
+
+        let mut case = TestCase::new(safe(&entry::title(test, None)), status);
+        case.set_time(duration(self.seconds));
+        if !excused.is_empty() {
+            case.set_system_out(describe(&excused));
+        }
+        let mut counts = BTreeMap::<Kind, u64>::new();
+        for leak in &self.leaks {
+            let count = counts.entry(leak.kind).or_default();
+            *count = count.saturating_add(leak.count);
+        }
+        for (kind, count) in counts {
+            case.add_property((format!("{PROPERTY}.{kind}"), count.to_string()));
+        }
+        case
+    }
+}
+
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}
+
+/// XML has no way to hold these two, and they are not control characters.
+fn safe(text: &str) -> String {
+    text.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
+}

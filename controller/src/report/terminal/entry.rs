@@ -1,0 +1,96 @@
+//! A leak for people: which test, what it touched, through which processes, and what to do.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::{BAD, LABEL};
+use crate::config::project::Project;
+use crate::report::baseline::Entry;
+use crate::report::{Kind, Leak, Process};
+use crate::text::{self, counted, printable};
+
+const LONGEST_COMMAND: usize = 60;
+
+pub const NO_TEST: &str = "(outside any test)";
+
+/// A test's name, made safe to show.
+pub fn title(test: Option<&str>, tier: Option<&str>) -> String {
+    let test = test.unwrap_or(NO_TEST);
+    printable(&tier.map_or(test.to_owned(), |tier| format!("{test} (tier {tier})")))
+}
+
+pub fn title_of(leak: &Leak) -> String {
+    title(leak.test.as_deref(), leak.tier.as_deref())
+}
+
+pub fn target(leak: &Leak, project: &Project) -> String {
+    let in_its_home = leak.portable_target.strip_prefix('~').is_some_and(|rest| leak.target.ends_with(rest));
+    printable(&match leak.kind {
+        Kind::Env | Kind::Redis => leak.target.to_string(),
+        // The report may be from another machine.
+        _ if in_its_home => leak.portable_target.to_string(),
+        _ => text::of(project.abbreviate(Path::new(&*leak.target))),
+    })
+}
+
+pub fn fate(leak: &Leak) -> String {
+    let fate = if leak.blocked { "blocked" } else { "went through" };
+    if leak.count > 1 { format!("{fate}, {} times", leak.count) } else { fate.to_owned() }
+}
+
+pub fn stale(entry: &Entry) -> String {
+    format!("the baseline has {} {}, which no longer happens", entry.kind, printable(&entry.target))
+}
+
+pub const STALE_FIX: &str = "remove the entry, or run with --update-baseline";
+
+/// The leaks of one test. `more` counts its calls that are not among them.
+pub fn group(out: &mut String, leaks: &[&Leak], more: u64, project: &Project) {
+    let _ = writeln!(out, "{BAD}leak:{BAD:#} {}", leaks.first().map_or(NO_TEST.to_owned(), |leak| title_of(leak)));
+    for leak in leaks {
+        let _ = writeln!(out, "  {BAD}{:<8}{BAD:#} {}  ({})", leak.kind, target(leak, project), fate(leak));
+        let chain = leak.processes.iter().map(command);
+        let chain = chain.collect::<Vec<_>>().join(" > ");
+        let details = [
+            ("as", leak.spelled.as_deref()),
+            ("by", Some(&*chain)),
+            ("at", leak.at.as_deref()),
+            ("because", Some(&*leak.because)),
+            ("fix", Some(&*leak.fix)),
+        ];
+        for (label, text) in details {
+            text.filter(|text| !text.is_empty()).into_iter().for_each(|text| detail(out, label, text));
+        }
+    }
+    if more > 0 {
+        let _ = writeln!(out, "  and {}; --json lists them all", counted(more, "more call"));
+    }
+}
+
+/// The first few leaks of one test, and a count of the rest.
+pub fn abridged(out: &mut String, leaks: &[&Leak], project: &Project) {
+    let (shown, rest) = leaks.split_at(leaks.len().min(5));
+    group(out, shown, rest.iter().fold(0, |calls, leak| leak.count.saturating_add(calls)), project);
+}
+
+pub fn detail(out: &mut String, label: &str, text: &str) {
+    let _ = writeln!(out, "  {LABEL}{label:<8}{LABEL:#} {}", printable(text));
+}
+
+fn command(Process { pid, argv }: &Process) -> String {
+    if argv.is_empty() { pid.to_string() } else { command_line(argv) }
+}
+
+pub fn command_line(argv: &[String]) -> String {
+    let name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+    // A script is known by its own name, not its interpreter's.
+    let is_script = argv.get(1).is_some_and(|second| second.contains("/bin/")) && name(&argv[0]).starts_with("python");
+    let mut words = argv.iter().skip(is_script.into());
+    let program = words.next().map(|program| name(program)).unwrap_or_default();
+    let words = words.take(LONGEST_COMMAND).map(|word| text::quoted(word.as_bytes()));
+    let line = words.fold(program, |line, word| format!("{line} {word}"));
+    match line.char_indices().nth(LONGEST_COMMAND) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}

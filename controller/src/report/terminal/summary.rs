@@ -1,0 +1,65 @@
+//! The last line of a report, and the only one of a clean run.
+
+use std::collections::HashSet;
+
+use bytesize::ByteSize;
+
+use super::{BAD, DOUBTFUL, unguarded_programs};
+use crate::report::{Leak, Report, Unguarded};
+use crate::text::{counted, printable};
+
+pub fn memory(bytes: u64) -> String {
+    if bytes == 0 { "not measured".to_owned() } else { ByteSize(bytes).display().iec().to_string() }
+}
+
+pub fn line(report: &Report) -> String {
+    let (known, new): (Vec<_>, Vec<_>) = report.leaks.iter().partition(|leak| leak.known);
+    let unguarded = unguarded_programs(report).count();
+    let mut parts = vec![match (new.len(), known.len()) {
+        (0, 0) => "no leaks".to_owned(),
+        (0, known) => format!("no new leaks, {known} known"),
+        (count, 0) => format!("{BAD}{}{BAD:#} {}", counted(count, "leak"), place(&new)),
+        (count, known) => format!("{BAD}{}{BAD:#} {}, {known} known", counted(count, "new leak"), place(&new)),
+    }];
+    if !report.leaks.is_empty() {
+        parts.push(match report.leaks.iter().filter(|leak| !leak.blocked && leak.kind.can_be_refused()).count() {
+            0 if unguarded == 0 => "nothing live was changed".to_owned(),
+            0 => "all were blocked".to_owned(),
+            through => format!("{through} went through"),
+        });
+    }
+    match report.stale.len() {
+        0 => {}
+        1 => parts.push(format!("{BAD}1 stale baseline entry{BAD:#}")),
+        stale => parts.push(format!("{BAD}{stale} stale baseline entries{BAD:#}")),
+    }
+    parts.extend(report.ceiling.iter().map(|ceiling| format!("{BAD}ended by {}{BAD:#}", printable(ceiling))));
+    let failed = report.tiers.iter().filter(|tier| tier.exit_status != 0).count();
+    if failed > 0 {
+        parts.push(format!("{BAD}{failed} of {} failed{BAD:#}", counted(report.tiers.len(), "tier")));
+    }
+    if unguarded > 0 {
+        parts.push(format!("{DOUBTFUL}{} unguarded{DOUBTFUL:#}", counted(unguarded, "program")));
+    }
+    let is_short = parts.len() == 1 && report.peak_memory_bytes > 0;
+    let peak = || is_short.then(|| format!("peak memory {}", memory(report.peak_memory_bytes)));
+    parts.join("; ") + &lanes(report).or_else(peak).map(|aside| format!(" ({aside})")).unwrap_or_default()
+}
+
+fn place(leaks: &[&Leak]) -> String {
+    let tests: HashSet<_> = leaks.iter().filter_map(|leak| leak.test.as_ref()).collect();
+    match (tests.len(), leaks.iter().any(|leak| leak.test.is_none())) {
+        (0, _) => "outside any test".to_owned(),
+        (tests, false) => format!("in {}", counted(tests, "test")),
+        (tests, true) => format!("in {} and outside any", counted(tests, "test")),
+    }
+}
+
+fn lanes(report: &Report) -> Option<String> {
+    let missing = report.unguarded.iter().find(|found| found.what == Unguarded::KERNEL_LANE);
+    match (&report.lanes[..], missing.map(|found| printable(&found.why))) {
+        ([lane], None) => Some(format!("{} lane only", printable(lane))),
+        ([lane], Some(why)) => Some(format!("{} lane only; no kernel lane: {why}", printable(lane))),
+        (_, why) => why.map(|why| format!("no kernel lane in some shards: {why}")),
+    }
+}

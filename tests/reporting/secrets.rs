@@ -1,0 +1,39 @@
+//! No form of a report holds a secret. `controller/src/report/mask/tests.rs` has each way of writing one.
+
+use crate::support::{LEAKED, World};
+
+#[test]
+fn no_format_holds_a_secret_from_a_script_or_from_a_variable() {
+    let world = World::new();
+    let script =
+        r#"DB_PASSWORD=hunter1 sh -c 'mkdir ~/."$ACME_TOKEN"; true' --token hunter1 "$ACME_TOKEN" 2> /dev/null"#;
+    let launch =
+        world.guarded(&["--junit", "out.xml"]).env("ACME_TOKEN", "hunter2").env("TESTFENCE_TEST", "a[hunter2]");
+    let launch = launch.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", &world.path("summary.md"));
+    let run = launch.sh(script);
+    run.assert_leak("write", &world.path("~/.***"));
+    launch.options(&["--baseline", "known.toml", "--update-baseline"]).sh(script).assert_status(0);
+    let files = ["out.xml", "summary.md", "known.toml"].map(|file| world.read(file));
+    for text in files.iter().chain([&run.stderr]).chain(&run.json) {
+        assert!(!text.contains("hunter"), "{text}");
+    }
+}
+
+#[test]
+fn a_variable_that_was_set_during_the_run_is_masked_too() {
+    let world = World::new();
+    world.write("secret", "hunter2");
+    let run = world.guarded(&[]).sh(r#"export ACME_TOKEN=$(cat secret); sh -c 'mkdir ~/.acme; true' "$ACME_TOKEN""#);
+    run.assert_status(LEAKED);
+    assert!(!run.json.as_ref().unwrap().contains("hunter2"), "{:?}", run.json);
+}
+
+#[test]
+fn a_test_about_tokens_keeps_its_name() {
+    let world = World::new();
+    let name = "tests/test_api_key.py::test_token[password]";
+    let command = ["sh", "-c", "mkdir ~/token.json; true", "-k", "secret", name];
+    let run = world.guarded(&[]).env("TESTFENCE_TEST", name).env("DB_PASSWORD", "password").run(&command);
+    assert_eq!(run.assert_leak("write", &world.path("~/token.json")).test.unwrap(), name);
+    assert_eq!(run.report().command, command);
+}
