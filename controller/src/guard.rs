@@ -182,6 +182,7 @@ impl Guard {
         self.ledger.lock().unwrap().note(unguarded);
     }
 
+    #[cfg(target_os = "linux")]
     pub fn note_unreadable(&self, caller: &Caller) {
         if let Verdict::Unguarded(unguarded) = caller.unreadable() {
             self.note(unguarded);

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod call;
+pub mod darwin;
 pub mod patch;
 pub mod program;
 #[cfg(target_os = "linux")]

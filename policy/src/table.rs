@@ -17,6 +17,9 @@ pub const STATUS_LEN: usize = 16;
 pub const HEADER_LEN: usize = 16;
 pub const NODE_LEN: usize = 16;
 
+/// Where this holds, the names of files and programs are in the table in lower case.
+const IGNORES_CASE: bool = cfg!(target_os = "macos");
+
 /// The index of each word that the controller updates while processes have the table mapped.
 pub mod status {
     /// Not zero once the run has been stopped: check nothing.
@@ -138,7 +141,8 @@ impl<'a> Table<'a> {
     }
 
     pub fn contains(self, area: Area, name: &[u8]) -> bool {
-        self.node(area as usize).child(name).is_some()
+        let (node, folds) = (self.node(area as usize), IGNORES_CASE && area == Area::Programs);
+        node.child(name, folds).is_some() || folds && node.may_be_respelled(name)
     }
 
     pub fn names(self, area: Area) -> impl Iterator<Item = &'a [u8]> + Clone {
@@ -152,6 +156,11 @@ impl<'a> Table<'a> {
 
     /// Looks up an absolute path that has no `.` or `..`.
     pub fn look(self, using: Use, path: &[u8]) -> Look {
+        self.look_folding(using, path, IGNORES_CASE)
+    }
+
+    #[inline(always)]
+    fn look_folding(self, using: Use, path: &[u8], folds: bool) -> Look {
         let mut node = self.node(using.area as usize);
         let (mut link, mut end) = (None, 0);
         let mut also = using.asks;
@@ -160,7 +169,10 @@ impl<'a> Table<'a> {
             if name.is_empty() {
                 continue;
             }
-            let Some(child) = node.child(name) else {
+            let Some(child) = node.child(name, folds) else {
+                if folds && node.may_be_respelled(name) {
+                    return Look::Ask;
+                }
                 also = if name[0] == b'.' { mark::ASK_DOTFILES } else { 0 };
                 break;
             };
@@ -192,17 +204,41 @@ impl<'a> Node<'a> {
         first..first + self.table.word(self.at + 12) as usize
     }
 
-    fn child(self, name: &[u8]) -> Option<Self> {
+    /// Only the controller knows the other spellings of a name that is not ASCII.
+    fn may_be_respelled(self, name: &[u8]) -> bool {
+        !name.is_ascii() && !self.children().is_empty()
+    }
+
+    fn child(self, name: &[u8], folds: bool) -> Option<Self> {
+        let name = name.iter().map(|&byte| if folds { byte.to_ascii_lowercase() } else { byte });
         let mut range = self.children();
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
             let node = self.table.node(middle);
-            match node.name().iter().cmp(name) {
+            match node.name().iter().copied().cmp(name.clone()) {
                 core::cmp::Ordering::Less => range.start = middle + 1,
                 core::cmp::Ordering::Equal => return Some(node),
                 core::cmp::Ordering::Greater => range.end = middle,
             }
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_case_is_ignored_no_spelling_of_a_live_name_is_plain() {
+        // An allowed root, with the one child `keys`, which is live.
+        let name = (HEADER_LEN + 2 * NODE_LEN) as u32;
+        let words = [MAGIC, 0, 0, 0, 0, 0, 1, 1, name, 4 << 8 | u32::from(mark::ASK), 0, 0];
+        let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_ne_bytes).chain(*b"keys").collect();
+        let look = |path: &str, folds| Table::new(&bytes).unwrap().look_folding(Use::OPEN, path.as_bytes(), folds);
+        for path in ["/KEYS/a", "/Keys", "/\u{212a}eys"] {
+            assert_eq!((look(path, true), look(path, false)), (Look::Ask, Look::Plain), "{path}");
+        }
+        assert_eq!(look("/Other/\u{e9}", true), Look::Plain);
     }
 }

@@ -67,6 +67,7 @@ pub fn any_has(feature: u32) -> bool {
 }
 
 /// The key of the one run that has the kernel lane. It maps nothing, so that mapping can use it.
+#[cfg(target_os = "linux")]
 pub fn pass_key() -> u32 {
     let tables = listed().iter().filter_map(|run| run.table_at(run.mapping.load(Acquire)));
     tables.map(Table::pass_key).fold(0, |keys, key| keys | key)

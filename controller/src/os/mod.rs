@@ -4,6 +4,8 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 pub mod signals;
 mod unix;
 
@@ -12,6 +14,8 @@ use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;
+#[cfg(target_os = "macos")]
+pub use macos::*;
 pub use unix::*;
 
 pub type Pid = i32;
@@ -35,6 +39,7 @@ pub struct Credentials {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(target_os = "macos", allow(dead_code))]
 pub enum Endpoint {
     Tcp(SocketAddr),
     Path(PathBuf),
@@ -49,6 +54,7 @@ pub struct Listener {
 }
 
 /// Where a link leads that the kernel does not follow by its text.
+#[cfg_attr(target_os = "macos", allow(dead_code))]
 pub enum SpecialLink {
     /// Its text depends on who reads it, and for the caller it is this.
     Text(PathBuf),

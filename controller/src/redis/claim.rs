@@ -53,7 +53,7 @@ impl Claim {
         let (mut cursor, pattern) = (b"0".to_vec(), self.prefix() + "*");
         loop {
             let mut found =
-                strings(connection.run(&[b"SCAN", &cursor[..], b"MATCH", pattern.as_bytes(), b"COUNT", b"1000"])?);
+                strings(connection.run(&[&b"SCAN"[..], &cursor, b"MATCH", pattern.as_bytes(), b"COUNT", b"1000"])?);
             cursor = std::mem::replace(found.first_mut().ok_or(io::ErrorKind::InvalidData)?, b"DEL".to_vec());
             if found.len() > 1 {
                 connection.run(&found)?;

@@ -121,20 +121,22 @@ fn build(words: &[OsString], changes: &Changes, variables: &[Variable]) -> Comma
     for variable in variables {
         command.env(variable.name, variable.applied_to(changes.get(variable.name).as_deref()));
     }
-    signals::restore_in(&mut command);
     command
 }
 
 fn start(launcher: &Launcher, guard: &Guard, mut command: Command, has_kernel: bool) -> Result<Pid> {
     let name = text::of(command.get_program());
+    let program = find_program(Path::new(command.get_program()));
     // No shim is there yet to ask about this first exec.
-    if !has_kernel && let Some(program) = find_program(Path::new(command.get_program())) {
-        let call = Call::Exec(At::cwd(text::bytes(&program), true));
+    if !has_kernel && let Some(program) = &program {
+        let call = Call::Exec(At::cwd(text::bytes(program), true));
         if !matches!(guard.decide(&Caller::own(), &call), Answer::Go) {
             return Err(Error::NotRunnable(name, io::Error::from_raw_os_error(libc::EACCES)));
         }
     }
     adapters::lend_to(&mut command, &guard.files);
+    let mut command = os::fit_to_shim(command, program.as_deref());
+    signals::restore_in(&mut command);
     // A Ctrl-C that came before the command did must still be passed on to it.
     [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].into_iter().for_each(|signal| _ = signals::take(signal));
     launcher.start(command).map_err(|error| match error.kind() {

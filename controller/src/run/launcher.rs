@@ -6,6 +6,7 @@
 use std::io;
 use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use rustix::io::Errno;
@@ -13,7 +14,7 @@ use rustix::process::{WaitOptions, WaitStatus};
 
 use crate::error::{Doing, Result, status};
 use crate::lanes::kernel::Lane;
-use crate::os::Pid;
+use crate::os::{self, Pid};
 
 pub enum Event {
     Started(io::Result<Pid>),
@@ -70,15 +71,18 @@ fn launch(mut command: Command, tell: &Sender<Event>) {
         let event = match rustix::process::wait(WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
             Ok(Some((child, change))) if Some(child.as_raw_pid()) == pid => {
                 match (exit_status(change), change.stopping_signal()) {
-                    (Some(status), _) => Event::Exited { status, leaves_others: has_children() },
+                    (Some(status), _) => Event::Exited { status, leaves_others: has_children() || os::has_orphans() },
                     (None, Some(signal)) => Event::Stopped(signal),
                     (None, None) => Event::Continued,
                 }
             }
             Ok(_) | Err(Errno::INTR) => continue,
-            Err(_) => return,
+            Err(_) => break,
         };
         let _ = tell.send(event);
+    }
+    while os::has_orphans() {
+        thread::sleep(Duration::from_secs(1));
     }
 }
 

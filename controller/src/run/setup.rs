@@ -18,7 +18,7 @@ use crate::lanes::{self, kernel};
 use crate::report::Ledger;
 use crate::rules::table::{self, Extras};
 use crate::rules::{Effect, Policy, Role, Rule};
-use crate::{adapters, text};
+use crate::{adapters, os, text};
 
 /// A run that has its policy and its files, but no lane yet.
 pub struct Setup {
@@ -43,6 +43,7 @@ impl Setup {
         let installed = Installed::find_or_make()?;
         let (files, socket) = RunFiles::create(&installed.base)
             .doing(format_args!("make a run's files in {}", text::of(&installed.base)))?;
+        os::begin_run(files.directory(), &installed.shim());
         let rule = |effect, because| Rule::built_in(effect, text::of(&installed.base), Role::Own, because);
         // A nested run makes its own directory beside this one.
         policy.write.add(rule(Effect::Allow, "is for runs' files"), &installed.base, None);
@@ -62,6 +63,11 @@ impl Setup {
     /// Starts serving, and returns the guard and the variables that put a command under it.
     pub fn open(self, lanes: Lanes, ledger: Ledger) -> Result<(Arc<Guard>, Vec<Variable>)> {
         let Self { mut policy, run_id, installed, files, socket } = self;
+        if lanes.stops.is_some() && cfg!(target_os = "macos") {
+            return Err(Error::own(
+                "`start` can't work on macOS, whose shells drop DYLD_INSERT_LIBRARIES; use `testfence -- COMMAND`",
+            ));
+        }
         let wrapped_only = &policy.settings.run;
         let has_limits = wrapped_only.timeout.is_some() || wrapped_only.max_memory.is_some();
         if lanes.stops.is_some()

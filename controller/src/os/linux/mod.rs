@@ -6,6 +6,9 @@ pub mod seccomp;
 mod sockets;
 pub mod threads;
 
+use std::path::Path;
+use std::process::Command;
+
 pub use files::*;
 pub use processes::*;
 pub use sockets::*;
@@ -13,3 +16,11 @@ pub use sockets::*;
 pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
 pub(super) const OWN_DESCRIPTORS: &str = "/proc/self/fd";
 pub const LAST_SIGNAL: i32 = 64;
+
+/// Nothing here depends on the run.
+pub fn begin_run(_directory: &Path, _shim: &Path) {}
+
+/// The loader takes the shim into any program that has a loader.
+pub fn fit_to_shim(command: Command, _path: Option<&Path>) -> Command {
+    command
+}

@@ -185,6 +185,11 @@ pub fn adopt_orphans() {
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 }
 
+/// Whether the run has processes that `wait` does not know of, which a subreaper never has.
+pub fn has_orphans() -> bool {
+    false
+}
+
 /// So that `pkill testfence` reaches only the process that passes signals on.
 pub fn name_controller() {
     let _ = rustix::thread::set_name(c"fence-keeper");
