@@ -1,1 +1,202 @@
 //! Each test runner names and fails the test that leaked.
+//!
+//! Every suite under `fixtures/runners` has the same three tests: `child` leaks through a child,
+//! `swallows` leaks by itself and swallows the error, and `innocent` runs between or beside them.
+
+mod corners;
+mod quiet;
+
+use crate::support::{Launch, Outcome, World, fixture, table, tool};
+
+const LEAKERS: [&str; 2] = ["child", "swallows"];
+
+/// In each text, `{}` stands for one of the three tests.
+struct Runner {
+    folder: &'static str,
+    /// A line of shell to run first.
+    build: &'static str,
+    /// Lines of shell that run the suite, each with the name that the report gives a test.
+    serial: &'static [(&'static str, &'static str)],
+    /// Likewise, but the three tests wait for each other.
+    parallel: &'static [(&'static str, &'static str)],
+    /// What one line of the runner's output has for a test that failed.
+    failed: &'static [&'static str],
+    lanes: &'static [&'static str],
+}
+
+const USUAL: Runner =
+    Runner { folder: "", build: "", serial: &[], parallel: &[], failed: &[], lanes: &["auto", "shim"] };
+
+const CARGO_NAME: &str = "tests_with_a_long_name::{}";
+const JUNIT_BUILD: &str = "javac -cp /usr/share/java/junit-jupiter-api.jar -nowarn AcmeTest.java";
+
+table! { names_and_fails;
+    unittest: Runner {
+        folder: "unittest",
+        serial: &[("python -m unittest", "test_acme.Acme.test_{}")],
+        parallel: &[("python threads.py", "test_acme.Acme.test_{}")],
+        failed: &["FAIL: test_{} "],
+        ..USUAL
+    },
+    // The binary fails as a whole, and testfence's report names the tests.
+    cargo_test: Runner {
+        folder: "cargo",
+        serial: &[("cargo test --offline --lib -- --test-threads=1", CARGO_NAME)],
+        parallel: &[("cargo test --offline --lib -q -- --test-threads=3", CARGO_NAME)],
+        failed: &["leak: tests_with_a_long_name::{}"],
+        ..USUAL
+    },
+    doctests: Runner {
+        folder: "cargo",
+        parallel: &[("cargo test --offline --doc -- --test-threads=3", "src/lib.rs - {} (line ")],
+        failed: &["- {} (line", "FAILED"],
+        ..USUAL
+    },
+    cargo_nextest: Runner {
+        folder: "cargo",
+        parallel: &[("cargo-nextest nextest run --offline --no-fail-fast -j3", CARGO_NAME)],
+        failed: &["FAIL", "::{}"],
+        ..USUAL
+    },
+    // The control leaves a pass in Go's cache.
+    go_test: Runner {
+        folder: "go",
+        serial: &[("go test ./...", "TestAcme/{}")],
+        parallel: &[("go test -parallel 3 ./...", "TestAcme/{}")],
+        failed: &["--- FAIL: TestAcme/{}"],
+        lanes: &["auto"],
+        ..USUAL
+    },
+    node_test: Runner {
+        folder: "node",
+        serial: &[("node --test-reporter=tap all.test.mjs", "all.test.mjs > acme > {}")],
+        parallel: &[
+            ("node --test --test-reporter=tap --test-concurrency=3 *.test.js", "{}.test.js > {}"),
+            ("node --test --test-reporter=tap all.test.mjs", "all.test.mjs > acme > {}"),
+        ],
+        failed: &["not ok", "- {}"],
+        ..USUAL
+    },
+    jest: Runner {
+        folder: "jest",
+        serial: &[("jest all.test.js", "all.test.js > acme > {}")],
+        parallel: &[
+            ("jest --no-cache -w3 child innocent swallows", "{}.test.js > {}"),
+            ("jest all.test.js", "all.test.js > acme > {}"),
+        ],
+        failed: &["● ", " {}"],
+        ..USUAL
+    },
+    vitest: Runner {
+        folder: "vitest",
+        serial: &[("vitest run all.test", "all.test.mjs > acme > {}")],
+        parallel: &[
+            ("vitest run --pool=threads --minWorkers=3 --maxWorkers=3 child innocent swallows", "{}.test.mjs > {}"),
+            ("vitest run all.test", "all.test.mjs > acme > {}"),
+        ],
+        failed: &["FAIL", "> {}"],
+        ..USUAL
+    },
+    mocha: Runner {
+        folder: "mocha",
+        serial: &[("mocha -R tap all.test.js", "all.test.js > acme > {}")],
+        parallel: &[("mocha -R tap --parallel -j3 child.test.js innocent.test.js swallows.test.js", "{}.test.js > {}")],
+        failed: &["not ok", " {}"],
+        ..USUAL
+    },
+    bats: Runner {
+        folder: "bats",
+        serial: &[("bats acme.bats", "acme.bats > it's {}")],
+        parallel: &[("bats --jobs 3 acme.bats", "acme.bats > it's {}")],
+        failed: &["not ok", "it's {}"],
+        ..USUAL
+    },
+    ctest: Runner {
+        folder: "ctest",
+        build: "cmake -B build",
+        serial: &[("ctest --test-dir build", "{}")],
+        parallel: &[("cd build && ctest -j3", "{}")],
+        failed: &[" - {} ("],
+        ..USUAL
+    },
+    rspec: Runner {
+        folder: "rspec",
+        serial: &[("rspec", "spec/acme_spec.rb > acme {}")],
+        // RSpec itself runs one example at a time, so parallel runs are several of it.
+        parallel: &[("printf '%s\\n' child innocent swallows | xargs -P3 -n1 rspec -e", "spec/acme_spec.rb > acme {}")],
+        failed: &["rspec ./spec/acme_spec.rb:", "# acme {}"],
+        ..USUAL
+    },
+    junit: Runner {
+        folder: "junit",
+        build: JUNIT_BUILD,
+        serial: &[("java -jar /usr/share/java/junit-platform-console-standalone.jar -cp . -c AcmeTest", "AcmeTest#{}")],
+        parallel: &[(
+            "cp parallel.properties junit-platform.properties &&
+             java -jar /usr/share/java/junit-platform-console-standalone.jar -cp . -c AcmeTest",
+            "AcmeTest#{}",
+        )],
+        failed: &["JUnit Jupiter:AcmeTest:{}()"],
+        ..USUAL
+    },
+}
+
+fn project(folder: &str) -> World {
+    let world = World::new();
+    world.copy_project(&format!("runners/{folder}"));
+    world.install(&fixture("runners/meet"), "~/bin/meet");
+    world.install(&fixture("runners/acme.cjs"), "acme.cjs");
+    if folder == "vitest" {
+        let package = tool("vitest").replace("/.bin/", "/");
+        world.symlink(&package, "node_modules/vitest");
+    }
+    world
+}
+
+fn has_line(run: &Outcome, pieces: &[&str], test: &str) -> bool {
+    let mut lines = run.stdout.lines().chain(run.stderr.lines());
+    lines.any(|line| pieces.iter().all(|piece| line.contains(&piece.replace("{}", test))))
+}
+
+/// Each leak's target within the home, and its test, sorted.
+fn blamed(world: &World, run: &Outcome) -> Vec<(String, String)> {
+    let pair = |leak: crate::support::Leak| {
+        (leak.target.replace(&world.path("~/"), ""), leak.test.unwrap_or_else(|| "nobody".into()))
+    };
+    let mut pairs = Vec::from_iter(run.report().leaks.into_iter().map(pair));
+    pairs.sort();
+    pairs
+}
+
+fn names_and_fails(runner: Runner) {
+    let world = project(runner.folder);
+    world.prepare(runner.build);
+    let serial = runner.serial.iter().map(|way| (way, String::new()));
+    let ways = Vec::from_iter(serial.chain(runner.parallel.iter().map(|way| (way, world.path("$TMPDIR/meeting")))));
+    let start = |launch: Launch, script: &str, meeting: &str| {
+        world.prepare("rm -rf $TMPDIR/meeting");
+        launch.env("MEETING", meeting).env("NO_COLOR", "1").sh(script)
+    };
+
+    let ((script, _), meeting) = &ways[0];
+    start(world.unguarded(), script, meeting).assert_status(0);
+    world.prepare("rm -r ~/child ~/swallows");
+
+    for ((script, name), meeting) in &ways {
+        for lanes in runner.lanes {
+            // GNU parallel, which bats uses, keeps notes of its own in the home.
+            let launch = world.guarded(&["--lanes", lanes, "--allow", "~/.parallel"]);
+            let run = start(launch, &format!("{script} || echo the runner failed"), meeting);
+            let blamed = blamed(&world, run.assert_stdout_has("the runner failed"));
+            assert_eq!(blamed.len(), LEAKERS.len(), "{blamed:?}{run}");
+            for ((target, test), leaker) in blamed.iter().zip(LEAKERS) {
+                let expected = name.replace("{}", leaker);
+                let is_named = *test == expected || expected.ends_with("(line ") && test.starts_with(&expected);
+                assert!(target == leaker && is_named, "{blamed:?}{run}");
+                assert!(has_line(&run, runner.failed, leaker), "the runner did not fail {leaker}{run}");
+                assert!(!world.exists(&format!("~/{leaker}")), "{run}");
+            }
+            assert!(!has_line(&run, runner.failed, "innocent"), "a bystander failed{run}");
+        }
+    }
+}

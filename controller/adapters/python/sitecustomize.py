@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 _HERE = __file__.rpartition("/")[0]
 
 # For each runner's module, the adapters that attach to it once it has loaded.
-_ADAPTERS = {"_pytest.config": ["testfence_pytest", "testfence_isolate"]}
+_ADAPTERS = {
+    "_pytest.config": ["testfence_pytest", "testfence_isolate"],
+    "unittest": ["testfence_unittest"],
+}
 
 
 def _load(name: str) -> ModuleType:

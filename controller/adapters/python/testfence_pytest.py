@@ -32,6 +32,21 @@ def _outermost(hook: Hook) -> Hook:
     return HookimplMarker("pytest")(hookwrapper=True, tryfirst=True)(hook)
 
 
+def _describe(item: Any, message: str) -> Any:
+    """A failure as pytest's own are, whose first line is the reason in the short summary."""
+    from _pytest._code import ExceptionInfo
+
+    try:
+        raise AssertionError(message)
+    except AssertionError:
+        description = ExceptionInfo.from_current().getrepr(style="value")
+    crash: Any = description.reprcrash
+    if crash is not None:
+        path, line, _ = item.location
+        crash.path, crash.lineno, crash.message = path, (line or 0) + 1, message.partition("\n")[0]
+    return description
+
+
 def _fail(item: Any, report: Any, failure: Failure) -> None:
     message = failure.message.rstrip()
     if report.failed and hasattr(report.longrepr, "addsection"):
@@ -39,7 +54,7 @@ def _fail(item: Any, report: Any, failure: Failure) -> None:
     elif report.failed:
         report.longrepr = f"{report.longrepr}\n\n{message}"
     else:
-        report.outcome, report.longrepr = "failed", message
+        report.outcome, report.longrepr = "failed", _describe(item, message)
     report.__dict__.pop("wasxfail", None)
     for kind, count in failure.counts.items():
         name = f"{_PROPERTY}.{kind}"
@@ -51,6 +66,7 @@ def _fail(item: Any, report: Any, failure: Failure) -> None:
 class _Session:
     def __init__(self) -> None:
         self.in_test = False
+        self.ending = "end"
         # The leaks of collectors and wider fixtures, which have no test to fail.
         self.unowned: list[tuple[str, Failure]] = []
 
@@ -90,6 +106,8 @@ class _Session:
     @_outermost
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
         report = (yield).get_result()
+        if report.outcome == "skipped" and not hasattr(report, "wasxfail"):
+            self.ending = "skip"
         if call.when == "teardown":
             failure = self._end_test()
         elif call.when == "call" or not report.passed:
@@ -103,13 +121,13 @@ class _Session:
     @_outermost
     def pytest_runtest_setup(self, item: Any) -> Wrapper:
         self._end_test()
-        self.in_test = True
+        self.in_test, self.ending = True, "end"
         say("begin", item.nodeid)
         yield
 
     def _end_test(self) -> Failure | None:
         was_in_test, self.in_test = self.in_test, False
-        return say("end") if was_in_test else None
+        return say(self.ending) if was_in_test else None
 
     @_outermost
     def pytest_runtestloop(self, session: Any) -> Wrapper:

@@ -1,10 +1,10 @@
 //! What each runner's threads were doing, and when.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Charges;
+use super::{Charges, only};
 use crate::os::{Moment, Pid};
 use crate::report::{Leak, TestRun};
 
@@ -17,17 +17,60 @@ pub enum Kind {
     Load,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct SpanId(usize);
+
+/// Who sent a message, and about which span: the one with this key, or else the thread's innermost.
+#[derive(Clone, Copy)]
+pub struct Speaker<'a> {
+    pub pid: Pid,
+    pub tid: Pid,
+    pub key: &'a [u8],
+}
+
+/// A process or a thread, with its birth, since ids are used again.
+pub type Born = (Pid, Moment);
+
+/// One step up from a leaking process.
+pub struct Ancestor {
+    pub process: Born,
+    /// Its thread that started the child, if that can be told.
+    pub starter: Option<Pid>,
+    pub child_birth: Moment,
+}
 
 struct Span {
     kind: Kind,
     name: Arc<str>,
-    tid: Pid,
+    /// `None` for a span with a key, which any thread of the process may work for.
+    tid: Option<Pid>,
     outer: Option<SpanId>,
     began: (Moment, Instant),
+    /// From when, and until when.
+    paused: Option<(Moment, Option<Moment>)>,
     ended: Option<(Moment, Duration)>,
+    is_skipped: bool,
     charges: Charges,
+}
+
+impl Span {
+    /// Whether it was going on in this process at some birth, or with `None`, is now.
+    fn is_active(&self, (_, process_birth): Born, at: Option<Moment>) -> bool {
+        let has_come = |moment| at.is_none_or(|at| at.is_after(moment));
+        // An earlier process may have had this id.
+        !process_birth.is_after(self.began.0)
+            && has_come(self.began.0)
+            && !self.ended.is_some_and(|(end, _)| has_come(end))
+            && !self.paused.is_some_and(|(from, until)| has_come(from) && !until.is_some_and(has_come))
+    }
+}
+
+/// What a thread has said that it works for.
+#[derive(Clone, Copy)]
+enum Binding {
+    Unsaid,
+    Nobody,
+    Span(SpanId),
 }
 
 #[derive(Default)]
@@ -35,6 +78,22 @@ struct Runner {
     spans: Vec<SpanId>,
     /// The innermost open span of each thread.
     current: HashMap<Pid, SpanId>,
+    /// The open spans that have keys.
+    keyed: HashMap<Box<[u8]>, SpanId>,
+    /// Each thread's, oldest first.
+    bindings: HashMap<Pid, Vec<(Moment, Binding)>>,
+}
+
+impl Runner {
+    fn meant_by(&self, speaker: Speaker) -> Option<SpanId> {
+        if speaker.key.is_empty() { self.current.get(&speaker.tid) } else { self.keyed.get(speaker.key) }.copied()
+    }
+
+    fn binding(&self, tid: Pid, (_, process_birth): Born, at: Option<Moment>) -> Binding {
+        let mut said = self.bindings.get(&tid).into_iter().flatten().rev();
+        let last = said.find(|(moment, _)| at.is_none_or(|at| at.is_after(*moment)));
+        last.filter(|(moment, _)| !process_birth.is_after(*moment)).map_or(Binding::Unsaid, |&(_, binding)| binding)
+    }
 }
 
 #[derive(Default)]
@@ -44,26 +103,63 @@ pub struct Spans {
 }
 
 impl Spans {
-    pub fn begin(&mut self, pid: Pid, tid: Pid, kind: Kind, name: Arc<str>) {
-        let (id, runner) = (SpanId(self.all.len()), self.runners.entry(pid).or_default());
+    /// `outer` is the key of the span that one with a key is inside.
+    pub fn begin(&mut self, speaker: Speaker, outer: &[u8], kind: Kind, name: Arc<str>) {
+        let (id, runner) = (SpanId(self.all.len()), self.runners.entry(speaker.pid).or_default());
         runner.spans.push(id);
-        let outer = runner.current.insert(tid, id);
-        let began = (Moment::now(), Instant::now());
-        self.all.push(Span { kind, name, tid, outer, began, ended: None, charges: Charges::default() });
+        let (tid, outer) = if speaker.key.is_empty() {
+            (Some(speaker.tid), runner.current.insert(speaker.tid, id))
+        } else {
+            let outer = runner.keyed.get(outer).copied();
+            runner.keyed.insert(speaker.key.into(), id);
+            (None, outer)
+        };
+        let (began, charges) = ((Moment::now(), Instant::now()), Charges::default());
+        self.all.push(Span { kind, name, tid, outer, began, paused: None, ended: None, is_skipped: false, charges });
     }
 
-    pub fn end(&mut self, pid: Pid, tid: Pid) -> Option<Charges> {
-        let charges = self.take(pid, tid);
-        let current = &mut self.runners.get_mut(&pid)?.current;
-        let span = &mut self.all[current.remove(&tid)?.0];
+    pub fn end(&mut self, speaker: Speaker, is_skipped: bool) -> Option<Charges> {
+        let charges = self.take(speaker);
+        let runner = self.runners.get_mut(&speaker.pid)?;
+        let span = &mut self.all[runner.meant_by(speaker)?.0];
         span.ended = Some((Moment::now(), span.began.1.elapsed()));
-        current.extend(span.outer.map(|outer| (tid, outer)));
+        span.is_skipped = is_skipped;
+        match (span.tid, span.outer) {
+            (None, _) => runner.keyed.remove(speaker.key),
+            (Some(tid), None) => runner.current.remove(&tid),
+            (Some(tid), Some(outer)) => runner.current.insert(tid, outer),
+        };
         charges
     }
 
-    pub fn take(&mut self, pid: Pid, tid: Pid) -> Option<Charges> {
-        let id = self.runners.get(&pid)?.current.get(&tid)?;
-        Some(std::mem::take(&mut self.all[id.0].charges)).filter(|charges| !charges.is_empty())
+    fn meant_by(&mut self, speaker: Speaker) -> Option<&mut Span> {
+        Some(&mut self.all[self.runners.get(&speaker.pid)?.meant_by(speaker)?.0])
+    }
+
+    pub fn take(&mut self, speaker: Speaker) -> Option<Charges> {
+        Some(std::mem::take(&mut self.meant_by(speaker)?.charges)).filter(|charges| !charges.is_empty())
+    }
+
+    pub fn pause(&mut self, speaker: Speaker) {
+        if let Some(span) = self.meant_by(speaker) {
+            span.paused = Some((Moment::now(), None));
+        }
+    }
+
+    pub fn bind(&mut self, speaker: Speaker) {
+        let (runner, now) = (self.runners.entry(speaker.pid).or_default(), Moment::now());
+        let binding = match runner.keyed.get(speaker.key) {
+            Some(&id) => Binding::Span(id),
+            None if speaker.key.is_empty() => Binding::Unsaid,
+            None => Binding::Nobody,
+        };
+        runner.bindings.entry(speaker.tid).or_default().push((now, binding));
+        if let Binding::Span(id) = binding
+            && let Span { paused: Some((_, until @ None)), began, .. } = &mut self.all[id.0]
+        {
+            // Waiting for its turn is no part of a test's time.
+            (*until, began.1) = (Some(now), Instant::now());
+        }
     }
 
     pub fn charge(&mut self, id: SpanId, leak: &Arc<Leak>) {
@@ -81,7 +177,10 @@ impl Spans {
     }
 
     fn open(&self, pid: Pid) -> impl Iterator<Item = SpanId> {
-        self.runners.get(&pid).into_iter().flat_map(|runner| runner.current.values().copied())
+        self.runners
+            .get(&pid)
+            .into_iter()
+            .flat_map(|runner| runner.current.values().chain(runner.keyed.values()).copied())
     }
 
     pub fn is_in_test(&self, pid: Pid) -> bool {
@@ -92,43 +191,59 @@ impl Spans {
         only(self.runners.keys().flat_map(|&pid| self.open(pid)).filter(|id| *self.all[id.0].name == *name))
     }
 
-    /// The spans that answer for a thread's call, innermost first. `processes` is the thread's own
-    /// and then its ancestors, each with its birth.
-    pub fn owning(&self, thread: Option<(Pid, Moment)>, processes: &[(Pid, Moment)]) -> Vec<SpanId> {
-        let own = processes.first().zip(thread).and_then(|(&process, thread)| self.of_thread(process, thread));
-        let inherited = processes.windows(2).filter_map(|pair| self.open_at(pair[1], pair[0].1));
+    /// The spans that answer for a call, innermost first. `caller` is its process and its thread.
+    pub fn owning(&self, caller: Option<(Born, Born)>, ancestors: impl Iterator<Item = Ancestor>) -> Vec<SpanId> {
+        let own = caller.and_then(|(process, thread)| self.of_thread(process, thread));
+        let inherited = ancestors.filter_map(|ancestor| self.of_child(&ancestor));
         // A test that runs a suite of its own answers for that suite too.
-        let outward = |&id: &SpanId| self.all[id.0].outer.filter(|_| self.all[id.0].kind == Kind::Test);
         let is_test = |id: &SpanId| self.all[id.0].kind == Kind::Test;
+        let outward = |id: &SpanId| self.all[id.0].outer.filter(|_| is_test(id) && self.all[id.0].tid.is_some());
         let around = |id| [id].into_iter().chain(std::iter::successors(outward(&id), outward).take_while(is_test));
         own.into_iter().chain(inherited).flat_map(around).collect()
     }
 
-    fn of_thread(&self, process: (Pid, Moment), (tid, birth): (Pid, Moment)) -> Option<SpanId> {
-        let is_ours = |id: &SpanId| !process.1.is_after(self.all[id.0].began.0);
-        if let Some(&own) = self.runners.get(&process.0)?.current.get(&tid).filter(|id| is_ours(id)) {
-            return Some(own);
+    fn of_thread(&self, process: Born, (tid, birth): Born) -> Option<SpanId> {
+        let runner = self.runners.get(&process.0)?;
+        let is_active = |id: &SpanId| self.all[id.0].is_active(process, None);
+        match (runner.current.get(&tid).copied().filter(is_active), runner.binding(tid, process, None)) {
+            (Some(own), _) => return Some(own),
+            (_, Binding::Span(id)) => return Some(id).filter(is_active),
+            (_, Binding::Nobody) => return None,
+            (_, Binding::Unsaid) => {}
         }
-        let creator = self.open_at(process, birth).map(|id| (id, &self.all[id.0]));
-        match creator {
+        // Where spans have keys, threads are a pool, and it means nothing which span made one.
+        let creator = self.innermost(&self.active_at(process, birth)).map(|id| (id, &self.all[id.0]));
+        match creator.filter(|(_, span)| span.tid.is_some()) {
             // It may be that test's stray, or a pool's worker that now serves another.
             Some((_, span)) if span.kind == Kind::Test && span.ended.is_some() => None,
             Some((id, span)) if span.kind != Kind::Load || span.ended.is_none() => Some(id),
-            _ => only(self.open(process.0).filter(is_ours)),
+            _ => self.innermost(&self.open(process.0).filter(is_active).collect::<Vec<_>>()),
         }
     }
 
-    /// The innermost span that a process had open at some birth, if only one thread had any.
-    fn open_at(&self, (pid, own_birth): (Pid, Moment), birth: Moment) -> Option<SpanId> {
-        let spans = self.runners.get(&pid)?.spans.iter().rev().map(|&id| (id, &self.all[id.0]));
-        let mut open = spans.filter(|(_, span)| {
-            // An earlier process may have had this id.
-            birth.is_after(span.began.0)
-                && !own_birth.is_after(span.began.0)
-                && span.ended.is_none_or(|(end, _)| !birth.is_after(end))
-        });
-        let (innermost, span) = open.next()?;
-        open.all(|(_, other)| other.tid == span.tid).then_some(innermost)
+    fn of_child(&self, &Ancestor { process, starter, child_birth }: &Ancestor) -> Option<SpanId> {
+        let (runner, active) = (self.runners.get(&process.0)?, self.active_at(process, child_birth));
+        match starter.map_or(Binding::Unsaid, |tid| runner.binding(tid, process, Some(child_birth))) {
+            Binding::Span(id) => Some(id).filter(|id| active.contains(id)),
+            Binding::Nobody => None,
+            Binding::Unsaid => {
+                let own = active.iter().rfind(|id| starter.is_some() && self.all[id.0].tid == starter);
+                own.copied().or_else(|| self.innermost(&active))
+            }
+        }
+    }
+
+    /// Oldest first.
+    fn active_at(&self, process: Born, birth: Moment) -> Vec<SpanId> {
+        let spans = self.runners.get(&process.0).into_iter().flat_map(|runner| &runner.spans);
+        spans.copied().filter(|id| self.all[id.0].is_active(process, Some(birth))).collect()
+    }
+
+    /// The one span that all the others are around, if there is one.
+    fn innermost(&self, spans: &[SpanId]) -> Option<SpanId> {
+        let outward = |id: &SpanId| self.all[id.0].outer;
+        let around: HashSet<_> = spans.iter().flat_map(|id| std::iter::successors(outward(id), outward)).collect();
+        only(spans.iter().copied().filter(|id| !around.contains(id)))
     }
 
     pub fn tests(&self) -> Vec<TestRun> {
@@ -138,10 +253,6 @@ impl Spans {
             is_finished: span.ended.is_some(),
             is_scope: span.kind != Kind::Test,
         };
-        self.all.iter().map(describe).collect()
+        self.all.iter().filter(|span| !span.is_skipped).map(describe).collect()
     }
-}
-
-fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|_| items.next().is_none())
 }

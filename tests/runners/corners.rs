@@ -1,0 +1,96 @@
+//! The other ways to name a test, and to start testfence.
+
+use super::{blamed, project};
+use crate::support::{LANES, LEAKED, Outcome, TESTFENCE, World, fixture};
+
+#[track_caller]
+fn assert_blamed(world: &World, run: &Outcome, expected: &[(&str, &str)]) {
+    let blamed = blamed(world, run);
+    assert_eq!(Vec::from_iter(blamed.iter().map(|(target, test)| (&**target, &**test))), expected, "{run}");
+}
+
+#[test]
+fn any_harness_can_name_its_tests_by_a_variable() {
+    for lanes in LANES {
+        let world = World::new();
+        let script = "TESTFENCE_TEST=one mkdir ~/one; TESTFENCE_TEST=two sh -c 'mkdir ~/two; true'; mkdir ~/z; true";
+        let run = world.guarded(&["--lanes", lanes]).sh(script);
+        assert_blamed(&world, run.assert_status(LEAKED), &[("one", "one"), ("two", "two"), ("z", "nobody")]);
+    }
+}
+
+#[test]
+fn any_harness_can_speak_the_protocol() {
+    let (world, command) = (World::new(), ["bash", &fixture("runners/harness.bash")]);
+    for lanes in LANES {
+        let run = world.guarded(&["--lanes", lanes]).run(&command);
+        assert_blamed(&world, &run, &[("between", "nobody"), ("second", "second/half")]);
+        assert!(run.stdout.starts_with("live write: ~/second\n") && run.stdout.ends_with("\nsecond failed\n"), "{run}");
+    }
+    world.unguarded().run(&command).assert_status(0).assert_stdout("");
+}
+
+#[test]
+fn unittest_blames_shared_set_up_and_takes_no_excuse() {
+    let world = project("unittest");
+    let run = world.guarded(&[]).run(&["python", "-m", "unittest", "-v", "corners"]);
+    let expected = [
+        ("class", "tearDownClass (corners.Corners)"),
+        ("expects_failure", "corners.Corners.test_expects_failure"),
+        ("module", "setUpModule (corners)"),
+        ("skips", "corners.Corners.test_skips"),
+    ];
+    assert_blamed(&world, run.assert_status(1), &expected);
+    run.assert_stderr_has("test_innocent) ... ok").assert_stderr_has("FAILED (failures=2, errors=2");
+}
+
+#[test]
+fn pytest_gives_the_reason_in_its_summary_and_the_counts_in_its_junit_file() {
+    let world = project("unittest");
+    for more in [&[][..], &["-n", "1"]] {
+        let run = world.guarded(&[]).env("COLUMNS", "120").run(&[&["pytest", "--junitxml=junit.xml"], more].concat());
+        run.assert_stdout_has("FAILED test_acme.py::Acme::test_swallows - live write: ~/swallows\n");
+        run.assert_stdout_has("2 failed, 1 passed");
+        let property = r#"<property name="test_live_path_rejections_total.write" value="1" />"#;
+        assert_eq!(world.read("junit.xml").matches(property).count(), 2, "{run}");
+    }
+}
+
+#[test]
+fn a_rust_threads_own_name_is_never_taken_for_a_tests() {
+    let world = project("cargo");
+    for (threads, test) in [(1, "tests_with_a_long_name::worker"), (2, "nobody")] {
+        let run = world.guarded(&[]).sh(&format!("cargo test --offline --lib -- --ignored --test-threads={threads}"));
+        assert_blamed(&world, run.assert_status(101), &[("swallows", test)]);
+    }
+}
+
+#[test]
+fn testfence_can_be_cargos_runner() {
+    let world = project("cargo");
+    let version = world.unguarded().run(&["rustc", "-vV"]).stdout;
+    let triple = version.lines().find_map(|line| line.strip_prefix("host: ")).unwrap();
+    let variable = format!("CARGO_TARGET_{}_RUNNER", triple.to_uppercase().replace('-', "_"));
+    let launch = world.unguarded().env(&variable, TESTFENCE);
+    launch.sh("cargo test --offline --lib innocent").assert_status(0).assert_stderr_has("no leaks");
+    for script in ["cargo test --offline --lib", "cargo-nextest nextest run --offline --no-fail-fast"] {
+        launch.sh(script).assert_failed().assert_stderr_has("leak: tests_with_a_long_name::swallows");
+    }
+    assert!(!world.exists("~/swallows") && !world.exists("~/child"));
+}
+
+#[test]
+fn testfence_can_be_go_tests_exec() {
+    let world = project("go");
+    let go_test = |pattern| world.unguarded().run(&["go", "test", "-exec", TESTFENCE, "-run", pattern]);
+    go_test("/innocent").assert_status(0);
+    go_test("/swallows").assert_failed().assert_stdout_has("~/swallows");
+    assert!(!world.exists("~/swallows"));
+}
+
+#[test]
+fn a_runner_that_is_the_command_itself_needs_no_shim() {
+    let world = project("mocha");
+    let run = world.guarded(&["--lanes", "kernel"]).run(&["mocha", "swallows.test.js"]);
+    assert_blamed(&world, run.assert_status(1), &[("swallows", "swallows.test.js > swallows")]);
+}
