@@ -42,6 +42,8 @@ fn an_entry_is_stale_only_once_its_test_has_run_without_the_leak() {
     let world = with_suite();
     pytest(&world, UPDATE, "draft token", "").assert_status(0);
     pytest(&world, CHECK, "", "innocent").assert_status(0);
+    let skipped = world.guarded(CHECK).env("SKIP", "1").run(&["pytest", "-q", "-k", "token"]);
+    skipped.assert_status(0).assert_stdout_has("1 skipped");
 
     let run = pytest(&world, CHECK, "", "token");
     run.assert_status(LEAKED).assert_stderr_has("stale: tests/test_acme.py::test_token");

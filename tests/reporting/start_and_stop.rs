@@ -6,7 +6,9 @@ use std::path::Path;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{json, junit, leak, with_suite};
-use crate::support::{Bystander, LEAKED, Launch, OWN_ERROR, Outcome, Report, TESTFENCE, World, wait_until};
+use crate::support::{
+    Build, Bystander, LEAKED, Launch, OWN_ERROR, Outcome, Report, TESTFENCE, World, compile, wait_until,
+};
 
 /// A started run. Dropping it leaves no controller behind.
 struct Job<'a> {
@@ -180,4 +182,12 @@ fn a_wrapped_run_inside_has_its_own_report_and_cannot_loosen_the_outer_one() {
     inner(&[], &format!("{TESTFENCE} stop")).assert_status(OWN_ERROR).assert_stderr_has("not begun by");
     job.stop(&[]).assert_status(LEAKED).assert_stderr_has("~/.acme").assert_stderr_has("1 leak");
     before.assert_unchanged();
+}
+
+#[test]
+fn a_program_that_the_shim_cannot_see_is_listed() {
+    let (world, program) = (World::new(), compile("create", Build::Static));
+    let job = Job::start(&world, &[]);
+    job.step.sh(&format!("{program} made; true"));
+    job.stop(&[]).assert_status(0).assert_stderr_has(&format!("unguarded: {program}"));
 }

@@ -19,6 +19,8 @@ use crate::{lanes, os, text};
 /// GitHub refuses this one, and the shim adds it at each exec anyway.
 const NOT_FOR_GITHUB: &str = "NODE_OPTIONS";
 
+const STARTED: &str = "started; programs that begin with these variables are guarded until `testfence stop`";
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Which lanes check the calls; variables can carry only the shim
@@ -54,6 +56,7 @@ pub fn run(options: &Options) -> Result<u8> {
     let note = Note::new(&run_id, options.reports.anchored(&guard.judge.policy.settings.project.cwd));
     let noted = note.leave_in(guard.files.directory()).doing("write the run's files");
     noted.and_then(|()| announce(&variables)).inspect_err(|_| guard.files.remove())?;
+    let _ = writeln!(std::io::stderr(), "testfence: {STARTED}");
     os::detach();
     let _ = (&tell).write_all(&[0]);
     drop(tell);
