@@ -87,6 +87,15 @@ fn a_child_program_is_not_given_its_parents_line() {
 }
 
 #[test]
+fn a_script_of_a_virtualenv_in_the_project_is_not_the_projects() {
+    let world = World::new();
+    world.write("venv/pyvenv.cfg", "");
+    world.write("venv/bin/tool", "import os\nos.mkdir(os.path.expanduser('~/direct'))\n");
+    let run = world.guarded(&[]).run(&["python3", "venv/bin/tool"]);
+    assert_eq!(reported(&run), Lines::from([("direct".to_owned(), None)]));
+}
+
+#[test]
 fn a_program_that_was_rebuilt_during_the_run_is_read_again() {
     let world = project("c");
     let script = "gcc -g -no-pie -pthread main.c && HOME=~/bin ./a.out; cp main.c moved.c; gcc -g -no-pie -pthread moved.c && ./a.out";

@@ -13,9 +13,10 @@ mod unwind;
 mod walk;
 
 use std::sync::OnceLock;
+// crossbeam's channels yield before they sleep, which on a busy machine costs a time slice for each leak.
+use std::sync::mpsc::{self, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::Sender;
 use testfence_policy::wire::Registers;
 
 use crate::config::project::Project;
@@ -29,7 +30,7 @@ struct Job {
     tid: Pid,
     registers: Option<Registers>,
     deadline: Instant,
-    answer: Sender<Option<String>>,
+    answer: SyncSender<Option<String>>,
 }
 
 /// Such as `src/acme/store.py:41 in save`. The caller is waiting in its call meanwhile.
@@ -38,16 +39,16 @@ pub fn source_line(caller: &Caller, project: &Project) -> Option<String> {
     if caller.pid() == os::own_pid() || !project.exists() {
         return None;
     }
-    let (answer, answered) = crossbeam_channel::bounded(1);
+    let (answer, answered) = mpsc::sync_channel(1);
     let deadline = Instant::now() + PATIENCE;
     let job = Job { tid: caller.tid, registers: caller.context.registers, deadline, answer };
     JOBS.get_or_init(|| start(project)).send(job).ok()?;
-    answered.recv_deadline(deadline).ok()?
+    answered.recv_timeout(PATIENCE).ok()?
 }
 
 /// One thread does all the reading, so that if it stalls or dies on an odd file, verdicts go on.
 fn start(project: &Project) -> Sender<Job> {
-    let (jobs, queue) = crossbeam_channel::unbounded::<Job>();
+    let (jobs, queue) = mpsc::channel::<Job>();
     let root = project.root.clone();
     let _ = std::thread::Builder::new().spawn(move || {
         let mut walker = walk::Walker::new(sources::Sources::new(root));

@@ -8,6 +8,8 @@ use crate::text;
 /// Where package managers put other people's code. Hidden folders, such as `.venv`, count too.
 const LIBRARIES: &[&str] =
     &["/site-packages/", "/dist-packages/", "/lib/python3", "/node_modules/", "/vendor/", "/pkg/mod/", "/."];
+/// A Python environment has one of these, whatever it is called. Its scripts are outside `site-packages`.
+const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 const MOST_KNOWN: usize = 10_000;
 
 pub struct Sources {
@@ -38,7 +40,10 @@ impl Sources {
         let real = Some(file).filter(|file| file.is_absolute())?.canonicalize().ok()?;
         let inside = text::of(real.strip_prefix(&self.root).ok()?);
         let rooted = format!("/{inside}");
-        (!LIBRARIES.iter().any(|folder| rooted.contains(folder))).then_some(inside)
+        let mut folders = real.ancestors().take_while(|folder| *folder != self.root);
+        let is_library = LIBRARIES.iter().any(|folder| rooted.contains(folder))
+            || folders.any(|folder| ENVIRONMENT_MARKS.iter().any(|mark| folder.join(mark).exists()));
+        (!is_library).then_some(inside)
     }
 }
 
