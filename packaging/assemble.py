@@ -26,12 +26,12 @@ class Platform(NamedTuple):
         return f"testfence-{self.npm_os}-{self.npm_cpu}"
 
 
-# The tags say what scripts/package links against.
+# The tags say what scripts/package links against: for macOS, its zig's default.
 PLATFORMS = {
     "x86_64-unknown-linux-gnu": Platform("manylinux_2_17_x86_64", "linux", "x64"),
     "aarch64-unknown-linux-gnu": Platform("manylinux_2_17_aarch64", "linux", "arm64"),
-    "x86_64-apple-darwin": Platform("macosx_13_0_x86_64", "darwin", "x64"),
-    "aarch64-apple-darwin": Platform("macosx_13_0_arm64", "darwin", "arm64"),
+    "x86_64-apple-darwin": Platform("macosx_15_0_x86_64", "darwin", "x64"),
+    "aarch64-apple-darwin": Platform("macosx_15_0_arm64", "darwin", "arm64"),
 }
 
 

@@ -75,10 +75,10 @@ def _own_command(config: pytest.Config) -> list[str] | None:
     is_script = os.path.basename(sys.argv[0]) in ("pytest", "py.test")
     if not (is_module or is_script) or list(config.invocation_params.args) != sys.argv[1:]:
         return None
-    original: list[str] | None = getattr(sys, "orig_argv", None)
+    original = _original_words()
     if original:
         return [sys.executable, *original[1:]]
-    # Before Python 3.10, the interpreter's own options have to be pieced together.
+    # The interpreter's own options have to be pieced together.
     options = vars(subprocess)["_args_from_interpreter_flags"]()
     return [
         sys.executable,
@@ -86,6 +86,16 @@ def _own_command(config: pytest.Config) -> list[str] | None:
         *(["-m", "pytest"] if is_module else sys.argv[:1]),
         *sys.argv[1:],
     ]
+
+
+def _original_words() -> list[str]:
+    """Unlike `sys.argv`, these have Python's options, and any `coverage run` before pytest."""
+    words: list[str] = getattr(sys, "orig_argv", [])
+    if words or not os.path.exists("/proc/self/cmdline"):
+        return words
+    # Before Python 3.10, only the kernel has them.
+    with open("/proc/self/cmdline", "rb") as file:
+        return os.fsdecode(file.read()).split("\0")[:-1]
 
 
 def _find_testfence() -> str:
