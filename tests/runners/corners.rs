@@ -51,8 +51,11 @@ fn pytest_gives_the_reason_in_its_summary_and_the_counts_in_its_junit_file() {
         let run = world.guarded(&[]).env("COLUMNS", "120").run(&[&["pytest", "--junitxml=junit.xml"], more].concat());
         run.assert_stdout_has("FAILED test_acme.py::Acme::test_swallows - live write: ~/swallows\n");
         run.assert_stdout_has("2 failed, 1 passed");
+        let junit = world.read("junit.xml");
+        let case =
+            |name: &str| junit.split("<testcase ").find(|case| case.contains(&format!("name=\"{name}\""))).unwrap();
         let property = r#"<property name="test_live_path_rejections_total.write" value="1" />"#;
-        assert_eq!(world.read("junit.xml").matches(property).count(), 2, "{run}");
+        assert!(case("test_swallows").contains(property) && !case("test_innocent").contains("<property"), "{junit}");
     }
 }
 

@@ -100,7 +100,7 @@ table! { names_and_fails;
     mocha: Runner {
         folder: "mocha",
         serial: &[("mocha -R tap all.test.js", "all.test.js > acme > {}")],
-        parallel: &[("mocha -R tap --parallel -j3 child.test.js innocent.test.js swallows.test.js", "{}.test.js > {}")],
+        parallel: &[("mocha -R tap --parallel --jobs 3 child.test.js innocent.test.js swallows.test.js", "{}.test.js > {}")],
         failed: &["not ok", " {}"],
         ..USUAL
     },
@@ -196,6 +196,7 @@ fn names_and_fails(runner: Runner) {
                 assert!(has_line(&run, runner.failed, leaker), "the runner did not fail {leaker}{run}");
                 assert!(!world.exists(&format!("~/{leaker}")), "{run}");
             }
+            assert!(!world.exists("$TMPDIR/meeting/missed"), "the tests did not overlap{run}");
             assert!(!has_line(&run, runner.failed, "innocent"), "a bystander failed{run}");
         }
     }

@@ -85,10 +85,12 @@ fn whole_name(tid: Pid) -> Option<Vec<u8>> {
     addresses.find_map(|address| words(tid, address, RECORD_LEN).windows(2).find_map(name_at))
 }
 
-/// Whether the binary's list of tests has this name: a tag of zero, then the text's address and length.
+/// Whether the binary's list of tests has this name: an enum's tag, then the text's address and length.
 fn is_listed(pid: Pid, name: &[u8]) -> bool {
+    // Newer compilers keep the tag where a string's capacity would be, as a value too large for one.
+    let is_tag = |word: usize| word == 0 || word > isize::MAX as usize;
     let constants = probe::constants(pid).map(|range| words(pid, range.start, range.len())).unwrap_or_default();
     constants
         .windows(3)
-        .any(|entry| entry[0] == 0 && entry[2] == name.len() && bytes(pid, entry[1], name.len()) == name)
+        .any(|entry| is_tag(entry[0]) && entry[2] == name.len() && bytes(pid, entry[1], name.len()) == name)
 }
