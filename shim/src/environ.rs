@@ -89,7 +89,7 @@ impl Mending {
         let (words, entries, listed) =
             unsafe { (c_list(argv), c_list(envp), value_in(envp, RUNS_VARIABLE.as_bytes())) };
         if runs::any_has(feature::WATCHED_VARIABLES) {
-            entries.for_each(|entry| guard::tell(&Call::SetVariable(entry)));
+            entries.for_each(|entry| guard::tell(&Call::PassVariable(entry)));
         }
         let may_be_runner = words.take(RUNNER_WORDS).any(|word| table.contains(Area::Runners, file_name(word)))
             // SAFETY: as the caller promises.
