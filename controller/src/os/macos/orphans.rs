@@ -1,11 +1,15 @@
 //! Stands in for a subreaper. launchd adopts every orphan, so the run's own are told by what they
 //! carry, and [`super::process`] presents them as this process's children.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
 use testfence_policy::patch::RUNS_VARIABLE;
 use testfence_policy::wire::TABLE_FILE;
 
-use super::RUN;
-use super::processes::{all_processes, environment, has_mapped, unadopted};
+use super::processes::{Moment, all_processes, environment, has_mapped, unadopted};
+use super::{RUN, Run};
 use crate::os::{Pid, Process};
 use crate::text;
 
@@ -14,10 +18,26 @@ const LAUNCHD: Pid = 1;
 /// There is nothing to ask the kernel for.
 pub fn adopt_orphans() {}
 
+/// Remembers its answers: the search is slow, and a later exec may hide what it found.
 pub(super) fn is_ours(pid: Pid, process: &Process) -> bool {
+    /// A process that is in the middle of its first exec shows nothing yet.
+    const SETTLED: Duration = Duration::from_secs(2);
+    static KNOWN: Mutex<BTreeMap<(Pid, Moment), bool>> = Mutex::new(BTreeMap::new());
+
     let Some(run) = RUN.get().filter(|run| process.parent == LAUNCHD && process.birth.is_after(run.began)) else {
         return false;
     };
+    let known = KNOWN.lock().unwrap().get(&(pid, process.birth)).copied();
+    known.unwrap_or_else(|| {
+        let is_ours = carries(pid, run);
+        if is_ours || process.birth.age() > SETTLED {
+            KNOWN.lock().unwrap().insert((pid, process.birth), is_ours);
+        }
+        is_ours
+    })
+}
+
+fn carries(pid: Pid, run: &Run) -> bool {
     let lists_the_run = |entry: &Vec<u8>| {
         let list = entry.strip_prefix(RUNS_VARIABLE.as_bytes()).and_then(|rest| rest.strip_prefix(b"="));
         list.is_some_and(|list| list.split(|&byte| byte == b':').any(|path| path == text::bytes(&run.directory)))

@@ -15,7 +15,7 @@ use crate::text;
 const ZOMBIES_TOO: u64 = 1;
 
 /// A time at which a process may have been born, to the microsecond.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment(SystemTime);
 
 impl Moment {
@@ -25,7 +25,11 @@ impl Moment {
 
     /// Whether this birth came after that moment.
     pub fn is_after(self, other: Self) -> bool {
-        self.0 > other.0
+        self > other
+    }
+
+    pub(super) fn age(self) -> Duration {
+        self.0.elapsed().unwrap_or_default()
     }
 }
 

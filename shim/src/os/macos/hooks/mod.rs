@@ -99,6 +99,7 @@ fn if_allowed<T>(calls: &[Option<Call>], failure: T, real: impl FnOnce() -> T) -
 ///
 /// # Safety
 /// `path` must be null or a C string that outlives the result.
+#[inline(never)]
 unsafe fn at<'a>(dir: c_int, path: Text, follow: bool) -> Option<At<'a>> {
     // SAFETY: as the caller promises.
     unsafe { c_text(path) }.filter(|path| !path.is_empty()).map(|path| At::new(dir, path, follow))

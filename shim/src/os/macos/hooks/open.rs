@@ -12,6 +12,7 @@ use crate::guard::{self, Outcome};
 ///
 /// # Safety
 /// `path` must be null or a C string that outlives the result.
+#[inline(never)]
 pub unsafe fn opening<'a>(dir: c_int, path: Text, flags: c_int) -> Option<Call<'a>> {
     // SAFETY: as the caller promises.
     let path = unsafe { at(dir, path, true) }?.path;

@@ -12,6 +12,7 @@ use crate::buffer::{c_text, is_readable};
 
 const TRY_AGAIN: c_int = 2; // C: TRY_AGAIN
 
+#[inline(never)]
 unsafe fn addressed<'a>(using: SocketUse, socket: c_int, address: Pointer, len: socklen_t) -> Option<Call<'a>> {
     let len = (len as usize).min(u8::MAX.into());
     // SAFETY: the caller gave libc this as an address of at least that length.
