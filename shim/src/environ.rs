@@ -12,6 +12,7 @@ use crate::buffer::{c_list, file_name};
 use crate::{guard, os, runs};
 
 pub type List = *const *const c_char;
+type OnChange<'a> = dyn FnMut(&[u8], &[&[u8]]) + 'a;
 
 pub fn get(name: &[u8]) -> Option<&'static [u8]> {
     // SAFETY: libc keeps `environ` a list of C strings.
@@ -107,7 +108,7 @@ impl Mending {
     }
 
     /// Calls `with` on the name and the pieces of each new value.
-    pub fn each_change(&self, with: &mut dyn FnMut(&[u8], &[&[u8]])) {
+    pub fn each_change(&self, with: &mut OnChange) {
         for encoded in self.table.names(Area::Patches) {
             let Ok(patch) = postcard::from_bytes::<Patch>(encoded) else { continue };
             // SAFETY: promised to `of`.

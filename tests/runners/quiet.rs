@@ -59,3 +59,24 @@ table! { a_test_sees_only_the_users_own;
         ),
     ),
 }
+
+/// Each suite passes, skips and fails by itself. Digits are left out, since some are times.
+fn prints_as_unguarded((folder, script): (&str, &str)) {
+    let (world, script) = (project(folder), format!("{script} 2>&1"));
+    let shape = |text: &str| {
+        let lines = text.lines().map(|line| line.split(" (").next().unwrap().replace(char::is_numeric, ""));
+        Vec::from_iter(lines.filter(|line| !line.starts_with("Time:")).map(|line| line.replace('.', "")))
+    };
+    let (control, run) = (world.unguarded().sh(&script), world.guarded(&[]).sh(&script));
+    assert!(run.assert_status(control.assert_failed().status).report().leaks.is_empty(), "{run}");
+    assert_eq!(shape(&run.stdout), shape(&control.stdout), "{run}{control}");
+}
+
+table! { prints_as_unguarded;
+    unittest_prints_as_unguarded: ("unittest", "python -m unittest -v clean"),
+    node_test_prints_as_unguarded: ("node", "node --test-reporter=tap clean.mjs"),
+    jest_prints_as_unguarded: ("jest", "jest clean"),
+    mocha_prints_as_unguarded: ("mocha", "mocha -R tap --no-full-trace clean.js"),
+    bats_prints_as_unguarded: ("bats", "bats clean.bats"),
+    rspec_prints_as_unguarded: ("rspec", "rspec clean.rb"),
+}

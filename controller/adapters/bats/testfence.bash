@@ -21,10 +21,11 @@ END
 }
 
 testfence_begin() {
-    # The test's function spells a space as _, and most other bytes as -XX.
+    # Older versions have only the test's function yet. It spells a space as _, and most other bytes as -XX.
     local name=${BATS_TEST_NAME#test_}
     name=${name//_/ }
     printf -v name %b "${name//-/\\x}"
+    name=${BATS_TEST_DESCRIPTION:-$name}
     { :; } 2>/dev/null <>"/dev/null/testfence/begin/${BATS_TEST_FILENAME#"${BATS_CWD:-$PWD}"/} > $name" || :
 }
 
@@ -38,7 +39,7 @@ else
 fi
 
 # bats has defined its functions by the time that it calls this one, which then takes over the trap.
-trap 'if [[ $BASH_COMMAND == bats_perform_test ]]; then
+trap 'if [[ $BASH_COMMAND == bats_perform_test* ]]; then
     trap - DEBUG
     eval "$(testfence_adapter)"
     testfence_begin

@@ -16,6 +16,23 @@ const titles = (test) => (test.parent ? [...titles(test.parent), test.name] : []
  */
 const overlaps = (test) => Boolean(test.parent) && (test.parent.concurrency > 1 || overlaps(test.parent));
 
+/**
+ * Acts as a method is looked up for a call. A wrapper would show in the stack of every failure.
+ * @param {object} prototype
+ * @param {string} name
+ * @param {(test: any) => Function} choose returns the method
+ */
+function onCall(prototype, name, choose) {
+  Object.defineProperty(prototype, name, {
+    get() {
+      return choose(this);
+    },
+    set(value) {
+      Object.defineProperty(this, name, { value, writable: true, configurable: true });
+    },
+  });
+}
+
 /** @param {any} prototype */
 function adapt(prototype) {
   const { run, postRun, fail } = prototype;
@@ -42,27 +59,27 @@ function adapt(prototype) {
     else if (failure) process.exitCode = 1;
   }
 
-  prototype.run = function (/** @type {unknown[]} */ ...given) {
-    if (this.constructor.name === "Test" && this.parent) {
-      const span = new Span("begin", fileOf(this), titles(this), spans.get(this.parent));
-      spans.set(this, overlaps(this) || Span.isFollowing() ? span.follow(this) : span);
-    } else if (/^(before|after)$/.test(this.hookType) && this.parentTest && !spans.has(this.parentTest)) {
-      return runShared(this, () => run.apply(this, given));
-    } else if (this.hookType) {
-      Span.adopt(this);
+  onCall(prototype, "run", (test) => {
+    if (test.constructor.name === "Test" && test.parent) {
+      const span = new Span("begin", fileOf(test), titles(test), spans.get(test.parent));
+      spans.set(test, overlaps(test) || Span.isFollowing() ? span.follow(test) : span);
+    } else if (/^(before|after)$/.test(test.hookType) && test.parentTest && !spans.has(test.parentTest)) {
+      return (/** @type {unknown[]} */ ...given) => runShared(test, () => run.apply(test, given));
+    } else if (test.hookType) {
+      Span.adopt(test);
     }
-    return run.apply(this, given);
-  };
+    return run;
+  });
 
-  prototype.postRun = function (/** @type {unknown[]} */ ...given) {
-    const failure = spans.get(this)?.end(this.skipped);
-    spans.delete(this);
+  onCall(prototype, "postRun", (test) => {
+    const failure = spans.get(test)?.end(test.skipped);
+    spans.delete(test);
     if (failure) {
-      this.skipped = this.isTodo = false;
-      fail.call(this, failure);
+      test.skipped = test.isTodo = false;
+      fail.call(test, failure);
     }
-    return postRun.apply(this, given);
-  };
+    return postRun;
+  });
 }
 
 function attach() {

@@ -56,7 +56,7 @@ class _Watcher:
         from importlib.machinery import PathFinder
 
         spec = PathFinder.find_spec(name, path, target)
-        loader = spec and spec.loader
+        loader = spec.loader if spec else None
         # A loader that serves a whole archive is not ours to change.
         if loader is None or getattr(loader, "name", None) != name:
             return None
@@ -74,8 +74,8 @@ def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != _HERE]
     sys.path_importer_cache.pop(_HERE, None)
     sys.meta_path.insert(0, _Watcher)
-    # Run the sitecustomize that this one hides. Where there is none, `site` expects the ImportError,
-    # and it leaves no module of this name behind.
+    # Run the sitecustomize that this one hides. Where there is none, `site` expects the
+    # ImportError, and it leaves no module of this name behind.
     del sys.modules["sitecustomize"]
     __import__("sitecustomize")
 

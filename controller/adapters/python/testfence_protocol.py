@@ -14,7 +14,9 @@ class Failure:
 
     def __init__(self, answer: str) -> None:
         counts, _, self.message = answer.partition("\n")
-        self.counts = {kind: int(count) for kind, _, count in (word.partition("=") for word in counts.split())}
+        self.counts = {
+            kind: int(count) for kind, _, count in (word.partition("=") for word in counts.split())
+        }
 
 
 def say(verb: str, name: str | None = None) -> Failure | None:

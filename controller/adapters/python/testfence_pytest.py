@@ -59,7 +59,9 @@ def _fail(item: Any, report: Any, failure: Failure) -> None:
     for kind, count in failure.counts.items():
         name = f"{_PROPERTY}.{kind}"
         count += sum(int(value) for key, value in item.user_properties if key == name)
-        item.user_properties[:] = [pair for pair in item.user_properties if pair[0] != name] + [(name, count)]
+        item.user_properties[:] = [pair for pair in item.user_properties if pair[0] != name] + [
+            (name, count)
+        ]
     report.user_properties = list(item.user_properties)
 
 

@@ -30,8 +30,9 @@ pub fn adapt(launch: &Launch) -> Option<Vec<Change>> {
         ["gotestsum", ..] => "go",
         _ => return None,
     };
-    // A binary that is only built may be run anywhere, later.
-    if launch.words.iter().take_while(|word| *word != "-args").any(|word| word == "-c") {
+    // A binary that is only built may be run anywhere, later, and to a fuzzer each input is a test.
+    let mut flags = launch.words.iter().take_while(|word| *word != "-args").filter_map(|word| word.split('=').next());
+    if flags.any(|flag| matches!(flag, "-c" | "-fuzz")) {
         return None;
     }
     // The variable hides what `go env -w` has saved.
