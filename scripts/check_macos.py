@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 HEADERS = """
     stddef.h copyfile.h fcntl.h netdb.h signal.h spawn.h stdio.h stdlib.h unistd.h mach-o/fat.h
     mach-o/loader.h sys/clonefile.h sys/proc_info.h sys/socket.h sys/stat.h sys/time.h
-""".split()
+"""
 
 # Declared only in XNU's own sources, or in the one header that zig leaves out.
 UNDECLARED = re.compile(r"__\w+_extended|guarded_\w+|\w+xattr")
@@ -100,7 +100,9 @@ def check_library(library: Any, hooks: list[Hook], is_arm: bool) -> Iterator[str
     for command in library.libraries:
         if command.command.name == "LOAD_DYLIB" and not command.name.startswith("/usr/lib/"):
             yield f"it needs {command.name}, which is no part of macOS"
-    if not any(section.name in ("__mod_init_func", "__init_offsets") for section in library.sections):
+    if not any(
+        section.name in ("__mod_init_func", "__init_offsets") for section in library.sections
+    ):
         yield "it has no constructor"
     # The file's own size is mostly padding to pages of 16 KiB.
     if sum(section.size for section in library.sections) > 100 * 1024:
@@ -110,9 +112,9 @@ def check_library(library: Any, hooks: list[Hook], is_arm: bool) -> Iterator[str
 
 
 def check_headers(hooks: list[Hook], architecture: str) -> Iterator[str]:
-    """Has the C compiler confirm each constant that is marked `// C:`, and each hook's arguments."""
+    """Has the C compiler confirm the constants marked `// C:`, and each hook's arguments."""
     rust = "".join(map(source, ["policy/src", "shim/src/os/macos", "controller/src/os/macos"]))
-    lines = [f"#include <{header}>" for header in HEADERS]
+    lines = [f"#include <{header}>" for header in HEADERS.split()]
     for name, value, meaning in re.findall(r"const (\w+): \w+ = (\w+); // C: (.+)", rust):
         lines.append(f'_Static_assert((unsigned)({meaning}) == {int(value, 0)}u, "{name}");')
     lines.append("void calls(void) {")
