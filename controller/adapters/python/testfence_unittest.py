@@ -23,7 +23,8 @@ _running: dict[int, Any] = {}
 
 def attach(unittest: Any) -> None:
     case, suite = unittest.TestCase, unittest.TestSuite
-    _wrap(case, "run", _run)
+    # Not `run`, whose caller unittest names in its warnings.
+    _wrap(case, "__call__", _call)
     _wrap(case, "doCleanups", _do_cleanups)
     _wrap(suite, "_handleModuleFixture", _set_up_module)
     _wrap(suite, "_handleModuleTearDown", _tear_down_module)
@@ -43,16 +44,16 @@ def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, method)
 
 
-def _run(run: Callable[..., Any], test: Any, result: Any = None) -> Any:
-    thread = get_ident()
+def _call(call: Callable[..., Any], test: Any, *given: Any, **named: Any) -> Any:
+    thread, result = get_ident(), given[0] if given else named.get("result")
     # pytest has an adapter of its own, and a test with no result has no runner.
     if thread in _running or result is None or type(result).__module__.startswith("_pytest"):
-        return run(test, result)
+        return call(test, *given, **named)
     _running[thread] = test
     skipped = len(getattr(result, "skipped", ()))
     say("begin", test.id())
     try:
-        return run(test, result)
+        return call(test, *given, **named)
     finally:
         del _running[thread]
         say("end" if len(getattr(result, "skipped", ())) == skipped else "skip")
