@@ -1,0 +1,82 @@
+"""The part that times whole test suites."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from compare_suites import SUITES, download, output
+
+from .ratios import duration, heading, interleave, median, ratio, row
+from .stage import Stage
+
+PYTEST = "python -m pytest -q"
+
+
+@dataclass
+class Load:
+    title: str
+    #: One of compare-suites' downloads.
+    source: str
+    script: str
+
+
+LOADS = [
+    Load("click's suite", "click", PYTEST),
+    Load(
+        "CPython's `test_shutil` and `test_pathlib`",
+        "cpython",
+        "/usr/bin/python3 -m test test_shutil test_pathlib",
+    ),
+    Load("walkdir, built and tested", "walkdir", "rm -rf target; cargo test --offline --lib"),
+    Load("2,000 empty pytest tests", "click", f"{PYTEST} test_empty.py"),
+]
+
+
+def download_all() -> None:
+    for suite in SUITES:
+        if any(load.source == suite.name for load in LOADS):
+            download(suite)
+
+
+def prepare(stage: Stage, load: Load) -> dict[str, str]:
+    """Makes the suite the stage's project, and returns the variables that it needs."""
+    folder = download(next(suite for suite in SUITES if suite.name == load.source))
+    shutil.rmtree(stage.project)
+    shutil.copytree(folder / "src", stage.project)
+    empty = "".join(f"def test_{number}():\n    pass\n" for number in range(2_000))
+    (stage.project / "test_empty.py").write_text(empty)
+    cargo = stage.project / ".cargo"
+    cargo.mkdir(exist_ok=True)
+    (cargo / "config.toml").write_text(
+        '[source.crates-io]\nreplace-with = "vendor"\n'
+        f'[source.vendor]\ndirectory = "{folder}/vendor"\n'
+    )
+    rust = output("rustc", "--print", "sysroot").strip()
+    return {"PATH": f"{folder}/venv/bin:{rust}/bin:/usr/bin:/bin", "CARGO_HOME": str(cargo)}
+
+
+def system_calls(stage: Stage, tool: str, load: Load, environment: dict[str, str]) -> int:
+    """Counts those of the whole tree, testfence's own processes included."""
+    counts = stage.root / "counts"
+    traced = ["strace", "-f", "-c", "-o", str(counts), *stage.wrapper(tool)]
+    stage.run("unguarded", [*traced, "sh", "-c", load.script], environment)
+    total = re.findall(r"^100\.00 +\S+ +\S+ +(\d+)", counts.read_text(), re.MULTILINE)
+    return int(total[-1])
+
+
+def suites(stage: Stage, peers: Sequence[str], rounds: int) -> None:
+    heading("Suites", "load", "unguarded", "testfence", *peers, "system calls: unguarded, testfence")
+    for load in LOADS:
+        environment = prepare(stage, load)
+
+        def timer(tool: str, load: Load = load, own: dict[str, str] = environment) -> float | None:
+            done, seconds = stage.run(tool, ["sh", "-c", load.script], own)
+            return seconds if done.returncode == 0 else None
+
+        times = interleave(timer, peers, rounds)
+        ratios = (ratio(times, tool) for tool in ["testfence", *peers])
+        counts = (system_calls(stage, tool, load, environment) for tool in ("unguarded", "testfence"))
+        row(load.title, duration(median(times["unguarded"])), *ratios, "; ".join(f"{n:,}" for n in counts))
