@@ -23,7 +23,6 @@ mod modes;
 mod nesting;
 mod other_users;
 mod packaging;
-mod platforms;
 mod programs;
 mod project;
 mod pytest;

@@ -47,6 +47,9 @@ impl Case {
 
     fn run(&self, scene: &Scene, launch: Launch, build: Build) -> Outcome {
         let mut launch = scene.furnish(launch).env("CALLS", &compile("calls", build));
+        if let Some(folder) = emulated() {
+            launch = launch.binary(&format!("{folder}/testfence")).env("CALLS", &format!("{folder}/calls"));
+        }
         for option in self.options {
             launch = launch.options(&[&scene.expand(option)]);
         }
@@ -58,6 +61,11 @@ impl Case {
     }
 }
 
+/// Where `.ci/steps/aarch64` has put a `testfence` and a `calls` that run under qemu.
+fn emulated() -> Option<String> {
+    std::env::var("EMULATED_PROGRAMS").ok()
+}
+
 fn check(case: Case) {
     let control = Scene::new();
     let run = case.run(&control, control.world.unguarded(), Build::Dynamic);
@@ -67,6 +75,10 @@ fn check(case: Case) {
     let mut ways: Vec<_> = case.lanes.iter().map(|&lanes| (lanes, Build::Dynamic)).collect();
     if case.is_one_call {
         ways.push(("both", Build::Static));
+    }
+    if emulated().is_some() {
+        assert!(ways.contains(&("shim", Build::Dynamic)) && case.is_one_call, "skip this in .ci/steps/aarch64");
+        ways = vec![("shim", Build::Dynamic)];
     }
     let mut first_entry = None;
     for (lanes, build) in ways {

@@ -154,3 +154,16 @@ fn a_bad_baseline_stops_the_run_before_it_starts_and_is_never_overwritten() {
         assert_eq!(world.read("known.toml"), text);
     }
 }
+
+#[test]
+fn an_entry_of_one_tier_is_neither_stale_nor_an_excuse_in_another() {
+    let world = with_suite();
+    let run = |options, beta: &str| {
+        let tiers = format!("[tier.beta]\nenv = {{ LEAKS = '{beta}' }}\n[tier.release]\nenv = {{ LEAKS = 'token' }}\n");
+        world.write("testfence.toml", tiers);
+        world.guarded(options).options(&["--all-tiers"]).run(&["pytest", "-q"])
+    };
+    run(UPDATE, "none").assert_status(0).assert_stderr_has("1 added");
+    run(CHECK, "none").assert_status(0);
+    run(CHECK, "token").assert_status(1).assert_stdout_has("1 failed").assert_stderr_has("tier release: passed");
+}

@@ -2,6 +2,7 @@
 
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
+#[cfg(target_os = "linux")]
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
@@ -29,8 +30,9 @@ impl Server {
     /// Listens on a path, or on `@name` in the abstract namespace.
     pub fn unix(address: &str) -> Self {
         let name = match address.strip_prefix('@') {
+            #[cfg(target_os = "linux")]
             Some(name) => SocketAddr::from_abstract_name(name),
-            None => SocketAddr::from_pathname(address),
+            _ => SocketAddr::from_pathname(address),
         };
         Self::new(address, UnixListener::bind_addr(&name.unwrap()).unwrap())
     }

@@ -20,9 +20,11 @@ pub struct Terminal {
     seen: usize,
 }
 
+const CLOSE_ON_EXEC: OpenptFlags = OpenptFlags::from_bits_retain(libc::O_CLOEXEC as _);
+
 impl Terminal {
     pub fn open(world: &World) -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | CLOSE_ON_EXEC).unwrap();
         unlockpt(&master).unwrap();
         fcntl_setfl(&master, OFlags::NONBLOCK).unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;

@@ -6,6 +6,10 @@
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
+#[cfg(all(test, not(target_os = "macos")))]
+#[allow(dead_code)]
+#[path = "macos/portable/mod.rs"]
+mod macos_portable;
 pub mod signals;
 mod unix;
 

@@ -37,6 +37,7 @@ fn key(leak: &Leak) -> Key {
 #[derive(Default)]
 pub struct Ledger {
     known: Known,
+    tier: Option<Arc<str>>,
     places: Places,
     secrets: Secrets,
     leaks: Vec<Leak>,
@@ -66,6 +67,11 @@ impl Ledger {
         Self { known, places, secrets: Secrets::of_own_environment(), ..Self::default() }
     }
 
+    /// A baseline's entry may hold in one tier only, so this must come before the first leak.
+    pub fn set_tier(&mut self, tier: Option<&str>) {
+        self.tier = tier.map(Into::into);
+    }
+
     pub fn has(&self, leak: &Leak) -> bool {
         self.positions.contains_key(&key(leak))
     }
@@ -88,10 +94,11 @@ impl Ledger {
             share(&mut self.texts, text);
         }
         share(&mut self.chains, &mut leak.processes);
+        leak.tier = self.tier.clone();
         leak.portable_target = self.places.portable(&leak);
         leak.known = match &self.known {
             Known::None => false,
-            Known::Those(baseline) => baseline.has_in_any_tier(&leak),
+            Known::Those(baseline) => baseline.has(&leak),
             Known::All => true,
         };
         self.leaks.push(leak);
@@ -119,7 +126,6 @@ impl Ledger {
     pub fn into_report(mut self, outcome: Outcome) -> Report {
         let tier: Option<Arc<str>> = outcome.tier.map(Into::into);
         for leak in &mut self.leaks {
-            leak.tier = tier.clone();
             leak.audited = outcome.mode == Mode::Audit;
         }
         let stored = |mut test: TestRun| {

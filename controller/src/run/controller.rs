@@ -35,6 +35,7 @@ pub struct Plan {
 /// `deliver` gets the report, and returns the status to exit with.
 pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) -> Result<Word> {
     let Plan { settings, run_id, lanes: choice, command, mut ledger } = plan;
+    ledger.set_tier(settings.run.tier.as_ref().map(|tier| &*tier.name));
     os::name_controller();
     os::adopt_orphans();
     let mut setup = Setup::new(settings, run_id.clone())?;

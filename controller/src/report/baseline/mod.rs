@@ -68,21 +68,16 @@ impl Baseline {
         Self { entries, positions }
     }
 
-    fn matching_in_any_tier(&self, leak: &Leak) -> impl Iterator<Item = usize> {
+    fn matching(&self, leak: &Leak) -> impl Iterator<Item = usize> {
         let under = |target| self.positions.get(&(leak.test.clone(), leak.kind, target)).into_iter().flatten().copied();
         let fits = |&position: &usize| pattern::matches(&self.entries[position].target, &leak.portable_target);
-        under(Some(leak.portable_target.clone())).chain(under(None).filter(fits))
-    }
-
-    fn matching(&self, leak: &Leak) -> impl Iterator<Item = usize> {
         let holds =
             |&position: &usize| self.entries[position].tier.is_none() || self.entries[position].tier == leak.tier;
-        self.matching_in_any_tier(leak).filter(holds)
+        under(Some(leak.portable_target.clone())).chain(under(None).filter(fits)).filter(holds)
     }
 
-    /// For a leak that has yet to be told its tier.
-    pub fn has_in_any_tier(&self, leak: &Leak) -> bool {
-        self.matching_in_any_tier(leak).next().is_some()
+    pub fn has(&self, leak: &Leak) -> bool {
+        self.matching(leak).next().is_some()
     }
 
     /// The entries that none of these leaks matches.
@@ -94,8 +89,7 @@ impl Baseline {
     /// Marks the report's known leaks, and lists its stale entries.
     pub fn apply(&self, report: &mut Report) {
         for leak in &mut report.leaks {
-            let known = self.matching(leak).next().is_some();
-            leak.known = known;
+            leak.known = self.has(leak);
         }
         let ran = Ran::new(report);
         report.stale = self.unmatched(&report.leaks).filter(|entry| ran.covers(entry)).cloned().collect();

@@ -1,1 +1,0 @@
-//! Other platforms, packaging, and guarding by environment variable.
