@@ -11,6 +11,7 @@ mod commands;
 mod configuration;
 mod connections;
 mod daemons;
+mod docs;
 mod exit_status;
 mod exports;
 mod faults;
