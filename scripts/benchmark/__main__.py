@@ -41,7 +41,9 @@ def main() -> None:
         return
 
     system = output("findmnt", "--noheadings", "--output", "FSTYPE", "--target", "/tmp").strip()
-    print(f"{os.cpu_count()} cores, Linux {platform.release()}, {system}, {arguments.rounds} rounds.")
+    print(
+        f"{os.cpu_count()} cores, Linux {platform.release()}, {system}, {arguments.rounds} rounds."
+    )
     print("Each ratio is a median of paired runs, with its 95% interval; for peers, the range.")
     for name in parts:
         with tempfile.TemporaryDirectory(prefix="bench-", dir="/tmp") as root:

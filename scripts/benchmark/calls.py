@@ -82,7 +82,9 @@ def scaling(stage: Stage, _peers: Sequence[str], rounds: int) -> None:
             directory=str(link),
             environment={"TMPDIR": str(link)},
         ),
-        replace(write, title="10,000 rules beside it", environment={"TESTFENCE_CONFIG": str(policy)}),
+        replace(
+            write, title="10,000 rules beside it", environment={"TESTFENCE_CONFIG": str(policy)}
+        ),
         replace(write, title="ten times the calls", calls=50_000),
         replace(write, title="8 processes", calls=2_000, processes=8),
         replace(write, title="64 processes", calls=500, processes=64),

@@ -68,7 +68,9 @@ def system_calls(stage: Stage, tool: str, load: Load, environment: dict[str, str
 
 
 def suites(stage: Stage, peers: Sequence[str], rounds: int) -> None:
-    heading("Suites", "load", "unguarded", "testfence", *peers, "system calls: unguarded, testfence")
+    heading(
+        "Suites", "load", "unguarded", "testfence", *peers, "system calls: unguarded, testfence"
+    )
     for load in LOADS:
         environment = prepare(stage, load)
 
@@ -78,5 +80,12 @@ def suites(stage: Stage, peers: Sequence[str], rounds: int) -> None:
 
         times = interleave(timer, peers, rounds)
         ratios = (ratio(times, tool) for tool in ["testfence", *peers])
-        counts = (system_calls(stage, tool, load, environment) for tool in ("unguarded", "testfence"))
-        row(load.title, duration(median(times["unguarded"])), *ratios, "; ".join(f"{n:,}" for n in counts))
+        counts = (
+            system_calls(stage, tool, load, environment) for tool in ("unguarded", "testfence")
+        )
+        row(
+            load.title,
+            duration(median(times["unguarded"])),
+            *ratios,
+            "; ".join(f"{n:,}" for n in counts),
+        )

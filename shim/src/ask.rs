@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use postcard::ser_flavors::{Flavor, Size};
+use postcard::ser_flavors::Flavor;
 use testfence_policy::call::{At, Call};
 use testfence_policy::wire::{Context, MAX_REPLY_LEN, Question, Registers, Reply, Request, SOCKET_FILE};
 
@@ -73,10 +73,13 @@ pub fn exchange(run: &Run, (pid, tid): (i32, i32), question: &Question) -> Resul
     let socket = os::connect(path.bytes())?;
 
     let request = Request { pid, tid, question: *question };
-    let len = postcard::serialize_with_flavor(&request, Size::default()).or(Err(GARBLED))?;
-    let mut frame = Frame { socket: &socket, pending: Buffer::new() };
-    frame.pending.push(&(len as u32).to_le_bytes());
-    postcard::serialize_with_flavor(&request, frame).or(Err(GARBLED))?;
+    // Once to learn the length, and once to send. With one flavour for both, there is one encoder.
+    let mut len = 0_u32;
+    for socket in [None, Some(&socket)] {
+        let mut frame = Frame { socket, pending: Buffer::new(), len: 0 };
+        frame.pending.push(&len.to_le_bytes());
+        len = postcard::serialize_with_flavor(&request, frame).or(Err(GARBLED))?;
+    }
 
     let mut reply = [0; MAX_REPLY_LEN];
     let (len, file) = socket.receive(&mut reply)?;
@@ -88,30 +91,32 @@ pub fn exchange(run: &Run, (pid, tid): (i32, i32), question: &Question) -> Resul
 
 /// Sends a frame in small pieces, so that long paths need no room on the stack.
 struct Frame<'a> {
-    socket: &'a Descriptor,
+    socket: Option<&'a Descriptor>,
     pending: Buffer<384>,
+    len: u32,
 }
 
 impl Frame<'_> {
     fn flush(&mut self) -> postcard::Result<()> {
-        let sent = self.socket.send_all(self.pending.bytes());
+        let sent = self.socket.map_or(Ok(()), |socket| socket.send_all(self.pending.bytes()));
         self.pending.truncate(0);
         sent.or(Err(postcard::Error::SerializeBufferFull))
     }
 }
 
 impl Flavor for Frame<'_> {
-    type Output = ();
+    type Output = u32;
 
     #[inline(never)]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.len += 1;
         while self.pending.push(&[byte]).is_none() {
             self.flush()?;
         }
         Ok(())
     }
 
-    fn finalize(mut self) -> postcard::Result<()> {
-        self.flush()
+    fn finalize(mut self) -> postcard::Result<u32> {
+        self.flush().map(|()| self.len)
     }
 }

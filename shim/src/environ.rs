@@ -177,7 +177,8 @@ pub unsafe fn with_mended<T>(argv: List, envp: List, with: impl FnOnce(List) -> 
 pub fn with_scratch<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> {
     #[inline(never)]
     fn on_stack<const WORDS: usize>(with: &mut dyn FnMut(*mut u8)) {
-        with(MaybeUninit::<[usize; WORDS]>::uninit().as_mut_ptr().cast());
+        // Unseen by the optimiser, which would copy the whole job into each size.
+        core::hint::black_box(with)(MaybeUninit::<[usize; WORDS]>::uninit().as_mut_ptr().cast());
     }
     let (mut with, mut result) = (Some(with), None);
     let mut once = |scratch| result = with.take().map(|with| with(scratch));

@@ -66,6 +66,18 @@ pub fn any_has(feature: u32) -> bool {
     active().any(|run| run.has(feature))
 }
 
+/// Asked at every open, so a "no", which can never change, is remembered.
+#[cfg(target_os = "linux")]
+#[inline]
+pub fn have_read_roots() -> bool {
+    static NONE: AtomicU8 = AtomicU8::new(0);
+    NONE.load(Relaxed) == 0 && {
+        let found = any_has(feature::READ_ROOTS);
+        NONE.store((!found && COUNT.load(Acquire) > 0).into(), Relaxed);
+        found
+    }
+}
+
 /// The key of the one run that has the kernel lane. It maps nothing, so that mapping can use it.
 #[cfg(target_os = "linux")]
 pub fn pass_key() -> u32 {

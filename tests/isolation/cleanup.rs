@@ -58,20 +58,15 @@ pub fn crash(world: &World, first: &str) -> String {
 fn prune_removes_what_dead_runs_left_and_nothing_else() {
     with_own_leftovers(|world| {
         let (dead, protected) = (crash(world, "ln -s $WORLD/home ~/link"), crash(world, "true"));
-        world.write("~/precious/.testfence-owner", "linked\n");
-        world.symlink("~/precious", "$TMPDIR/testfence-linked");
-        world.write("$TMPDIR/testfence-unmarked/file", "x");
-        world.prepare(&format!("cp -a {dead} $TMPDIR/testfence-copy; rm workspace"));
+        world.write("~/precious/.testfence-owner", "symlinks\n");
+        world.symlink("~/precious", "$TMPDIR/tf-symlinks");
+        world.write("$TMPDIR/tf-unmarked/file", "x");
+        world.prepare(&format!("cp -a {dead} $TMPDIR/tf-copy; rm workspace"));
         let gate = Gate::new(world);
         let wait = format!("{SAY_WORKSPACE}; read _ < $WORLD/tmp/gate; echo x > ~/file");
         let running = world.guarded(&["--isolate"]).spawn(&["sh", "-c", &wait]);
-        let kept = [
-            &world.wait_for("workspace"),
-            &protected,
-            "$TMPDIR/testfence-linked",
-            "$TMPDIR/testfence-unmarked",
-            "$TMPDIR/testfence-copy",
-        ];
+        let kept =
+            [&world.wait_for("workspace"), &protected, "$TMPDIR/tf-symlinks", "$TMPDIR/tf-unmarked", "$TMPDIR/tf-copy"];
         let before = world.snapshot();
 
         world.testfence(&["prune", "--dry-run"]).assert_status(0).assert_stdout_has(&format!("would remove {dead}"));

@@ -126,5 +126,7 @@ fn testfence_cwd_is_the_remedy_for_a_write_to_a_protected_checkout() {
         assert_eq!(blamed(&run), tests.map(|test| (format!("test_checkout.py::{test}"), made.clone())));
         assert!(!world.exists(&made));
     }
+    world.write(".gitignore", "build/\n");
+    world.guarded(&["--protect-checkout"]).sh("rm -rf build").assert_clean();
     world.guarded(&["--protect-checkout"]).sh("mkdir base; true").assert_status(LEAKED);
 }

@@ -22,6 +22,14 @@ fn tests_start_from_the_base_file_and_not_from_the_shell() {
 }
 
 #[test]
+fn the_base_file_brings_back_neither_the_real_home_nor_the_shell() {
+    let world = project();
+    world.write(".env", format!("KUBECONFIG={}\nMYAPP_A=$HOME\nMYAPP_B=${{MYAPP_MINE:-shipped}}", world.path("~/k")));
+    let script = r#"[ "$MYAPP_A/.kube/config" = "$KUBECONFIG" ] && [ "$MYAPP_A" = ~ ] && echo $MYAPP_B"#;
+    world.guarded(&["--isolate"]).env("MYAPP_MINE", "mine").sh(script).assert_clean().assert_stdout("shipped");
+}
+
+#[test]
 fn an_undeclared_variable_fails_the_test_that_set_or_passed_it() {
     let world = project();
     for lanes in ["shim", "both"] {

@@ -80,7 +80,9 @@ fn prune_sweeps_a_crashed_run_s_keys_only_while_the_marker_is_its_own() {
 fn a_server_that_can_t_be_used_is_an_error_before_the_command_starts() {
     in_namespaces(|| {
         let world = World::new();
-        for (url, cause) in [("redis://:hunter2@127.0.0.1:6390", "127.0.0.1:6390"), ("rediss://localhost", "TLS")] {
+        for (url, cause) in
+            [("redis://:hunter2@127.0.0.1:6390", "127.0.0.1:6390"), ("rediss://:hunter2@localhost", "TLS")]
+        {
             world.write("testfence.toml", format!("[redis]\nurl = \"{url}\"\n"));
             let run = world.guarded(&[]).sh("touch ran");
             run.assert_status(OWN_ERROR).assert_stderr_has(cause);

@@ -32,7 +32,7 @@ def pytest_addhooks(pluginmanager: Any) -> None:
                 os.chdir(before)
 
     pluginmanager.register(Fixtures(), "testfence-fixtures")
-    workspace = os.environ.get("TESTFENCE_WORKSPACE")
+    workspace = os.environ.get("TESTFENCE_WORKSPACE", "")
     if not workspace:
         return
 

@@ -82,7 +82,7 @@ fn surroundings(out: &mut String, Settings { run, env, .. }: &Settings) {
         (
             "env",
             table(vec![
-                ("base", env.base.as_ref().map(|base| text::of_bytes(&pattern::escape(base)).into())),
+                ("base", env.base.as_ref().map(|base| text::of_bytes(&pattern::escape(&base.path)).into())),
                 ("watch", Some(env.watched.patterns().collect::<Vec<_>>().into())),
                 ("override", table(overrides.collect())),
             ]),

@@ -66,12 +66,11 @@ fn clear(path: &Path, dry_run: bool) -> std::io::Result<Vec<String>> {
     Ok(things)
 }
 
-/// Our own real directories in `parent`, each with the rest of its name.
-fn candidates(parent: &Path, prefix: &'static str) -> impl Iterator<Item = (PathBuf, String)> + use<> {
+/// Our own real directories in `parent`.
+fn candidates(parent: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    let named = entries
-        .filter_map(move |entry| Some((entry.path(), entry.file_name().to_str()?.strip_prefix(prefix)?.to_owned())));
-    named.filter(|(path, _)| install::is_own(path))
+    let named = entries.filter(move |entry| text::bytes(&entry.file_name()).starts_with(prefix.as_bytes()));
+    named.map(|entry| entry.path()).filter(|path| install::is_own(path))
 }
 
 /// Whether a controller has written this file and is gone.
@@ -88,18 +87,16 @@ fn is_carried(text: &[u8]) -> bool {
 
 fn dead_runs() -> Vec<PathBuf> {
     let bases = install::bases().into_iter().filter(|base| install::is_own(base));
-    let runs = bases.flat_map(|base| candidates(&base, files::PREFIX)).map(|(path, _)| path);
+    let runs = bases.flat_map(|base| candidates(&base, files::PREFIX));
     runs.filter(|path| is_abandoned(&path.join(TABLE_FILE)) && !is_carried(text::bytes(path))).collect()
 }
 
 fn dead_workspaces() -> Vec<PathBuf> {
     let parents =
         [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().flat_map(|parent| parent.canonicalize());
-    let is_dead = |(path, run_id): &(PathBuf, String)| {
-        let marker = path.join(workspace::MARKER);
-        is_abandoned(&marker)
-            && fs::read_to_string(marker).is_ok_and(|text| text == workspace::marker_text(run_id))
-            && !is_carried(run_id.as_bytes())
+    let is_dead = |path: &PathBuf| {
+        is_abandoned(&path.join(workspace::MARKER))
+            && workspace::owner(path).is_some_and(|run_id| !is_carried(run_id.as_bytes()))
     };
-    parents.flat_map(|parent| candidates(&parent, workspace::PREFIX)).filter(is_dead).map(|(path, _)| path).collect()
+    parents.flat_map(|parent| candidates(&parent, workspace::PREFIX)).filter(is_dead).collect()
 }

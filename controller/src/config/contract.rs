@@ -1,7 +1,6 @@
 //! The `[env]` table: which variables the tests start from, and which they may add.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use globset::{Glob, GlobMatcher};
@@ -15,7 +14,7 @@ use crate::text;
 
 #[derive(Clone, Default)]
 pub struct Contract {
-    pub base: Option<PathBuf>,
+    pub base: Option<Arc<Source>>,
     /// What the shipped program runs with.
     pub shipped: BTreeMap<String, String>,
     pub watched: Names,
@@ -79,11 +78,18 @@ impl Contract {
                 Err(Unexpanded::Unset) => return Err(origin.error("a variable in the base file's name is not set")),
                 Err(Unexpanded::Wrong(cause)) => return Err(origin.error(cause)),
             };
-            contract.shipped =
-                dotenv::read(&Source::read(&path, super::load::MAX_LEN).map_err(|cause| origin.error(cause))?)?;
-            contract.base = Some(path);
+            let base = Source::read(&path, super::load::MAX_LEN).map_err(|cause| origin.error(cause))?;
+            contract.base = Some(base.into());
+            contract.read_base(&|name| std::env::var(name).ok())?;
         }
         Ok(contract)
+    }
+
+    /// The file's substitutions come from `outside`, but never a watched one.
+    pub fn read_base(&mut self, outside: dotenv::Outside) -> Result<()> {
+        let outside = |name: &str| outside(name).filter(|_| !self.watched.has(name.as_bytes()));
+        self.shipped = self.base.as_ref().map(|base| dotenv::read(base, &outside)).transpose()?.unwrap_or_default();
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

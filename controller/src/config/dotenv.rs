@@ -9,12 +9,17 @@ use super::Source;
 use crate::error::{Error, Result};
 use crate::text;
 
-pub fn read(source: &Source) -> Result<BTreeMap<String, String>> {
+/// Gives a variable that the file itself does not define.
+pub type Outside<'a> = &'a dyn Fn(&str) -> Option<String>;
+type Failure = &'static str;
+
+pub fn read(source: &Source, outside: Outside) -> Result<BTreeMap<String, String>> {
     // The line is not shown, since its value may be a secret.
-    parse(&source.text).map_err(|(line, cause)| Error::own(format!("{}:{line}: {cause}", text::of(&source.path))))
+    parse(&source.text, outside)
+        .map_err(|(line, cause)| Error::own(format!("{}:{line}: {cause}", text::of(&source.path))))
 }
 
-fn parse(text: &str) -> std::result::Result<BTreeMap<String, String>, (usize, &'static str)> {
+fn parse(text: &str, outside: Outside) -> std::result::Result<BTreeMap<String, String>, (usize, Failure)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut variables, mut rest) = (BTreeMap::new(), text.trim_start());
     while !rest.is_empty() {
@@ -22,7 +27,8 @@ fn parse(text: &str) -> std::result::Result<BTreeMap<String, String>, (usize, &'
         if rest.starts_with('#') {
             rest = split_line(rest).1;
         } else {
-            let (name, value, after) = assignment(rest, &variables).map_err(|cause| (line, cause))?;
+            let known = |name: &str| variables.get(name).cloned().or_else(|| outside(name));
+            let (name, value, after) = assignment(rest, &known).map_err(|cause| (line, cause))?;
             variables.insert(name.to_owned(), value);
             rest = after;
         }
@@ -40,10 +46,7 @@ fn is_blank(letter: char) -> bool {
 }
 
 /// A name, its value, and the text that follows.
-fn assignment<'a>(
-    text: &'a str,
-    known: &BTreeMap<String, String>,
-) -> std::result::Result<(&'a str, String, &'a str), &'static str> {
+fn assignment<'a>(text: &'a str, known: Outside) -> std::result::Result<(&'a str, String, &'a str), Failure> {
     let (name, rest) = text.split_once('=').ok_or("expected NAME=value")?;
     let name =
         name.strip_prefix("export").filter(|name| name.starts_with(is_blank)).unwrap_or(name).trim_matches(is_blank);
@@ -65,12 +68,12 @@ fn assignment<'a>(
             if !trailing.trim().is_empty() && !trailing.trim().starts_with('#') {
                 return Err("there is text after the closing quote");
             }
-            (if quote == '"' { expand(inside, true, known) } else { inside.to_owned() }, after)
+            (if quote == '"' { expand(inside, true, known)? } else { inside.to_owned() }, after)
         }
         _ => {
             let (line, after) = split_line(rest);
             let comment = line.match_indices('#').find(|(at, _)| line[..*at].ends_with(is_blank));
-            (expand(line[..comment.map_or(line.len(), |(at, _)| at)].trim(), false, known), after)
+            (expand(line[..comment.map_or(line.len(), |(at, _)| at)].trim(), false, known)?, after)
         }
     };
     if value.contains('\0') { Err("a value can't have a NUL in it") } else { Ok((name, value, after)) }
@@ -78,8 +81,7 @@ fn assignment<'a>(
 
 /// Fills in `${NAME}`, `${NAME:-default}` and `$NAME`, from the file first. A bare `$NAME` that
 /// nothing defines stays as it is, since it is more often part of a password.
-fn expand(mut text: &str, has_escapes: bool, known: &BTreeMap<String, String>) -> String {
-    let value_of = |name: &str| known.get(name).cloned().or_else(|| std::env::var(name).ok());
+fn expand(mut text: &str, has_escapes: bool, value_of: Outside) -> std::result::Result<String, Failure> {
     let mut value = String::new();
     while let Some(letter) = text.chars().next() {
         text = &text[letter.len_utf8()..];
@@ -94,11 +96,15 @@ fn expand(mut text: &str, has_escapes: bool, known: &BTreeMap<String, String>) -
                 );
                 text = &text[1..];
             }
-            ('$', Some('{')) if text.contains('}') => {
-                let (inside, after) = text[1..].split_once('}').unwrap_or_default();
-                let (name, default) = inside.split_once(":-").unwrap_or((inside, ""));
-                value += &value_of(name).filter(|found| !found.is_empty()).unwrap_or(default.to_owned());
-                text = after;
+            ('$', Some('{')) => {
+                let mut depth = 0;
+                let end = text.find(|letter| {
+                    depth += i32::from(letter == '{') - i32::from(letter == '}');
+                    depth == 0
+                });
+                let (inside, after) = text.split_at(end.ok_or("a `${` is never closed")?);
+                value += &substitute(&inside[1..], value_of)?;
+                text = &after[1..];
             }
             ('$', _) if value_of(&text[..name_len]).is_some() => {
                 value.extend(value_of(&text[..name_len]));
@@ -107,12 +113,26 @@ fn expand(mut text: &str, has_escapes: bool, known: &BTreeMap<String, String>) -
             _ => value.push(letter),
         }
     }
-    value
+    Ok(value)
+}
+
+/// What stands between `${` and `}`, as the shell reads it.
+fn substitute(inside: &str, value_of: Outside) -> std::result::Result<String, Failure> {
+    let (name, form) = inside.split_at(inside.find([':', '-', '=', '?', '+']).unwrap_or(inside.len()));
+    let found = value_of(name).filter(|found| !found.is_empty() || !form.starts_with(':'));
+    match (form.strip_prefix(':').unwrap_or(form).split_at_checked(1), found) {
+        (Some(("-" | "=", other)), None) | (Some(("+", other)), Some(_)) => expand(other, false, value_of),
+        (Some(("?", _)), None) => Err("a variable that this line requires is not set"),
+        (None | Some(("-" | "=" | "?" | "+", _)), found) => Ok(found.unwrap_or_default()),
+        _ => Err("this form of `${…}` is not supported"),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    fn parse(text: &str) -> Result<super::BTreeMap<String, String>, (usize, &str)> {
+        super::parse(text, &|name| (name == "HOME").then(|| "/home/ada".to_owned()))
+    }
 
     #[test]
     fn values_are_read_as_people_write_them() {
@@ -124,6 +144,7 @@ mod tests {
             ("A=\"one\r\ntwo\\t\\\"three\\\"\"", "one\ntwo\t\"three\""),
             ("MY_B=b\nA=$MY_B/${MY_B}/${NO_SUCH_NAME:-c}", "b/b/c"),
             ("A=pa$$no_such_name", "pa$$no_such_name"),
+            ("B=\nA=${NO-a}${NO:=b}${B-c}${B:-d}${HOME:+e}${NO:-${HOME}/f}", "abde/home/ada/f"),
             ("A=C:\\new", "C:\\new"),
             ("A=1\rA=x=y", "x=y"),
         ];
@@ -134,7 +155,9 @@ mod tests {
 
     #[test]
     fn a_wrong_line_is_named() {
-        for (text, line) in [("A=1\nwords\nB=2", 2), ("\n\nA=\"open", 3), ("A='x' y", 1), ("A: 1", 1)] {
+        for (text, line) in
+            [("A=1\nwords\nB=2", 2), ("\n\nA=\"open", 3), ("A='x' y", 1), ("A: 1", 1), ("A=${NO:?needed}", 1)]
+        {
             assert_eq!(parse(text).unwrap_err().0, line, "{text:?}");
         }
     }

@@ -1,7 +1,7 @@
 //! What the user asked for: the file, the variables and the flags, merged.
 
 pub mod contract;
-mod dotenv;
+pub mod dotenv;
 pub mod file;
 mod load;
 mod options;

@@ -33,11 +33,12 @@ struct Cleaning {
     unset: Vec<String>,
     caches: BTreeMap<String, String>,
     installations: BTreeMap<String, String>,
+    evidence: BTreeMap<String, String>,
 }
 
 /// Makes the run's workspace, tells the policy of it, and points the command's environment at it.
 pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Result<Workspace> {
-    let parent = std::env::temp_dir();
+    let parent = Some(std::env::temp_dir()).filter(|parent| parent.is_absolute()).unwrap_or("/tmp".into());
     let workspace =
         Workspace::create(&parent, run_id).doing(format_args!("make a workspace in {}", text::of(&parent)))?;
     let rule = |effect, role, because| Rule::built_in(effect, text::of(workspace.path()), role, because);
@@ -70,7 +71,9 @@ fn clean(policy: &Policy, changes: &mut Changes) -> Result<()> {
             .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
         let place =
             Expanded::new(place.as_bytes(), project.home()).ok().and_then(|place| place.items().into_iter().next());
-        let place = place.map(|place| text::path(&place.bytes()).to_owned()).filter(|place| always || place.exists());
+        let place = place.map(|place| text::path(&place.bytes()).to_owned()).filter(|place| {
+            always || cleaning.evidence.get(name).map_or(place.clone(), |inside| place.join(inside)).exists()
+        });
         if let Some(place) = place.filter(|_| !is_set && !unset.has(name.as_bytes())) {
             changes.set(name, place);
         }
@@ -125,7 +128,7 @@ fn real_xdg_directory(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|directory| directory.is_absolute())
 }
 
-/// Links each shared path into the throwaway home, and allows writes to it.
+/// Links each shared path into the throwaway home.
 fn share(policy: &mut Policy, home: &Path) -> Result<()> {
     let project = &policy.settings.project;
     for entry in &policy.settings.run.share {
@@ -147,11 +150,6 @@ fn share(policy: &mut Policy, home: &Path) -> Result<()> {
             entry.origin.error("only a path in the home can be shared; for another, use [write] allow")
         })?;
         link(&real, &inside, home).map_err(|cause| entry.origin.error(format_args!("can't share it: {cause}")))?;
-        let rule = Rule {
-            origin: entry.origin.clone(),
-            ..Rule::built_in(Effect::Allow, text::of(&entry.text), Role::Plain, "")
-        };
-        policy.write.add(rule, &real, None);
     }
     Ok(())
 }
@@ -162,6 +160,10 @@ fn link(real: &Path, inside: &Path, home: &Path) -> io::Result<()> {
         return Ok(());
     }
     if !real.exists() {
+        // Elsewhere it might be meant as a file.
+        if !inside.starts_with(home.join(".cache")) || text::bytes(real).iter().any(|byte| b"*?[".contains(byte)) {
+            return Err(io::Error::other("it does not exist; make it first, and use no glob"));
+        }
         fs::create_dir_all(real)?;
     }
     fs::remove_dir_all(inside).or_else(|_| fs::remove_file(inside)).ok();

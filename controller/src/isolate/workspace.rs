@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use crate::run::files::lock;
 use crate::run::install::make_directory;
 
-pub const PREFIX: &str = "testfence-";
+/// Names are short, since the sockets that tests bind in here have only about a hundred bytes.
+pub const PREFIX: &str = "tf-";
+const ID_LEN: usize = 8;
 pub const MARKER: &str = ".testfence-owner";
 
 /// Goes when dropped, unless kept.
@@ -19,18 +21,19 @@ pub struct Workspace {
     pub is_kept: bool,
 }
 
-/// What a marker holds. It must agree with the directory's name, so that a copy marks nothing.
-pub fn marker_text(run_id: &str) -> String {
-    format!("{run_id}\n")
+/// The run that owns a directory, by its marker. That must agree with the name, so that a copy marks nothing.
+pub fn owner(directory: &Path) -> Option<String> {
+    let run_id = fs::read_to_string(directory.join(MARKER)).ok()?.trim_end().to_owned();
+    directory.ends_with(format!("{PREFIX}{}", run_id.get(..ID_LEN)?)).then_some(run_id)
 }
 
 impl Workspace {
     pub fn create(parent: &Path, run_id: &str) -> io::Result<Self> {
-        let path = parent.canonicalize()?.join(format!("{PREFIX}{run_id}"));
+        let path = parent.canonicalize()?.join(format!("{PREFIX}{run_id:.ID_LEN$}"));
         make_directory(&path, 0o700)?;
         let mut marker = File::create_new(path.join(MARKER))?;
         lock(&marker)?;
-        marker.write_all(marker_text(run_id).as_bytes())?;
+        writeln!(marker, "{run_id}")?;
         Ok(Self { path, _marker: marker, is_kept: false })
     }
 

@@ -212,7 +212,12 @@ fn is_bound(path: &Path) -> bool {
 
 fn connected(to: impl ToString, rule: &Rule) -> Verdict {
     let target = to.to_string();
-    let fix =
-        format!("start a server of the test's own, or allow it: --allow-connect {}", text::quoted(target.as_bytes()));
+    let fix = match rule.role {
+        Role::Gated => "connect to $REDIS_URL, and begin every key with $TESTFENCE_KEY_PREFIX".to_owned(),
+        _ => format!(
+            "start a server of the test's own, or allow it: --allow-connect {}",
+            text::quoted(target.as_bytes())
+        ),
+    };
     Finding::new(Kind::Connect, target, rule, fix).into()
 }

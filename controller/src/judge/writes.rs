@@ -120,7 +120,7 @@ impl Judge {
         {
             return Verdict::Allowed;
         }
-        if self.is_ignored(rule, reached, matches!(write, Write::Change(Change::Mkdir) | Write::MoveTo)) {
+        if self.is_ignored(rule, reached, write.takes_away() || matches!(write, Write::Change(Change::Mkdir))) {
             match write.takes_away().then(moved).flatten().filter(|below| below.role != Role::Project) {
                 Some(below) => rule = below,
                 None => return Verdict::Allowed,
@@ -179,6 +179,9 @@ impl Judge {
     fn written(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Verdict {
         let allowing = |path: &Path| self.allowing("allow", path);
         let fix = match rule.role {
+            Role::Home | Role::Dotfiles | Role::Steered if self.policy.settings.run.isolate => {
+                format!("find the home through $HOME, {}", allowing(&self.worth_allowing(spelling, rule)))
+            }
             Role::Home | Role::Dotfiles | Role::Steered => {
                 format!("give the test its own HOME (--isolate), {}", allowing(&self.worth_allowing(spelling, rule)))
             }

@@ -13,9 +13,11 @@ use crate::text;
 
 /// Drops what the developer's shell has of the watched variables, and sets the declared ones.
 pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Result<()> {
+    // Under --isolate, the file's `$HOME` is the throwaway one, and the file undoes nothing.
+    policy.settings.env.read_base(&|name| changes.get(name).map(text::of))?;
     let contract = policy.settings.env.clone();
     changes.remove_where(|name| contract.watched.has(name));
-    contract.shipped.iter().for_each(|(name, value)| changes.set(name, value));
+    contract.shipped.iter().for_each(|(name, value)| changes.set_unless_set(name, value));
 
     let place = |name| changes.get(name).map(PathBuf::from);
     let home = place("HOME").or(policy.settings.project.home().map(Path::to_owned)).unwrap_or_default();
@@ -50,7 +52,7 @@ pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Resu
 
 /// Reads a value as a path, a list of paths or a `file:` URL might be read.
 fn live_root_in(policy: &mut Policy, value: &str, home: &Path) -> Option<String> {
-    value.split([':', ',']).filter(|item| !item.is_empty()).find_map(|item| {
+    value.split([':', ',', '=']).filter(|item| !item.is_empty()).find_map(|item| {
         let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|start| Path::new(item).strip_prefix(start).ok());
         let path = in_home.map_or_else(|| policy.settings.project.cwd.join(item), |rest| home.join(rest));
         let looks_like_path = in_home.is_some() || item.contains('/') || path.is_symlink();

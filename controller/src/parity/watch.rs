@@ -28,6 +28,8 @@ struct State {
 struct Process {
     /// The undeclared variables that it has set, which its children then inherit.
     undeclared: BTreeSet<Vec<u8>>,
+    /// Those that an earlier test left set. Restoring a saved environment sets them again.
+    left_over: BTreeSet<Vec<u8>>,
     /// Those that it has passed on in its current test. A search of `PATH` tries many execs.
     passed: BTreeSet<Vec<u8>>,
     /// The shipped variables that it does not have with their shipped value.
@@ -73,7 +75,7 @@ impl Watch {
             state.used.extend((!is_inherited).then_some(name));
             return None;
         }
-        if value.is_none() || !contract.watched.has(name.as_bytes()) {
+        if !contract.watched.has(name.as_bytes()) {
             return None;
         }
         if is_passed {
@@ -87,7 +89,10 @@ impl Watch {
             }
             state.processes.entry(caller.pid()).or_default().passed.insert(entry.to_vec()).then_some(())?;
         } else {
-            state.processes.entry(caller.pid()).or_default().undeclared.insert(entry.to_vec());
+            let process = state.processes.entry(caller.pid()).or_default();
+            process.undeclared.retain(|old| !old.starts_with(format!("{name}=").as_bytes()));
+            process.undeclared.insert(value.map(|_| entry.to_vec())?);
+            (!process.left_over.contains(entry)).then_some(())?;
         }
         Some(undeclared(contract, name))
     }
@@ -96,6 +101,7 @@ impl Watch {
         let mut state = self.0.lock().unwrap();
         let process = state.processes.entry(pid).or_default();
         process.passed.clear();
+        process.left_over = process.undeclared.clone();
         let before = process.test_lacked.replace(process.lacks.clone());
         state.finish(before);
     }
@@ -123,7 +129,8 @@ impl Watch {
 }
 
 fn undeclared(contract: &Contract, name: String) -> Finding {
-    let base = contract.base.as_deref().and_then(|base| base.file_name()).map_or("a base file".to_owned(), text::of);
+    let base =
+        contract.base.as_deref().and_then(|base| base.path.file_name()).map_or("a base file".to_owned(), text::of);
     let rule = Rule::built_in(Effect::Live, "[env] watch", Role::Plain, "");
     let fix = format!("ship it in {base}, or declare it under [env.override]: {name} = {{ reason = \"…\" }}");
     let because = format!("{name} is watched, and is in neither {base} nor [env.override]");

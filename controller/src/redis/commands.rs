@@ -83,6 +83,7 @@ impl Limits<'_> {
                 return Ok(Ruling::Unpinned(name));
             }
             "KEYS" | "SUBSCRIBE" | "PSUBSCRIBE" | "SSUBSCRIBE" => arguments.to_vec(),
+            "PUBSUB" if arguments.len() > 1 => arguments[1..].to_vec(),
             "PUBLISH" | "SPUBLISH" => arguments.iter().take(1).cloned().collect(),
             "SCAN" if !following(&["MATCH"]).is_empty() => following(&["MATCH"]),
             _ => match self.ask_for_keys(words, oracle)? {

@@ -17,7 +17,7 @@ pub use self::claim::Claim;
 use self::commands::{Limits, Ruling};
 use self::server::{Connection, Server};
 use crate::config::run::Redis;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::guard::{Answer, Guard};
 use crate::judge::{Caller, Finding};
 use crate::report::Kind;
@@ -43,10 +43,11 @@ impl Gate {
         directory: &Path,
         changes: &mut Changes,
     ) -> Result<Arc<Self>> {
-        let origin = &redis.url.origin;
+        // The line is not shown, since it may hold a password.
+        let wrong = |cause| Error::own(format!("{}: the Redis URL is wrong: {cause}", redis.url.origin));
         let url = Expanded::new(text::bytes(&redis.url.text), None)
-            .map_err(|_| origin.error("the URL is empty, or a variable in it is not set"))?;
-        let server = Server::parse(&text::of_bytes(&url.bytes())).map_err(|cause| origin.error(cause))?;
+            .map_err(|_| wrong("it is empty, or a variable in it is not set; write a `$` as %24"))?;
+        let server = Server::parse(&text::of_bytes(&url.bytes())).map_err(wrong)?;
         let (address, database) = (server.address.clone(), server.database);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).doing("open the Redis key gate")?;
         let own = listener.local_addr().doing("open the Redis key gate")?;
@@ -54,7 +55,7 @@ impl Gate {
         let rule = Rule::built_in(
             Effect::Live,
             &*address,
-            Role::Plain,
+            Role::Gated,
             "is the real Redis, which tests reach only through REDIS_URL",
         );
         policy.endpoints.add(rule, address.as_bytes())?;

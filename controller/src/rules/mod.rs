@@ -44,6 +44,9 @@ pub enum Role {
     /// Named by a variable that steers a tool to its state.
     Steered,
     Redis,
+    /// The server behind the Redis key gate.
+    #[serde(skip)]
+    Gated,
     Socket,
     /// The guard's own files.
     Own,

@@ -18,7 +18,23 @@ pub struct PathRules {
     /// Each rule and the place that it resolved to, in the order added.
     pub listed: Vec<(Arc<Rule>, PathBuf, Option<Glob>)>,
     /// What `readlink` said, since many rules share their first components.
-    links: HashMap<PathBuf, Option<PathBuf>>,
+    links: HashMap<OsString, Found>,
+}
+
+enum Found {
+    Link(PathBuf),
+    Other,
+    Nothing,
+}
+
+impl Found {
+    fn at(path: &Path) -> Self {
+        match path.read_link() {
+            Ok(target) => Self::Link(target),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Self::Nothing,
+            Err(_) => Self::Other,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -95,11 +111,17 @@ impl PathRules {
     fn spellings(&mut self, path: &Path) -> Vec<PathBuf> {
         let (mut spellings, mut done, mut rest) = (Vec::new(), PathBuf::from("/"), path.to_owned());
         'again: loop {
-            let mut components = rest.components();
+            let (mut components, mut is_missing) = (rest.components(), false);
             while let Some(component) = components.next() {
                 push_by_text(&mut done, component);
-                let link = self.links.entry(done.clone()).or_insert_with(|| done.read_link().ok());
-                if let Some(target) = link.as_ref().filter(|_| spellings.len() < MAX_LINKS) {
+                // Nothing can be below what is missing.
+                is_missing &= matches!(component, Component::Normal(_));
+                if is_missing {
+                    continue;
+                }
+                let found = self.links.entry(done.clone().into()).or_insert_with(|| Found::at(&done));
+                is_missing = matches!(found, Found::Nothing);
+                if let (Found::Link(target), ..MAX_LINKS) = (found, spellings.len()) {
                     let mut spelling = done.clone();
                     components.clone().for_each(|component| push_by_text(&mut spelling, component));
                     spellings.push(spelling);
@@ -118,7 +140,7 @@ impl PathRules {
         for name in names(spelling) {
             path.push(name);
             node = node.children.entry(os::folded(name).into_owned()).or_default();
-            node.is_link |= self.links.get(&path).is_some_and(Option::is_some);
+            node.is_link |= matches!(self.links.get(path.as_os_str()), Some(Found::Link(_)));
         }
     }
 

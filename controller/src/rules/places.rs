@@ -52,6 +52,9 @@ pub fn for_writes(
         rules.add(Rule::built_in(Effect::Live, text::of(socket), Role::Socket, "is a live socket"), socket, None);
     }
     add_users(&mut rules, &settings.write, project)?;
+    if settings.run.isolate {
+        add_users(&mut rules, &Lists { live: Vec::new(), allow: settings.run.share.clone() }, project)?;
+    }
     Ok(rules)
 }
 

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use bytesize::ByteSize;
-
 use crate::config::run::RunSettings;
 use crate::judge::members::Members;
 use crate::os::{self, Pid, signals};
@@ -92,7 +90,7 @@ impl std::fmt::Display for Ceiling {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match *self {
             Self::Time(timeout) => write!(out, "--timeout {}", humantime::format_duration(timeout)),
-            Self::Memory(bytes) => write!(out, "--max-memory {}", ByteSize(bytes)),
+            Self::Memory(bytes) => write!(out, "--max-memory {}", crate::text::size(bytes)),
         }
     }
 }

@@ -17,9 +17,8 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
     front.tell(Word::Started(command));
     // The sender stays here, so that the channel stays quiet if the front is killed.
     let (sender, forwarded) = crossbeam_channel::unbounded();
-    // Without this thread the run still works, and so it goes on.
-    let _ = front.line.try_clone().and_then(|mut line| {
-        let (sender, mut signal) = (sender.clone(), [0]);
+    let mut listen = Some(|| {
+        let (mut line, sender, mut signal) = (front.line.try_clone()?, sender.clone(), [0]);
         std::thread::Builder::new()
             .spawn(move || while line.read_exact(&mut signal).is_ok() && sender.send(signal[0]).is_ok() {})
     });
@@ -44,7 +43,11 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
             },
             default(meter.pause()) => match meter.check() {
                 Some(ceiling) => Some(End::Hit(ceiling)),
-                None => continue,
+                None => {
+                    // Signals wait in the line until this first pause, which spares a brief run a thread.
+                    listen.take().map(|listen| listen());
+                    continue;
+                }
             },
         };
         if std::mem::take(&mut is_stopped) {

@@ -21,6 +21,10 @@ impl Changes {
         self.0.insert(name.into(), Some(value.into()));
     }
 
+    pub fn set_unless_set(&mut self, name: &str, value: &str) {
+        self.0.entry(name.into()).or_default().get_or_insert_with(|| value.into());
+    }
+
     /// Removes inherited variables, and leaves those that have been set.
     pub fn remove_where(&mut self, is_unwanted: impl Fn(&[u8]) -> bool) {
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_unwanted(text::bytes(name))) {
@@ -31,6 +35,17 @@ impl Changes {
     /// What the command will have.
     pub fn get(&self, name: &str) -> Option<OsString> {
         self.0.get(OsStr::new(name)).cloned().unwrap_or_else(|| std::env::var_os(name))
+    }
+
+    /// tox gives its commands only the variables that it has been told to.
+    fn pass_through_tox(&mut self) {
+        let names: Vec<_> =
+            self.0.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| text::of(name)).collect();
+        if !names.is_empty() {
+            let ours = ["testenv", "env_run_base"].map(|table| format!("{table}.pass_env+={}", names.join(",")));
+            let all: Vec<_> = self.get("TOX_OVERRIDE").map(text::of).into_iter().chain(ours).collect();
+            self.set("TOX_OVERRIDE", all.join(";"));
+        }
     }
 
     pub fn apply(&self, command: &mut Command) {
@@ -63,6 +78,7 @@ impl Surroundings {
         if let Some(redis) = policy.settings.run.redis.clone() {
             new.gate = Some(Gate::prepare(&redis, policy, run_id, directory, &mut new.changes)?);
         }
+        new.changes.pass_through_tox();
         Ok(new)
     }
 

@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 
-use bytesize::ByteSize;
-
 use super::{BAD, DOUBTFUL, unguarded_programs};
 use crate::report::{Leak, Report, Unguarded};
 use crate::text::{counted, printable};
 
 pub fn memory(bytes: u64) -> String {
-    if bytes == 0 { "not measured".to_owned() } else { ByteSize(bytes).display().iec().to_string() }
+    if bytes == 0 { "not measured".to_owned() } else { crate::text::size(bytes) }
 }
 
 pub fn line(report: &Report) -> String {

@@ -42,6 +42,10 @@ core::arch::global_asm!(
     ".globl testfence_stack_end",
     ".hidden testfence_stack_end",
     "testfence_stack_end: .quad __libc_stack_end",
+    ".weak __libc_single_threaded",
+    ".globl testfence_single_threaded",
+    ".hidden testfence_single_threaded",
+    "testfence_single_threaded: .quad __libc_single_threaded",
     ".popsection",
 );
 
@@ -49,11 +53,17 @@ unsafe extern "C" {
     #[link_name = "environ"]
     static mut ENVIRON: List;
     safe static testfence_glibc: usize;
+    safe static testfence_single_threaded: Option<&'static AtomicBool>;
     static testfence_stack_end: *const *const usize;
 }
 
 pub fn is_glibc() -> bool {
     testfence_glibc != 0
+}
+
+/// False where libc does not say.
+pub fn is_single_threaded() -> bool {
+    testfence_single_threaded.is_some_and(|flag| flag.load(Relaxed))
 }
 
 pub fn environment() -> List {

@@ -14,9 +14,8 @@ pub type Returned = Result<usize, Errno>;
 /// Makes [`Args`] of up to six integers and pointers.
 macro_rules! args {
     ($($value:expr),*) => {{
-        let given: &[usize] = &[$($value as usize),*];
-        let args: $crate::os::linux::raw::Args = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
-        args
+        let [a, b, c, d, e, f, ..] = [$($value as usize,)* 0, 0, 0, 0, 0, 0];
+        [a, b, c, d, e, f]
     }};
 }
 pub(crate) use args;

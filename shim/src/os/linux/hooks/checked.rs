@@ -4,7 +4,7 @@ use core::ffi::{c_int, c_long};
 
 use testfence_policy::call::{At, OpenFlags, RESERVED};
 use testfence_policy::syscall::{self, Memory, SYS_SETXATTRAT};
-use testfence_policy::table::{Use, feature};
+use testfence_policy::table::Use;
 
 use super::Text;
 use crate::buffer::{PathBuffer, c_text, is_readable};
@@ -59,7 +59,9 @@ impl Wait {
         unsafe extern "C" {
             fn pthread_setcanceltype(kind: c_int, before: *mut c_int) -> c_int;
         }
-        let Self::Cancellable = self else { return call() };
+        if matches!(self, Self::Brief) || crate::os::linux::process::is_single_threaded() {
+            return call();
+        }
         let mut before = 0;
         // SAFETY: only a system call runs in between, and no frame of the shim has anything to drop.
         unsafe {
@@ -121,7 +123,7 @@ pub unsafe fn open(dir: c_int, path: Text, flags: c_int, mode: libc::mode_t) -> 
     let args = args![dir, path, flags, mode];
     // SAFETY: as the caller promises.
     unsafe {
-        let using = match (how.writes(), runs::any_has(feature::READ_ROOTS)) {
+        let using = match (how.writes(), runs::have_read_roots()) {
             (false, false) => return Wait::Cancellable.during(|| raw::call(libc::SYS_openat, args)),
             (false, true) => &[Use::READ][..],
             (true, false) => &[Use::OPEN],

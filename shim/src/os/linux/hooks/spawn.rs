@@ -123,7 +123,7 @@ unsafe fn check_child(program: Text, on_path: bool, actions: *const FileActions)
 
 /// Lends a shell command that puts the guard back into the environment, then runs `command`.
 /// Other threads may be using `environ`, so that stays as it is.
-unsafe fn with_mended_command<T>(command: Text, failure: T, with: impl FnOnce(Text) -> T) -> T {
+unsafe fn with_mended_command<T>(command: Text, failure: T, with: &dyn Fn(Text) -> T) -> T {
     // SAFETY: the caller gave libc this as a C string, and libc keeps `environ` a list of them.
     let found = unsafe { c_text(command).zip(Mending::of(null(), os::environment())) };
     let Some((text, mending)) = found else { return with(command) };
@@ -178,9 +178,9 @@ hooks! {
         spawn(check_child(name, true, actions), argv, envp, |envp| real!((pidfd, name, actions, how, argv, envp)))
     }
     fn system (command: Text) -> c_int {
-        with_mended_command(command, -1, |command| real!((command,)))
+        with_mended_command(command, -1, &|command| real!((command,)))
     }
     fn popen | _IO_popen (command: Text, mode: Text) -> *mut FILE {
-        with_mended_command(command, null_mut(), |command| real!((command, mode)))
+        with_mended_command(command, null_mut(), &|command| real!((command, mode)))
     }
 }
