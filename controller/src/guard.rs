@@ -151,7 +151,7 @@ impl Guard {
         let (leak, standing) = self.ledger.lock().unwrap().record(leak);
         if standing == Standing::New && self.judge.policy.settings.mode != Mode::Audit {
             self.blame.charge(&owner, leak);
-            self.files.set_status(status::LEAKED);
+            self.files.mark_leaked();
         }
     }
 

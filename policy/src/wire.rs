@@ -8,6 +8,8 @@ use crate::call::Call;
 /// The files in a run's directory.
 pub const SOCKET_FILE: &str = "socket";
 pub const TABLE_FILE: &str = "table";
+/// There once the run has had a leak. Looking for it is quicker than mapping the table.
+pub const LEAKED_FILE: &str = "leaked";
 
 pub const MAX_REQUEST_LEN: usize = 256 * 1024;
 pub const MAX_REPLY_LEN: usize = 16;

@@ -1,4 +1,4 @@
-"""Times each load unguarded, under testfence and under its peers. Start it through scripts/bench."""
+"""Times each load unguarded, under testfence and under its peers."""
 
 from __future__ import annotations
 

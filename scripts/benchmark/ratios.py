@@ -20,19 +20,23 @@ def median_with_interval(values: Sequence[float]) -> str:
     outside = 0
     while sum(math.comb(count, below) for below in range(outside + 2)) / 2**count <= 0.025:
         outside += 1
+    if count == 1:
+        return f"{ordered[0]:.2f}"
     digits = 3 if statistics.median(ordered) < 1.1 else 2
     middle, low, high = statistics.median(ordered), ordered[outside], ordered[-1 - outside]
     return f"{middle:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
 
 
-def interleave(timer: Timer, peers: Sequence[str], rounds: int) -> dict[str, list[float | None]]:
+def interleave(
+    timer: Timer, peers: Sequence[str], rounds: int, peer_rounds: int = PEER_ROUNDS
+) -> dict[str, list[float | None]]:
     """Times every tool in each round. The pair that matters swaps order, to cancel any drift."""
     times: dict[str, list[float | None]] = {tool: [] for tool in ["unguarded", "testfence", *peers]}
     timer("unguarded")
     timer("testfence")
     for number in range(rounds):
         pair = ["unguarded", "testfence"][:: 1 if number % 2 else -1]
-        for tool in [*pair, *(peers if number < PEER_ROUNDS else [])]:
+        for tool in [*pair, *(peers if number < peer_rounds else [])]:
             times[tool].append(timer(tool))
     if None in times["unguarded"] or None in times["testfence"]:
         sys.exit("a load failed, unguarded or under testfence")

@@ -78,7 +78,7 @@ def suites(stage: Stage, peers: Sequence[str], rounds: int) -> None:
             done, seconds = stage.run(tool, ["sh", "-c", load.script], own)
             return seconds if done.returncode == 0 else None
 
-        times = interleave(timer, peers, rounds)
+        times = interleave(timer, peers, rounds, peer_rounds=1)
         ratios = (ratio(times, tool) for tool in ["testfence", *peers])
         counts = (
             system_calls(stage, tool, load, environment) for tool in ("unguarded", "testfence")

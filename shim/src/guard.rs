@@ -78,7 +78,7 @@ pub fn tell(call: &Call) {
 
 /// The status that this process must exit with in place of its own, if it is a test that leaked.
 pub fn failure_at_exit() -> Option<i32> {
-    runs::active().filter(|run| run.says(status::LEAKED)).find_map(|run| match ask::ask(run, &Question::Exit)? {
+    runs::leaked().find_map(|run| match ask::ask(run, &Question::Exit)? {
         Answer::Reply(Reply::Fail(status)) => Some(status),
         Answer::Reply(Reply::Die) => os::die(),
         _ => None,

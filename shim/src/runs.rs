@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
 
 use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, RUNS_VARIABLE};
 use testfence_policy::table::{STATUS_LEN, Table, feature, status};
-use testfence_policy::wire::{Question, TABLE_FILE};
+use testfence_policy::wire::{LEAKED_FILE, Question, TABLE_FILE};
 
 use crate::ask::{self, Answer};
 use crate::buffer::Buffer;
@@ -59,6 +59,16 @@ fn listed() -> &'static [Run] {
 /// The runs that still guard this process, innermost first.
 pub fn active() -> impl Iterator<Item = &'static Run> + Clone {
     listed().iter().rev().filter(|run| !run.says(status::STOPPED))
+}
+
+/// The runs that have had a leak. Every exit asks, so this maps no table until there is one.
+pub fn leaked() -> impl Iterator<Item = &'static Run> {
+    let may_have_leaked = |run: &&Run| {
+        let mut path = Buffer::new();
+        run.file(LEAKED_FILE, &mut path).is_none()
+            || os::read_link(libc::AT_FDCWD, path.terminated(), &mut Buffer::new()) != Err(Errno(libc::ENOENT))
+    };
+    listed().iter().rev().filter(may_have_leaked).filter(|run| !run.says(status::STOPPED) && run.says(status::LEAKED))
 }
 
 /// Whether any run has this feature. One whose table can't be had may have all but the kernel lane.

@@ -5,10 +5,12 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::SystemTime;
 
 use rustix::fs::FlockOperation;
-use testfence_policy::wire::{SOCKET_FILE, TABLE_FILE};
+use testfence_policy::table::status;
+use testfence_policy::wire::{LEAKED_FILE, SOCKET_FILE, TABLE_FILE};
 
 use super::install::make_directory;
 
@@ -18,6 +20,7 @@ pub struct RunFiles {
     directory: PathBuf,
     /// Locked for as long as the controller lives, which is how `prune` tells.
     table: File,
+    leaked: Once,
 }
 
 pub fn new_run_id() -> String {
@@ -42,7 +45,7 @@ impl RunFiles {
         lock(&table)?;
         let socket = UnixListener::bind(directory.join(SOCKET_FILE))?;
         fs::set_permissions(directory.join(SOCKET_FILE), Permissions::from_mode(0o666))?;
-        Ok((Self { directory, table }, socket))
+        Ok((Self { directory, table, leaked: Once::new() }, socket))
     }
 
     pub fn directory(&self) -> &Path {
@@ -66,6 +69,14 @@ impl RunFiles {
     pub fn set_status(&self, word: usize) {
         // It overwrites what is there, so it needs no space.
         let _ = self.table.write_all_at(&1_u32.to_ne_bytes(), 4 * word as u64);
+    }
+
+    pub fn mark_leaked(&self) {
+        self.leaked.call_once(|| {
+            self.set_status(status::LEAKED);
+            // A link takes no space on a full disk, where a new file would.
+            let _ = fs::hard_link(self.table_path(), self.directory.join(LEAKED_FILE));
+        });
     }
 
     /// A file with no name, filled and ready to be read.

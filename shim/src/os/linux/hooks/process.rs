@@ -87,6 +87,11 @@ hooks! {
         real!()
     }
 
+    /// Mapped now, the tables need not be mapped again by each child on its way to an exec.
+    fn fork () -> pid_t {
+        runs::active().for_each(drop);
+        real!()
+    }
     fn _exit | _Exit (status: c_int) -> () { process::exit(guard::failure_at_exit().unwrap_or(status)) }
 
     fn syscall (number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long {
