@@ -31,6 +31,7 @@ NOT_NEEDED = {
     *("shm_open", "shm_unlink", "sem_open", "sem_unlink"),  # These make no file.
     *("chroot", "mount", "pivot_root"),  # There are no mount namespaces.
     *("__open", "__connect"),  # Here they are what the hooked functions call.
+    "fork",  # On Linux it only saves each child a mapping.
     "syscall",  # Deprecated, and Apple promises no numbers.
 }
 

@@ -6,7 +6,7 @@ use testfence_policy::wire::{Question, Reply};
 
 use crate::ask::{self, Answer};
 use crate::os::{self, Descriptor, Errno};
-use crate::{plain, runs};
+use crate::{environ, plain, runs};
 
 pub enum Outcome {
     /// Every run allows it, so it may carry a pass.
@@ -74,6 +74,22 @@ pub fn tell(call: &Call) {
     if !plain::is_plain(call) {
         runs::active().for_each(|run| drop(ask::about(run, call)));
     }
+}
+
+pub fn tell_of_setenv(name: &[u8], value: &[u8], replaces: bool) {
+    if !runs::any_has(feature::WATCHED_VARIABLES) || !replaces && environ::get(name).is_some() {
+        return;
+    }
+    let len = name.len() + 1 + value.len();
+    environ::with_scratch(len, |scratch| {
+        let bytes = name.iter().chain(b"=").chain(value);
+        // SAFETY: the scratch has room for `len` bytes, and all are written before they are read.
+        let entry = unsafe {
+            bytes.enumerate().for_each(|(index, &byte)| scratch.add(index).write(byte));
+            core::slice::from_raw_parts(scratch, len)
+        };
+        tell(&Call::SetVariable(entry));
+    });
 }
 
 /// The status that this process must exit with in place of its own, if it is a test that leaked.

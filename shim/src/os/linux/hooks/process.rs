@@ -5,12 +5,10 @@ use core::ffi::{c_int, c_long, c_ulong, c_void};
 use libc::pid_t;
 use testfence_policy::call::{Call, Recipient};
 use testfence_policy::syscall::is_checked;
-use testfence_policy::table::feature;
 
 use super::libc_calls::through_libc;
 use super::{Text, checked, fail, finish};
 use crate::buffer::c_text;
-use crate::environ::{self, with_scratch};
 use crate::os::Errno;
 use crate::os::linux::{process, raw};
 use crate::{guard, runs};
@@ -28,19 +26,6 @@ static DESTRUCTOR: extern "C" fn() = {
     }
     finish
 };
-
-fn tell_of_variable(name: &[u8], value: &[u8]) {
-    let len = name.len() + 1 + value.len();
-    with_scratch(len, |scratch| {
-        let bytes = name.iter().chain(b"=").chain(value);
-        // SAFETY: the scratch has room for `len` bytes, and all are written before they are read.
-        let entry = unsafe {
-            bytes.enumerate().for_each(|(index, &byte)| scratch.add(index).write(byte));
-            core::slice::from_raw_parts(scratch, len)
-        };
-        guard::tell(&Call::SetVariable(entry));
-    });
-}
 
 hooks! {
     fn kill (pid: pid_t, signal: c_int) -> c_int { sys!(SYS_kill, pid, signal) }
@@ -66,11 +51,8 @@ hooks! {
     }
 
     fn setenv (name: Text, value: Text, replace: c_int) -> c_int {
-        if runs::any_has(feature::WATCHED_VARIABLES)
-            && let (Some(name), Some(value)) = (c_text(name), c_text(value))
-            && (replace != 0 || environ::get(name).is_none())
-        {
-            tell_of_variable(name, value);
+        if let (Some(name), Some(value)) = (c_text(name), c_text(value)) {
+            guard::tell_of_setenv(name, value, replace != 0);
         }
         real!()
     }
