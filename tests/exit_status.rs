@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Gate, LANES, LEAKED, World, table};
+use crate::support::{LANES, LEAKED, World, table};
 
 fn check((mode, script, status): (&str, &str, i32)) {
     let world = World::new();
@@ -46,8 +46,8 @@ fn run_is_another_spelling_of_the_default_command() {
 
 fn is_passed_on((signal, name): (Signal, &str)) {
     let world = World::new();
-    let _gate = Gate::new(&world);
-    let script = format!("trap 'exit 9' {name}; touch ~/.acme; echo > started; read _ < $TMPDIR/gate");
+    // Not a blocking `read`: bash holds back the trap of a signal that comes just before one.
+    let script = format!("trap 'exit 9' {name}; touch ~/.acme; echo > started; while :; do sleep 0.02; done");
     let running = world.guarded(&[]).spawn(&["bash", "-c", &script]);
     world.wait_for("started");
     running.signal(signal);

@@ -67,6 +67,21 @@ table! { fails_alone;
 }
 
 #[test]
+fn a_test_whose_fixture_dies_of_the_leak_is_failed_and_no_error() {
+    let world = World::new();
+    world.copy_project("pytest-fixture-raises");
+    for workers in ["0", "1"] {
+        let run = pytest(world.guarded(&[]), &["-n", workers]);
+        run.assert_leak("write", &world.path("~/.acme"));
+        assert_eq!(listed(&run, &["FAILED"]), ["test_setup.py::test_leaks"], "{run}");
+        assert_eq!(listed(&run, &["ERROR"]), ["test_setup.py::test_is_broken"], "{run}");
+    }
+    assert!(!world.exists("~/.acme"));
+    pytest(world.unguarded(), &[]).assert_stdout_has("1 passed");
+    assert!(world.exists("~/.acme"));
+}
+
+#[test]
 fn unguarded_every_one_of_those_tests_leaks_and_none_fails() {
     let world = project();
     pytest(world.unguarded(), &[LEAKS]).assert_status(0);

@@ -56,6 +56,7 @@ def _fail(item: Any, report: Any, failure: Failure) -> None:
     else:
         report.outcome, report.longrepr = "failed", _describe(item, message)
     report.__dict__.pop("wasxfail", None)
+    report.testfence_leaked = True
     for kind, count in failure.counts.items():
         name = f"{_PROPERTY}.{kind}"
         count += sum(int(value) for key, value in item.user_properties if key == name)
@@ -126,6 +127,12 @@ class _Session:
         self.in_test, self.ending = True, "end"
         say("begin", item.nodeid)
         yield
+
+    def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
+        # A test whose own fixture died of a leak has failed, where pytest would call it an error.
+        if report.when == "setup" and hasattr(report, "testfence_leaked"):
+            return "failed", "F", "FAILED"
+        return None
 
     def _end_test(self) -> Failure | None:
         was_in_test, self.in_test = self.in_test, False
