@@ -13,7 +13,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use serde::{Deserialize, Serialize};
-use testfence_policy::wire::{Question, Request, SOCKET_FILE, TABLE_FILE};
+use testfence_policy::wire::{LEAKED_FILE, Question, Request, SOCKET_FILE, TABLE_FILE};
 
 use crate::config::project::Project;
 use crate::error::{Doing, Error, Result};
@@ -104,7 +104,8 @@ fn remove(directory: &Path) -> io::Result<()> {
     rustix::fs::unlink(directory.join(TABLE_FILE))?;
     rustix::fs::unlink(directory.join(SOCKET_FILE))?;
     rustix::fs::unlink(directory.join(NOTE_FILE))?;
-    // An adapter's files may keep it, for `prune` to remove.
+    // Only a run that leaked has this one, and an adapter's files may keep the directory.
+    let _ = rustix::fs::unlink(directory.join(LEAKED_FILE));
     let _ = rustix::fs::rmdir(directory);
     Ok(())
 }
