@@ -25,9 +25,7 @@ jobs:
       - name: Let the tests make user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install the tools that the tests drive
-        run: |
-          sudo env "PATH=$PATH" scripts/setup
-          sudo chown -R "$USER" target
+        run: sudo env "PATH=$PATH" scripts/setup --apt lint pytest tests
       - run: scripts/lint
       - run: scripts/test --no-fail-fast
 
@@ -58,8 +56,14 @@ jobs:
       - name: Install the toolchains
         run: |
           rustup target add aarch64-apple-darwin x86_64-apple-darwin aarch64-unknown-linux-gnu
-          sudo env "PATH=$PATH" scripts/setup platforms
-          sudo chown -R "$USER" target
-          GOBIN=$PWD/target/tools/actionlint/bin go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+          sudo env "PATH=$PATH" scripts/setup --apt platforms zig
       - run: .ci/steps/macos
       - run: .ci/steps/aarch64
+
+  workflows:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/steps/workflows
