@@ -8,17 +8,19 @@ import platform
 import tempfile
 from pathlib import Path
 
-from compare_suites import output
+from published import output
 
 from . import calls, suites
 from .stage import PEERS, Stage
 
 PARTS = {
     "calls": calls.calls,
+    "floor": calls.floor,
     "start": calls.start,
     "scaling": calls.scaling,
     "memory": calls.memory,
     "suites": suites.suites,
+    "per-test": suites.per_test,
 }
 
 
@@ -36,7 +38,7 @@ def main() -> None:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     if arguments.download:
-        if "suites" in parts:
+        if {"suites", "per-test"} & set(parts):
             suites.download_all()
         return
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import random
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from .ratios import duration, heading, interleave, median, ratio, row
+from .ratios import PEER_ROUNDS, duration, heading, interleave, median, ratio, row
 from .stage import Stage
 
 
@@ -22,7 +23,9 @@ class Load:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-def compare(stage: Stage, load: Load, peers: Sequence[str], rounds: int) -> None:
+def compare(
+    stage: Stage, load: Load, peers: Sequence[str], rounds: int, peer_rounds: int = PEER_ROUNDS
+) -> None:
     if not stage.blocks("testfence", load.program, load.environment):
         sys.exit(f"the guard that was to be timed does not block: {load.title}")
     command = [load.program, load.kind, load.directory, str(load.calls), str(load.processes)]
@@ -31,7 +34,7 @@ def compare(stage: Stage, load: Load, peers: Sequence[str], rounds: int) -> None
         done, _ = stage.run(tool, command, load.environment)
         return float(done.stdout) if done.returncode == 0 else None
 
-    times = interleave(timer, peers, rounds)
+    times = interleave(timer, peers, rounds, peer_rounds)
     each = duration(median(times["unguarded"]) / load.calls / load.processes)
     row(load.title, each, *(ratio(times, tool) for tool in ["testfence", *peers]))
 
@@ -59,11 +62,27 @@ def calls(stage: Stage, peers: Sequence[str], rounds: int) -> None:
     row("blocks a write to the home", *("yes" if blocks else "no" for blocks in blocked))
 
 
+def floor(stage: Stage, _peers: Sequence[str], rounds: int) -> None:
+    """Sets the static load beside sketches of a kernel lane that have no policy."""
+    stage.compile("round-trip", "-pthread", "-DBLIND", source="floor.c")
+    stage.compile("floor", "-pthread", source="floor.c")
+    static = replace(writing(stage), program=stage.compile("static", "-static"))
+    heading("Floor", "load", "unguarded, each", "testfence", "floor", "round trips alone")
+    compare(stage, static, ["floor", "round-trip"], rounds, peer_rounds=rounds)
+
+
 def start(stage: Stage, peers: Sequence[str], rounds: int) -> None:
     tools = ["unguarded", "testfence", *peers]
-    times = [[stage.run(tool, ["/bin/true"])[1] for tool in tools] for _ in range(10 * rounds)]
+    times: dict[str, list[float | None]] = {tool: [] for tool in tools}
+    shuffler = random.Random(0)
+    for _ in range(10 * rounds):
+        # What ran just before shows in so short a time.
+        for tool in shuffler.sample(tools, len(tools)):
+            times[tool].append(stage.run(tool, ["/bin/true"])[1])
     heading("Start-up", "load", *tools)
-    row("wrapping `true`", *(duration(median(column)) for column in zip(*times)))
+    row("wrapping `true`", *(duration(median(times[tool])) for tool in tools))
+    if "bubblewrap" in peers:
+        row("against bubblewrap", *(ratio(times, tool, "bubblewrap") for tool in tools))
 
 
 def scaling(stage: Stage, _peers: Sequence[str], rounds: int) -> None:

@@ -43,8 +43,8 @@ def interleave(
     return times
 
 
-def ratio(times: dict[str, list[float | None]], tool: str) -> str:
-    pairs = [(own, base) for own, base in zip(times[tool], times["unguarded"]) if own and base]
+def ratio(times: dict[str, list[float | None]], tool: str, against: str = "unguarded") -> str:
+    pairs = [(own, base) for own, base in zip(times[tool], times[against]) if own and base]
     if len(pairs) < len(times[tool]):
         return "fails"
     return median_with_interval([own / base for own, base in pairs])

@@ -15,7 +15,8 @@ PEERS = ["bubblewrap", "sandlock", "strace", "proot"]
 
 class Stage:
     def __init__(self, root: Path, testfence: Path) -> None:
-        self.root, self.testfence = root, testfence
+        # As if installed. The linker leaves its output in pages that are slower to map.
+        self.root, self.testfence = root, Path(shutil.copy(testfence, root / "installed"))
         self.home, self.project, self.temp = root / "home", root / "project", root / "tmp"
         for directory in (self.home, self.project, self.temp):
             directory.mkdir()
@@ -26,18 +27,23 @@ class Stage:
             "LANG": "C.UTF-8",
         }
 
-    def compile(self, name: str, *flags: str) -> str:
+    def compile(self, name: str, *flags: str, source: str = "loads.c") -> str:
         program = self.root / name
-        source = Path(__file__).with_name("loads.c")
-        subprocess.run(["gcc", "-O2", *flags, source, "-o", program], check=True)
+        path = Path(__file__).with_name(source)
+        subprocess.run(["gcc", "-O2", *flags, path, "-o", program], check=True)
         return str(program)
 
     def wrapper(self, tool: str) -> list[str]:
-        """Each peer is set up as closely as it can be to testfence's default policy."""
+        """Each peer is set up as closely as it can be to testfence's default policy.
+
+        A program that was compiled here is a tool too.
+        """
         if tool == "unguarded":
             return []
         if tool == "testfence":
             return [str(self.testfence), "--"]
+        if (self.root / tool).is_file():
+            return [str(self.root / tool)]
         writable = [str(self.project), str(self.temp)]
         words = {
             "bubblewrap": ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]

@@ -6,8 +6,9 @@ import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from compare_suites import SUITES, download, output
+from published import SUITES, download, output, use_vendored_crates
 
 from .ratios import duration, heading, interleave, median, ratio, row
 from .stage import Stage
@@ -50,10 +51,7 @@ def prepare(stage: Stage, load: Load) -> dict[str, str]:
     (stage.project / "test_empty.py").write_text(empty)
     cargo = stage.project / ".cargo"
     cargo.mkdir(exist_ok=True)
-    (cargo / "config.toml").write_text(
-        '[source.crates-io]\nreplace-with = "vendor"\n'
-        f'[source.vendor]\ndirectory = "{folder}/vendor"\n'
-    )
+    use_vendored_crates(cargo, folder)
     rust = output("rustc", "--print", "sysroot").strip()
     return {"PATH": f"{folder}/venv/bin:{rust}/bin:/usr/bin:/bin", "CARGO_HOME": str(cargo)}
 
@@ -89,3 +87,18 @@ def suites(stage: Stage, peers: Sequence[str], rounds: int) -> None:
             *ratios,
             "; ".join(f"{n:,}" for n in counts),
         )
+
+
+def per_test(stage: Stage, _peers: Sequence[str], rounds: int) -> None:
+    """Splits what the adapter adds to an empty test."""
+    load = LOADS[-1]
+    environment = prepare(stage, load)
+    shutil.copy(Path(__file__).with_name("per_test.py"), stage.project)
+    runs = []
+    for _ in range(rounds):
+        done, _seconds = stage.run("testfence", [*load.script.split(), "-pper_test"], environment)
+        done.check_returncode()
+        runs.append([float(word) for word in done.stdout.rpartition("per test:")[2].split()])
+    parts = [(bare, hooks - bare, whole - hooks) for bare, hooks, whole in runs]
+    heading("One empty test", "pytest itself", "the adapter's hooks", "its three messages")
+    row(*(duration(median(column)) for column in zip(*parts)))
