@@ -1,6 +1,6 @@
 """Checks a macOS build of the shim against its source, and the source against Apple's SDK.
 
-    scripts/cross target/tools/venv/bin/python scripts/check_macos.py LIBRARY
+    scripts/cross python3 scripts/check_macos.py LIBRARY
 
 The headers and libSystem's list of exports are the ones that zig ships.
 """
@@ -32,6 +32,7 @@ NOT_NEEDED = {
     *("chroot", "mount", "pivot_root"),  # There are no mount namespaces.
     *("__open", "__connect"),  # Here they are what the hooked functions call.
     "fork",  # On Linux it only saves each child a mapping.
+    "access",  # On Linux it only offers a message to the journal.
     "syscall",  # Deprecated, and Apple promises no numbers.
 }
 

@@ -66,7 +66,7 @@ fn a_missing_command_is_bad_usage() {
 }
 
 #[test]
-fn asking_for_help_or_the_version_is_not() {
+fn asking_for_help_or_the_version_is_not_bad_usage() {
     let world = World::new();
     world.testfence(&["--help"]).assert_status(0).assert_stdout_has("--mode");
     world.testfence(&["--version"]).assert_status(0).assert_stdout_has(env!("CARGO_PKG_VERSION"));

@@ -22,6 +22,8 @@ table! { explains;
     explain_allows_a_program: (&["--exec", "ls"], 0),
     explain_finds_a_program_live: (&["--exec", "kubectl"], LEAKED),
     explain_allows_an_address: (&["--connect", "192.0.2.7:443"], 0),
+    explain_allows_an_abstract_socket: (&["--connect", "@acme"], 0),
+    explain_finds_an_abstract_socket_live: (&["--live-connect", "@/tmp/acme", "--connect", "@/tmp/acme"], LEAKED),
     explain_finds_an_address_live: (&["--connect", "192.0.2.7:6379"], LEAKED),
 }
 

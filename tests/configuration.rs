@@ -1,6 +1,6 @@
 //! The policy file, variables and flags, and how they combine.
 
-use crate::support::{LANES, LEAKED, Report, STAND_IN_RAN, Server, TESTFENCE, World, table};
+use crate::support::{LANES, LEAKED, OWN_ERROR, Report, STAND_IN_RAN, Server, TESTFENCE, World, table};
 
 fn makes_data_live(policy: &str) {
     let world = World::new();
@@ -56,8 +56,8 @@ fn config_names_another_policy_file() {
 #[test]
 fn editing_the_policy_file_during_a_run_changes_nothing() {
     let world = World::new();
-    let run = world.guarded(&[]).sh(r#"echo "write.allow = '~'" > testfence.toml; touch ~/.acme"#);
-    run.assert_leak("write", &world.path("~/.acme"));
+    let script = r#"echo "write.allow = '~'" > testfence.toml; touch ~/.acme"#;
+    world.guarded(&[]).assert_stops("~/.acme", &["sh", "-c", script]);
 }
 
 #[test]
@@ -142,4 +142,32 @@ fn ten_thousand_rules_work() {
         let run = world.guarded(&["--lanes", lanes]).sh(script);
         assert_eq!(run.targets(), [world.path("~/allowed-5000"), world.path("data/live-4999")]);
     }
+}
+
+const PYPROJECT: &str = "[project]\nname = 'acme'\n\n[tool.testfence.write]\nlive = ['golden']\n";
+
+#[test]
+fn pyproject_serves_as_the_policy_from_a_subfolder_too() {
+    let world = World::new();
+    world.write("pyproject.toml", PYPROJECT);
+    world.write("golden/out", "precious");
+    world.write("sub/pyproject.toml", "[project]\nname = 'sub'\n");
+    let run = world.guarded(&[]).current_dir("sub").sh("echo x > ../golden/out");
+    run.assert_leak("write", &world.path("golden/out"));
+    assert_eq!(world.read("golden/out"), "precious");
+}
+
+#[test]
+fn testfence_toml_takes_the_place_of_pyproject() {
+    let world = World::new();
+    world.write("pyproject.toml", PYPROJECT);
+    world.write("testfence.toml", "");
+    world.guarded(&[]).run(&["mkdir", "golden"]).assert_clean();
+}
+
+#[test]
+fn a_wrong_key_in_pyproject_is_shown_with_its_line() {
+    let world = World::new();
+    world.write("pyproject.toml", PYPROJECT.replace("live", "liev"));
+    world.testfence(&["--", "true"]).assert_status(OWN_ERROR).assert_stderr_has("pyproject.toml:5");
 }

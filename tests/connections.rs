@@ -187,6 +187,19 @@ fn offline_makes_every_address_off_the_machine_live() {
                 assert_allowed(&launch, &["connect_to_own_listener", host, "0"], "ok");
             }
         });
+        call(&world.unguarded(), &["connect", REMOTE, "443"]).assert_stdout("ENETUNREACH");
+    });
+}
+
+#[test]
+fn offline_holds_where_any_address_can_be_bound() {
+    in_namespaces(|| {
+        let world = World::new();
+        world.prepare("ip address add 10.9.8.7/32 dev lo; echo 1 > /proc/sys/net/ipv4/ip_nonlocal_bind");
+        let launch = world.guarded(&["--offline"]);
+        assert_refused(&launch, &["connect", REMOTE, "443"], "192.0.2.7:443");
+        assert_allowed(&launch, &["connect_to_own_listener", "10.9.8.7", "0"], "ok");
+        call(&world.unguarded(), &["connect", REMOTE, "443"]).assert_stdout("ENETUNREACH");
     });
 }
 

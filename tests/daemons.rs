@@ -28,7 +28,7 @@ fn an_orphans_leak_is_the_runs() {
     let world = World::new();
     for lanes in LANES {
         let script = "(setsid sh -c 'sleep 0.05; mkdir ~/.acme' &) | cat";
-        world.guarded(&["--lanes", lanes]).sh(script).assert_leak("write", &world.path("~/.acme"));
+        world.guarded(&["--lanes", lanes]).assert_stops("~/.acme", &["sh", "-c", script]);
     }
 }
 

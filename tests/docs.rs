@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{TESTFENCE, World, repository};
+use crate::support::{World, in_namespaces, repository};
 
 struct Page {
     path: PathBuf,
@@ -84,20 +84,22 @@ fn every_policy_sample_is_accepted() {
 
 #[test]
 fn every_console_command_succeeds_and_prints_what_is_shown() {
-    for block in blocks("console") {
-        let world = World::new();
-        world.symlink(TESTFENCE, "~/bin/testfence");
-        assert!(block.starts_with("$ "), "a console block starts with a command:\n{block}");
-        for step in block[2..].split("\n$ ") {
-            let mut lines = step.lines();
-            let run = world.unguarded().sh(lines.next().unwrap());
-            run.assert_status(0);
-            for shown in lines {
-                let mut printed = run.stdout.lines().chain(run.stderr.lines());
-                assert!(printed.any(|line| reads_as(line, shown)), "no line {shown:?}{run}");
+    // One of them hits a ceiling, which kills.
+    in_namespaces(|| {
+        for block in blocks("console") {
+            let world = World::with_testfence_on_path();
+            assert!(block.starts_with("$ "), "a console block starts with a command:\n{block}");
+            for step in block[2..].split("\n$ ") {
+                let mut lines = step.lines();
+                let run = world.unguarded().sh(lines.next().unwrap());
+                run.assert_status(0);
+                for shown in lines {
+                    let mut printed = run.stdout.lines().chain(run.stderr.lines());
+                    assert!(printed.any(|line| reads_as(line, shown)), "no line {shown:?}{run}");
+                }
             }
         }
-    }
+    });
 }
 
 #[test]

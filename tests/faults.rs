@@ -38,7 +38,7 @@ fn wiping_the_temp_directories_leaves_the_guard_in_place() {
     in_namespaces(|| {
         let world = World::new();
         // What is wiped must be this test's own.
-        world.prepare("mount -t tmpfs tmpfs /var/tmp");
+        world.unguarded().sh("ls -A /var/tmp").assert_status(0).assert_stdout("");
         for lanes in LANES {
             let script = r#"rm -rf "${TMPDIR:?}"/* /var/tmp/*; touch file ~/.acme"#;
             let run = world.guarded(&["--lanes", lanes]).sh(script);
@@ -52,8 +52,8 @@ fn wiping_the_temp_directories_leaves_the_guard_in_place() {
 fn wiping_tmpdir_is_no_leak() {
     let world = World::new();
     for lanes in LANES {
-        let run = world.guarded(&["--lanes", lanes]).sh(r#"rm -rf "${TMPDIR:?}"; mkdir "$TMPDIR" ~/.acme"#);
-        run.assert_leak("write", &world.path("~/.acme"));
+        let script = r#"rm -rf "${TMPDIR:?}"; mkdir "$TMPDIR" ~/.acme"#;
+        world.guarded(&["--lanes", lanes]).assert_stops("~/.acme", &["sh", "-c", script]);
     }
 }
 
@@ -62,11 +62,11 @@ fn running_out_of_descriptors_lets_nothing_through_and_breaks_nothing() {
     let world = World::new();
     let corners = compile("corners", Build::Dynamic);
     for lanes in LANES {
-        let mkdir =
-            |place| world.guarded(&["--lanes", lanes]).run(&[&corners, "no_free_descriptors", &world.path(place)]);
-        mkdir(lanes).assert_clean().assert_stdout("ok");
-        let run = mkdir("~/.acme");
-        assert!(!world.exists("~/.acme"), "{run}");
+        let launch = world.guarded(&["--lanes", lanes]);
+        launch.run(&[&corners, "no_free_descriptors", &world.path(lanes)]).assert_clean().assert_stdout("ok");
+        launch
+            .assert_stops("~/.acme", &[&corners, "no_free_descriptors", &world.path("~/.acme")])
+            .assert_status(LEAKED);
     }
 }
 
@@ -100,8 +100,9 @@ fn serves_others_beside(client: &str) {
     let live = world.path("~/.acme");
     let command = ["python3", &fixture("python/bad_client.py"), client, "mkdir", &live];
     for lanes in ["shim", "both"] {
-        world.guarded(&["--lanes", lanes]).run(&command).assert_leak("write", &live);
+        world.guarded(&["--lanes", lanes]).assert_refuses(&live, &command);
     }
+    world.unguarded().assert_makes(&live, &["mkdir", &live]);
 }
 
 table! { serves_others_beside;
@@ -116,7 +117,7 @@ fn a_closed_standard_error_loses_neither_the_status_nor_the_report() {
     let world = World::new();
     for redirection in ["2>&-", "2> /dev/full", "<&- >&- 2>&-"] {
         let wrapper = format!(r#"exec "$@" {redirection}"#);
-        let run = world.guarded(&[]).under(&["sh", "-c", &wrapper, "sh"]).sh("mkdir ~/.acme; true");
-        run.assert_status(LEAKED).assert_leak("write", &world.path("~/.acme"));
+        let launch = world.guarded(&[]).under(&["sh", "-c", &wrapper, "sh"]);
+        launch.assert_stops("~/.acme", &["sh", "-c", "mkdir ~/.acme; true"]).assert_status(LEAKED);
     }
 }

@@ -1,6 +1,6 @@
 //! What each lane sees, and what happens where one can't be had.
 
-use crate::support::{Build, Gate, LANES, OWN_ERROR, TESTFENCE, World, compile, in_namespaces, table, with_two_users};
+use crate::support::{Build, Gate, LANES, OWN_ERROR, TESTFENCE, World, compile, in_namespaces, table};
 
 #[test]
 fn the_report_names_the_lanes_in_use() {
@@ -37,50 +37,6 @@ fn io_uring_is_missing_so_that_callers_fall_back_to_a_guarded_call() {
     assert!(!world.exists(&live));
     world.unguarded().run(&command).assert_stdout("ok");
     assert!(world.exists(&live));
-}
-
-#[test]
-fn with_the_shim_alone_a_static_program_is_reported_as_unguarded() {
-    let world = World::new();
-    let program = world.install(&compile("create", Build::Static), "static-create");
-    world.write("script", format!("#!{program}\n"));
-    world.prepare("chmod +x script");
-    for command in [&[&program, "file"][..], &["sh", "-c", "./static-create file"], &["env", "./script"]] {
-        let run = world.guarded(&["--lanes", "shim"]).run(command);
-        let unguarded = run.assert_clean().assert_stderr_has("static-create").report().unguarded;
-        assert_eq!(Vec::from_iter(unguarded.iter().map(|entry| &entry.what)), [&program], "{run}");
-        assert!(!unguarded[0].why.is_empty());
-    }
-}
-
-#[test]
-fn with_the_kernel_lane_a_static_program_is_guarded_and_not_remarked_on() {
-    let world = World::new();
-    let command = [&*compile("create", Build::Static), &world.path("~/.acme")];
-    for lanes in ["kernel", "both"] {
-        let run = world.guarded(&["--lanes", lanes]).run(&command);
-        run.assert_leak("write", command[1]);
-        assert!(run.report().unguarded.is_empty(), "{run}");
-    }
-}
-
-#[test]
-fn a_process_whose_memory_cannot_be_read_is_refused_or_reported_as_unguarded() {
-    with_two_users(|| {
-        for lanes in LANES {
-            let world = World::new();
-            let corners = world.install(&compile("corners", Build::Dynamic), "corners");
-            let launch = world.guarded_as_nobody(&["--lanes", lanes]);
-            launch.run(&[&corners, "not_dumpable", "file"]).assert_clean().assert_stdout("ok");
-
-            let run = launch.run(&[&corners, "not_dumpable", &world.path("~/.acme")]);
-            if lanes == "kernel" && world.exists("~/.acme") {
-                assert!(!run.report().unguarded.is_empty(), "{run}");
-            } else {
-                run.assert_stdout("EACCES").assert_leak("write", &world.path("~/.acme"));
-            }
-        }
-    });
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! End-to-end tests: real programs under the real binary.
 //!
 //! Each test works in a scratch [`support::World`], so it is harmless even if the guard is broken.
-//! `scripts/setup` installs the tools that they drive.
+//! `scripts/test` installs the tools that they drive.
 
-pub mod support;
+mod support;
 
 mod allowed;
 mod bad_input;
@@ -11,12 +11,15 @@ mod commands;
 mod configuration;
 mod connections;
 mod daemons;
+mod describing;
 mod docs;
 mod exit_status;
 mod exports;
 mod faults;
 mod incidents;
+mod init;
 mod isolation;
+mod journal;
 mod lanes;
 mod leaks;
 mod load;
@@ -33,8 +36,10 @@ mod roots;
 mod runners;
 mod signals;
 mod source_lines;
+mod start_and_stop;
 mod summary;
 mod survival;
 mod terminal;
 mod toolchains;
 mod transparency;
+mod unguarded;

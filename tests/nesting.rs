@@ -1,6 +1,6 @@
 //! In nested runs, both policies hold.
 
-use crate::support::{Build, LANES, Outcome, Report, TESTFENCE, World, compile};
+use crate::support::{Build, LANES, OWN_ERROR, Outcome, Report, TESTFENCE, World, compile};
 
 fn nested(world: &World, outer: &[&str], inner: &[&str], script: &str) -> (Outcome, Report) {
     let command = [&[TESTFENCE, "--json", "inner.json"], inner, &["--", "sh", "-c", script]].concat();
@@ -47,7 +47,18 @@ fn an_inner_run_cannot_loosen_the_outer_policy() {
 #[test]
 fn the_outer_kernel_lane_still_sees_a_static_program() {
     let world = World::new();
-    let script = format!("'{}' ~/.acme", compile("create", Build::Static));
-    let (outer, _) = nested(&world, &[], &[], &script);
-    outer.assert_leak("write", &world.path("~/.acme"));
+    let command = [&*compile("create", Build::Static), &world.path("~/.acme")];
+    world.guarded(&[]).assert_refuses("~/.acme", &[&[TESTFENCE, "--"][..], &command].concat());
+    world.unguarded().assert_makes("~/.acme", &command);
+}
+
+#[test]
+fn the_outermost_of_eight_runs_still_holds_and_a_ninth_is_an_error() {
+    let world = World::new();
+    let inside =
+        |runs: usize, script| [[TESTFENCE, "--allow", "~", "--"].repeat(runs), vec!["sh", "-c", script]].concat();
+    let launch = world.guarded(&["--lanes", "shim"]);
+    launch.assert_stops("~/.acme", &inside(7, "mkdir ~/.acme"));
+    launch.run(&inside(8, "touch ran")).assert_status(OWN_ERROR).assert_stderr_has("nested only 8 deep");
+    assert!(!world.exists("ran"));
 }

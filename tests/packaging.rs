@@ -1,18 +1,12 @@
-//! What the packages carry beside the binary, and the settings that make the guard a project's default.
+//! The pytest plugin, the npm launcher, the action, and the settings that make the guard a project's default.
 //! `.ci/steps/packages` installs the packages themselves.
 
-use crate::support::{LEAKED, Launch, OWN_ERROR, Outcome, TESTFENCE, Terminal, World, repository, table};
+use crate::support::{LEAKED, Launch, OWN_ERROR, Outcome, World, repository, table};
 
 const LEAKING_TEST: &str = "test_home.py::test_leaks";
 
-fn with_testfence_on_path() -> World {
-    let world = World::new();
-    world.symlink(TESTFENCE, "~/bin/testfence");
-    world
-}
-
 fn pytest_project() -> World {
-    let world = with_testfence_on_path();
+    let world = World::with_testfence_on_path();
     world.copy_project("pytest-plugin");
     world.install(&repository("packaging/python/pytest_testfence.py"), "$WORLD/site/pytest_testfence.py");
     world
@@ -56,7 +50,7 @@ fn no_testfence_overrules_addopts() {
 #[test]
 fn the_plugin_restarts_pytest_before_conftest_runs() {
     let world = pytest_project();
-    world.write("conftest.py", "import os\nos.system('touch ~/early')\n");
+    world.copy_project("pytest-plugin-conftest");
     let run = with_plugin(&world).run(&["pytest", "-k", "clean"]);
     assert_stopped_by_one_run(&world, run.assert_status(LEAKED), "~/early");
 }
@@ -64,7 +58,7 @@ fn the_plugin_restarts_pytest_before_conftest_runs() {
 #[test]
 fn the_plugin_keeps_the_interpreters_options() {
     let world = pytest_project();
-    world.write("test_flag.py", "import sys\n\ndef test_flag():\n    assert sys._xoptions['acme']\n");
+    world.copy_project("pytest-plugin-options");
     let run = with_plugin(&world).run(&["python", "-X", "acme", "-m", "pytest", "test_flag.py"]);
     run.assert_status(0).assert_stderr_has("testfence: no leaks");
 }
@@ -88,7 +82,7 @@ fn the_plugin_runs_no_test_if_the_program_is_missing() {
 
 #[test]
 fn a_runner_in_cargos_configuration_guards_a_plain_cargo_test() {
-    let world = with_testfence_on_path();
+    let world = World::with_testfence_on_path();
     world.copy_project("source-lines/rust");
     world.write(".cargo/config.toml", "[target.'cfg(unix)']\nrunner = \"testfence --\"\n");
     let run = world.unguarded().run(&["cargo", "test", "--offline", "--lib"]);
@@ -98,7 +92,7 @@ fn a_runner_in_cargos_configuration_guards_a_plain_cargo_test() {
 
 #[test]
 fn goflags_guards_a_plain_go_test() {
-    let world = with_testfence_on_path();
+    let world = World::with_testfence_on_path();
     world.copy_project("go-kubeconfig");
     world.write("~/.kube/config", "precious");
     let run = world.unguarded().env("GOFLAGS", "-exec=testfence").run(&["go", "test", "-vet=off"]);
@@ -115,7 +109,7 @@ fn the_npm_launcher_names_the_package_that_it_lacks() {
 
 #[test]
 fn the_action_runs_its_script_under_guard_with_its_options() {
-    let world = with_testfence_on_path();
+    let world = World::with_testfence_on_path();
     let launch = world
         .unguarded()
         .env("TESTFENCE_ACTION_OPTIONS", "--allow '~/with space'\n# a comment")
@@ -123,106 +117,4 @@ fn the_action_runs_its_script_under_guard_with_its_options() {
     let run = launch.run(&[&repository("packaging/action/run")]);
     assert_stopped_by_one_run(&world, run.assert_status(LEAKED), "~/leaked");
     assert!(world.exists("~/with space"));
-}
-
-fn check_completion((words, expected): (&str, &str)) {
-    let script = format!(
-        "eval \"$(testfence completions bash)\"; COMP_WORDS=(testfence {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-        _testfence testfence \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[*]}}\""
-    );
-    with_testfence_on_path().unguarded().run(&["bash", "-c", &script]).assert_stdout(expected);
-}
-
-table! { check_completion;
-    bash_completes_a_command: ("expl", "explain"),
-    bash_completes_an_option_with_no_command_before_it: ("--protect", "--protect-checkout"),
-    bash_completes_an_options_value: ("run --mode tr", "tripwire"),
-}
-
-#[test]
-fn each_shell_has_completions_and_an_unknown_one_is_an_error() {
-    let world = World::new();
-    for shell in ["zsh", "fish", "elvish", "powershell"] {
-        world.testfence(&["completions", shell]).assert_status(0).assert_stdout_has("protect-checkout");
-    }
-    world.testfence(&["completions", "csh"]).assert_status(OWN_ERROR).assert_stderr_has("bash");
-}
-
-#[test]
-fn the_man_page_renders_and_has_every_option() {
-    let world = with_testfence_on_path();
-    let page = world.unguarded().env("MANWIDTH", "1000").sh("testfence man | man --warnings -l -");
-    assert_eq!(page.assert_status(0).stderr, "");
-    let help = world.unguarded().sh("testfence run -h; testfence explain -h; testfence stop -h").stdout;
-    let options = help.lines().filter_map(|line| line.split_whitespace().next()?.split('[').next());
-    for option in options.filter(|word| word.starts_with("--")).chain(["--live-exec <NAME>", "EXIT STATUS"]) {
-        page.assert_stdout_has(option);
-    }
-}
-
-const VALIDATE: &str = "import json, sys, tomllib, jsonschema
-jsonschema.validate(tomllib.load(open('testfence.toml', 'rb')), json.load(sys.stdin))";
-
-fn check_schema((policy, is_valid): (&str, bool)) {
-    let world = with_testfence_on_path();
-    world.write("testfence.toml", policy);
-    let validated = world.unguarded().env("VALIDATE", VALIDATE).sh("testfence schema | python -c \"$VALIDATE\"");
-    if is_valid {
-        validated.assert_status(0);
-    } else {
-        validated.assert_stderr_has("ValidationError");
-    }
-    world.testfence(&["policy"]).assert_status(if is_valid { 0 } else { OWN_ERROR });
-}
-
-table! { check_schema;
-    the_schema_takes_lists_lone_strings_and_ports: ("mode = 'audit'\nwrite.live = 'data'\nconnect.allow = [5432, 'localhost:80']", true),
-    the_schema_refuses_an_unknown_key: ("write.alow = ['data']", false),
-    the_schema_refuses_an_unknown_mode: ("mode = 'warn'", false),
-    the_schema_refuses_a_number_for_a_path: ("write.live = [1]", false),
-}
-
-#[test]
-fn the_schema_takes_the_policy_that_testfence_prints() {
-    let world = World::new();
-    check_schema((&world.testfence(&["policy"]).assert_status(0).stdout, true));
-}
-
-#[test]
-fn no_color_takes_the_colour_out_of_a_report_on_a_terminal() {
-    let world = World::new();
-    let mut terminal = Terminal::open(&world);
-    terminal.enter("TERM=xterm $FENCE -- touch ~/.acme").expect("leak:\x1b[0m (outside").expect_prompt();
-    terminal
-        .enter("TERM=xterm NO_COLOR=1 $FENCE -- touch ~/.acme")
-        .expect("\nleak: (outside any test)\r\n  write    ~/");
-    terminal.expect("testfence: 1 leak outside any test");
-}
-
-const PYPROJECT: &str = "[project]\nname = 'acme'\n\n[tool.testfence.write]\nlive = ['golden']\n";
-
-#[test]
-fn pyproject_serves_as_the_policy_from_a_subfolder_too() {
-    let world = World::new();
-    world.write("pyproject.toml", PYPROJECT);
-    world.write("golden/out", "precious");
-    world.write("sub/pyproject.toml", "[project]\nname = 'sub'\n");
-    let run = world.guarded(&[]).current_dir("sub").sh("echo x > ../golden/out");
-    run.assert_leak("write", &world.path("golden/out"));
-    assert_eq!(world.read("golden/out"), "precious");
-}
-
-#[test]
-fn testfence_toml_takes_the_place_of_pyproject() {
-    let world = World::new();
-    world.write("pyproject.toml", PYPROJECT);
-    world.write("testfence.toml", "");
-    world.guarded(&[]).run(&["mkdir", "golden"]).assert_clean();
-}
-
-#[test]
-fn a_wrong_key_in_pyproject_is_shown_with_its_line() {
-    let world = World::new();
-    world.write("pyproject.toml", PYPROJECT.replace("live", "liev"));
-    world.testfence(&["--", "true"]).assert_status(OWN_ERROR).assert_stderr_has("pyproject.toml:5");
 }

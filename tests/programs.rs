@@ -16,9 +16,10 @@ fn programs_that_act_on_live_systems_are_live() {
 fn an_allowed_program_runs_and_stays_guarded() {
     let world = World::new();
     let helm = world.install("/usr/bin/touch", "~/bin/helm");
-    let run = world.guarded(&["--allow-exec", "helm"]).run(&[&helm, "file", &world.path("~/.acme")]);
-    run.assert_leak("write", &world.path("~/.acme"));
+    let command = [&helm, "file", &world.path("~/.acme")];
+    world.guarded(&["--allow-exec", "helm"]).assert_refuses("~/.acme", &command);
     assert!(world.exists("file"));
+    world.unguarded().assert_makes("~/.acme", &command);
 }
 
 #[test]
@@ -37,4 +38,36 @@ fn a_symlink_that_the_run_makes_to_the_real_program_is_no_fake() {
     let kubectl = world.stand_in("~/bin/kubectl");
     let run = world.guarded(&[]).sh("ln -s ~/bin/kubectl kubectl; ./kubectl");
     run.assert_stdout("").assert_leak("exec", &kubectl);
+}
+
+#[test]
+fn a_program_in_a_cache_is_a_fake_only_if_that_is_in_a_temp_directory() {
+    let world = World::new();
+    let [fake, real] = ["$TMPDIR/target", "~/target"].map(|cache| {
+        let program = world.stand_in(&format!("{cache}/tmp/kubectl"));
+        world.guarded(&[]).env("CARGO_TARGET_DIR", &world.path(cache)).run(&[&program])
+    });
+    fake.assert_clean().assert_stdout(STAND_IN_RAN);
+    real.assert_stdout("").assert_blocked("exec", &world.path("~/target/tmp/kubectl"));
+}
+
+#[test]
+fn the_command_itself_is_found_on_the_path_that_it_will_have() {
+    let world = World::new();
+    let deploy = world.stand_in("~/other/deploy");
+    world.write("testfence.toml", format!("tier.one.env.PATH = '{}'", world.path("~/other")));
+    let launch = world.guarded(&["--lanes", "shim", "--tier", "one"]).env("PATH", &world.path("~/bin"));
+    launch.run(&["deploy"]).assert_clean().assert_stdout(STAND_IN_RAN);
+    launch.options(&["--live-exec", "deploy"]).run(&["deploy"]).assert_stdout("").assert_blocked("exec", &deploy);
+}
+
+#[test]
+fn a_rule_that_opens_a_protected_checkout_changes_no_fake() {
+    for home in ["~", "$WORLD/elsewhere"] {
+        let world = World::new();
+        let real = world.stand_in(".venv/bin/aws");
+        let launch = world.guarded(&["--protect-checkout", "--allow", "."]).env("HOME", &world.path(home));
+        launch.sh("cp .venv/bin/aws kubectl; ./kubectl").assert_clean().assert_stdout(STAND_IN_RAN);
+        launch.run(&[&real]).assert_stdout("").assert_blocked("exec", &real);
+    }
 }

@@ -126,3 +126,23 @@ fn strict_and_the_policy_file_protect_the_checkout_too() {
     world.write("testfence.toml", "write.protect-checkout = true");
     world.guarded(&[]).assert_live("src/main.c");
 }
+
+#[test]
+fn testfence_cwd_is_the_remedy_for_a_write_to_a_protected_checkout() {
+    let world = World::new();
+    world.copy_project("protected-checkout");
+    world.commit();
+    world.prepare("git worktree add -q ../linked");
+    for (checkout, base_temp) in [("code/project", "$TMPDIR/base"), ("code/linked", "~/code/linked/base")] {
+        let launch = world.guarded(&["--protect-checkout"]).current_dir(&format!("~/{checkout}"));
+        let run = launch.run(&["pytest", "--basetemp", &world.path(base_temp)]);
+        run.assert_stdout_has("2 failed, 3 passed").assert_stdout_has("testfence_cwd fixture");
+        let made = format!("{checkout}/generated");
+        let tests = ["test_checkout.py::test_generates_in_place", "test_checkout.py::test_the_fixture_weakens_nothing"];
+        run.assert_blamed(&world, &tests.map(|test| (&*made, test)));
+        assert!(!world.exists(&format!("~/{made}")));
+    }
+    world.write(".gitignore", "build/\n");
+    world.guarded(&["--protect-checkout"]).sh("rm -rf build").assert_clean();
+    world.guarded(&["--protect-checkout"]).sh("mkdir base; true").assert_status(LEAKED);
+}

@@ -178,7 +178,6 @@ fn a_suite_can_start_pytest_with_its_own_pythonpath() {
 #[test]
 fn the_users_own_pythonpath_and_plugins_are_kept() {
     let world = project();
-    world.write("plugins/mine.py", "print('my plugin')");
     let launch = world.guarded(&[]).env("PYTHONPATH", "plugins").env("PYTEST_PLUGINS", "mine");
     let run = pytest(launch, &["-s", SWALLOWS]);
     assert_eq!(failures(run.assert_stdout_has("my plugin")), [SWALLOWS]);

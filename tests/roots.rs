@@ -36,8 +36,9 @@ fn roots_are_fixed_when_the_run_begins() {
     let world = World::new();
     let script = r#"real=$HOME; export HOME=$TMPDIR KUBECONFIG=$TMPDIR/kube
                     touch "$KUBECONFIG" ~/.acme "$real/.acme""#;
-    world.guarded(&[]).sh(script).assert_leak("write", &world.path("~/.acme"));
+    world.guarded(&[]).assert_refuses("~/.acme", &["sh", "-c", script]);
     assert!(world.exists("$TMPDIR/kube") && world.exists("$TMPDIR/.acme"));
+    world.unguarded().assert_makes("~/.acme", &["sh", "-c", script]);
 }
 
 #[test]
@@ -205,24 +206,76 @@ fn only_dotfiles_are_live_in_a_home_that_is_the_project_or_a_temp_directory() {
 }
 
 #[test]
+fn a_rust_temp_name_is_no_dotfile_in_a_home_that_is_a_temp_directory() {
+    let world = World::new();
+    let launch = world.guarded(&[]).env("HOME", &world.path("$TMPDIR"));
+    launch.assert_writable("$TMPDIR/.tmpAb3dEf/file");
+    launch.assert_live("$TMPDIR/.tmux.conf");
+    world.guarded(&[]).assert_live("~/.tmpAb3dEf/file");
+}
+
+#[test]
+fn a_variable_that_names_the_home_leaves_it_its_own_rule() {
+    let world = World::new();
+    assert_eq!(world.guarded(&[]).env("ZDOTDIR", &world.path("~")).assert_live("~/.zshrc").rule, "~");
+}
+
+#[test]
 fn the_runs_own_files_are_live() {
     let world = World::new();
-    let run = world.guarded(&[]).sh(r#"rm "${TESTFENCE_RUNS:?}/socket"; touch ~/.acme"#);
+    let script = r#"cd "${TESTFENCE_RUNS:?}" || exit; rm socket; ls socket; touch ~/.acme"#;
+    let run = world.guarded(&[]).sh(script);
+    assert!(run.assert_stdout("socket").report().leaks.iter().all(|leak| leak.blocked), "{run}");
+    assert!(!world.exists("~/.acme"), "{run}");
     let targets = run.targets();
     assert!(targets.iter().any(|target| target.ends_with("/socket")), "{run}");
     assert!(targets.contains(&world.path("~/.acme")), "{run}");
+
+    world.write("$TMPDIR/socket", "");
+    world.unguarded().env("TESTFENCE_RUNS", &world.path("$TMPDIR")).sh(script).assert_stdout("");
+    assert!(world.exists("~/.acme"));
 }
 
 #[test]
 fn depth_alone_changes_no_verdict() {
     let world = World::new();
     // Thirty levels of 200 bytes are more than PATH_MAX.
-    let descend = "for _ in {1..30}; do d=$(printf %0200d 0); mkdir -p $d; cd $d; done; echo x > file";
-    world.unguarded().current_dir("~").run(&["bash", "-ec", descend]).assert_status(0);
+    let descend =
+        |last: &str| format!("for _ in {{1..30}}; do d=$(printf %0200d 0); [ -d $d ] || mkdir $d; cd $d; done; {last}");
+    let in_the_home = |last| world.unguarded().current_dir("~").run(&["bash", "-ec", &descend(last)]);
+    in_the_home("echo precious > file").assert_status(0);
     for lanes in LANES {
-        let launch = world.guarded(&["--lanes", lanes]);
-        launch.run(&["bash", "-ec", descend]).assert_clean();
-        let run = launch.run(&["bash", "-ec", &format!("cd; {}", descend.replace("mkdir -p $d;", ""))]);
-        assert_eq!(run.assert_failed().only_leak().kind, "write");
+        let (launch, command) = (world.guarded(&["--lanes", lanes]), ["bash", "-ec", &descend("echo x > file")]);
+        launch.run(&command).assert_clean();
+        let run = launch.run(&["bash", "-ec", &format!("cd; {}", command[2])]);
+        let leak = run.assert_failed().only_leak();
+        assert!(leak.kind == "write" && leak.blocked, "{run}");
     }
+    in_the_home("cat file").assert_stdout("precious");
+}
+
+#[test]
+fn the_runs_socket_is_kept_in_every_mode_whichever_thread_starts_first() {
+    let world = World::new();
+    for _ in 0..30 {
+        let run = world.guarded(&["--mode", "audit"]).sh(r#"cd "${TESTFENCE_RUNS:?}" && rm socket; ls socket"#);
+        assert!(run.assert_stdout("socket").only_leak().blocked, "{run}");
+    }
+}
+
+#[test]
+fn python_2_may_write_its_bytecode_beside_the_adapter() {
+    let script = r#"cd "${PYTHONPATH:?}" && : > sitecustomize.pyo && rm sitecustomize.pyo"#;
+    World::new().guarded(&[]).sh(script).assert_clean();
+}
+
+#[test]
+fn moving_a_directory_onto_an_empty_one_fills_no_live_root() {
+    let world = World::new();
+    world.write("staged/a.db", "");
+    world.mkdir("data");
+    let launch = world.guarded(&["--live", "data/*.db"]);
+    launch.sh("mv -T staged data").assert_blocked("write", &world.path("data/a.db"));
+    assert!(!world.exists("data/a.db"));
+    world.unguarded().assert_makes("data/a.db", &["mv", "-T", "staged", "data"]);
 }

@@ -9,9 +9,9 @@ use crate::support::{LANES, LEAKED, Outcome, World, table};
 /// For each leak, by the last name in its target.
 type Lines = BTreeMap<String, Option<String>>;
 
-fn project(language: &str) -> World {
+fn project(folder: &str) -> World {
     let world = World::new();
-    world.copy_project(&format!("source-lines/{language}"));
+    world.copy_project(&format!("source-lines/{folder}"));
     world.stand_in("~/bin/kubectl");
     world.stand_in("~/bin/helm");
     world
@@ -28,7 +28,7 @@ fn marked(world: &World) -> Lines {
 }
 
 fn reported(run: &Outcome) -> Lines {
-    let report: Value = serde_json::from_str(run.assert_failed().json.as_ref().unwrap()).unwrap();
+    let report = run.assert_failed().json();
     let entry = |leak: &Value| {
         let name = leak["target"].as_str().unwrap().rsplit('/').next().unwrap();
         (name.to_owned(), leak["at"].as_str().map(str::to_owned))
@@ -80,17 +80,14 @@ fn garbled_debug_information_costs_only_the_line() {
 
 #[test]
 fn a_child_program_is_not_given_its_parents_line() {
-    let world = World::new();
-    world.write("main.py", "import os\nos.system('echo x > ~/direct')\n");
+    let world = project("child");
     let run = world.guarded(&[]).run(&["python3", "main.py"]);
     assert_eq!(reported(&run), Lines::from([("direct".to_owned(), None)]));
 }
 
 #[test]
 fn a_script_of_a_virtualenv_in_the_project_is_not_the_projects() {
-    let world = World::new();
-    world.write("venv/pyvenv.cfg", "");
-    world.write("venv/bin/tool", "import os\nos.mkdir(os.path.expanduser('~/direct'))\n");
+    let world = project("virtualenv");
     let run = world.guarded(&[]).run(&["python3", "venv/bin/tool"]);
     assert_eq!(reported(&run), Lines::from([("direct".to_owned(), None)]));
 }
@@ -100,14 +97,13 @@ fn a_program_that_was_rebuilt_during_the_run_is_read_again() {
     let world = project("c");
     let script = "gcc -g -no-pie -pthread main.c && HOME=~/bin ./a.out; cp main.c moved.c; gcc -g -no-pie -pthread moved.c && ./a.out";
     let run = world.guarded(&[]).sh(script);
-    let json = run.assert_status(LEAKED).json.as_ref().unwrap();
+    let json = run.assert_status(LEAKED).report_text();
     assert_eq!((json.matches("\"main.c:").count(), json.matches("\"moved.c:").count()), (4, 4), "{run}");
 }
 
 #[test]
 fn pytest_shows_the_line_in_the_tests_failure() {
     let world = project("python");
-    world.write("test_store.py", "from acme import store\n\ndef test_saves():\n    store.save('direct')\n");
     let line = marked(&world)["direct"].clone().unwrap();
     let run = world.guarded(&[]).env("PYTHONPATH", "env/site-packages").run(&["pytest"]);
     run.assert_stdout_has(&format!("at       {line}")).assert_stderr_has(&format!("at       {line}"));

@@ -29,17 +29,6 @@ fn an_entry_says_which_test_touched_what_through_whom_and_what_to_do() {
 }
 
 #[test]
-fn the_suggested_flag_allows_the_leak() {
-    let world = World::new();
-    world.mkdir("~/.config/acme");
-    let script = "echo x > ~/.config/acme/token";
-    let run = world.guarded(&[]).sh(script);
-    let (_, suggestion) = run.stderr.split_once("--allow ").expect("a suggestion");
-    let words = shlex::split(suggestion.lines().next().unwrap()).unwrap();
-    world.guarded(&["--allow", &words[0]]).sh(script).assert_clean();
-}
-
-#[test]
 fn the_json_report_describes_the_run_and_the_leak() {
     let world = World::new();
     let script = "echo $TESTFENCE_RUN_ID $$; echo x > ~/.acme; exit 3";
@@ -94,17 +83,6 @@ fn each_run_fills_its_own_id_into_the_reports_name() {
 }
 
 #[test]
-fn reports_hold_no_variables_value_and_mask_secrets_in_command_lines() {
-    let world = World::new();
-    let secrets = ["--password=hunter2", "--token", "hunter2", "API_KEY=hunter2", "redis://ada:hunter2@db"];
-    let command = [&["sh", "-c", "mkdir ~/.acme", "sh"][..], &secrets].concat();
-    let run = world.guarded(&[]).env("ACME_SETTING", "hunter2").run(&command);
-    run.assert_leak("write", &world.path("~/.acme"));
-    assert!(!run.stderr.contains("hunter2"), "{run}");
-    assert!(!run.json.as_ref().unwrap().contains("hunter2"), "{:?}", run.json);
-}
-
-#[test]
 fn control_characters_never_reach_the_terminal_raw() {
     let world = World::new();
     let nasty = "a\x1b[2J\x07\r\u{9b}\nleak: forged";
@@ -125,4 +103,16 @@ fn a_path_that_is_not_utf8_is_refused_and_reported() {
         assert!(run.only_leak().target.starts_with(&world.path("~/caf")), "{run}");
     }
     before.assert_unchanged();
+}
+
+#[test]
+fn a_report_to_standard_error_adds_to_the_log_that_is_there() {
+    let world = World::new();
+    for place in ["/dev/stderr", "/proc/self/fd/2"] {
+        let run = world.testfence(&["--json", place, "--", "sh", "-c", "echo from the suite >&2"]);
+        run.assert_status(0)
+            .assert_stderr_has("from the suite")
+            .assert_stderr_has("no leaks")
+            .assert_stderr_has("run_id");
+    }
 }

@@ -12,12 +12,9 @@ fn assert_guarded(world: &World, lanes: &[&str], command: &[&str]) {
         launch.run(&[command, &[&allowed]].concat()).assert_clean().assert_stdout_has("ok\n");
         assert!(world.exists(&allowed));
 
-        let run = launch.run(&[command, &[&live]].concat());
-        assert!(!world.exists(&live), "{run}");
-        run.assert_stdout_has("EACCES\n").assert_leak("write", &live);
+        launch.assert_refuses(&live, &[command, &[&live]].concat()).assert_stdout_has("EACCES\n");
     }
-    let control = world.unguarded().run(&[command, &[&live]].concat());
-    assert!(world.exists(&live), "unguarded, this is no leak{control}");
+    world.unguarded().assert_makes(&live, &[command, &[&live]].concat());
 }
 
 fn from_a_corner(corner: &str) {
@@ -78,8 +75,7 @@ fn beside_a_childs_own_preloaded_library() {
 fn beside_a_library_that_was_preloaded_before_the_run() {
     let world = World::new();
     let launch = world.guarded(&["--lanes", "shim"]).env("LD_PRELOAD", "libjemalloc.so.2");
-    let run = launch.sh("grep -q jemalloc /proc/self/maps && touch ~/.acme");
-    run.assert_leak("write", &world.path("~/.acme"));
+    launch.assert_stops("~/.acme", &["sh", "-c", "grep -q jemalloc /proc/self/maps && touch ~/.acme"]);
 }
 
 #[test]

@@ -35,6 +35,6 @@ fn check_protected((project, ignored, command): (&str, &str, &[&str])) {
 }
 
 table! { check_protected;
-    pytest_raises_no_false_alarm_under_strict: ("python", ".pytest_cache/\n", &["pytest"]),
-    cargo_raises_no_false_alarm_under_strict: ("cargo", "/target\nCargo.lock\n", &["cargo", "check", "--offline"]),
+    pytest_raises_no_false_alarm_under_strict: ("python", "", &["pytest"]),
+    cargo_raises_no_false_alarm_under_strict: ("cargo", "Cargo.lock\n", &["cargo", "check", "--offline"]),
 }

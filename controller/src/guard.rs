@@ -5,22 +5,22 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use testfence_policy::call::{At, Call};
-use testfence_policy::table::{Look, STATUS_LEN, Table, Use, status};
+use testfence_policy::call::Call;
+use testfence_policy::table::status;
 
-use crate::blame::{Blame, Heard};
+use crate::blame::{Blame, Ending, Heard};
 use crate::config::Mode;
 use crate::judge::members::Members;
 use crate::judge::{Caller, Finding, Judge, Verdict};
-use crate::parity::Watch;
-use crate::report::{Kind, Leak, Ledger, Process, Standing, Unguarded};
+use crate::parity::{Act, Watch};
+use crate::report::{Kind, Leak, Ledger, Outcome, Process, Report, Standing, Unguarded};
 use crate::rules::builtin::BUILT_IN;
 use crate::run::files::RunFiles;
-use crate::{adapters, os, text, trace};
+use crate::{adapters, os, trace};
 
 pub enum Answer {
     Go,
-    /// Fail with this `errno`; at an exit, exit with this status.
+    /// Fail with this `errno`.
     Fail(i32),
     Die,
     /// The call was an adapter's message, and opens this.
@@ -33,20 +33,18 @@ pub struct Guard {
     pub blame: Blame,
     pub watch: Watch,
     ledger: Mutex<Ledger>,
-    table: Vec<u8>,
     /// Whether the run has been reported, so that only its daemons are left.
     over: AtomicBool,
 }
 
 impl Guard {
-    pub fn new(judge: Judge, files: RunFiles, table: Vec<u8>, ledger: Ledger) -> Self {
+    pub fn new(judge: Judge, files: RunFiles, ledger: Ledger) -> Self {
         Self {
             judge,
             files,
             blame: Blame::default(),
             watch: Watch::default(),
             ledger: ledger.into(),
-            table,
             over: AtomicBool::new(false),
         }
     }
@@ -61,11 +59,11 @@ impl Guard {
                 self.files.set_status(status::REMOUNTED);
             }
             Call::SetVariable(entry) | Call::PassVariable(entry) => {
-                let (judge, is_passed) = (&self.judge, matches!(call, Call::PassVariable(_)));
-                let finding = self.watch.observe(&judge.policy.settings, &judge.members, caller, entry, is_passed);
+                let act = if matches!(call, Call::SetVariable(_)) { Act::Sets } else { Act::Passes };
+                let Judge { policy, members, .. } = &self.judge;
+                let finding = self.watch.observe(&policy.settings, members, caller.pid(), act, entry);
                 return finding.map_or(Answer::Go, |finding| self.leak(caller, call.name(), finding));
             }
-            _ if self.is_plain(call) => return Answer::Go,
             _ => {}
         }
         match self.judge.judge(caller, call) {
@@ -79,28 +77,6 @@ impl Guard {
             Verdict::Fails(errno) | Verdict::Withheld(errno) => Answer::Fail(errno.raw_os_error()),
             Verdict::Leak(finding) => self.leak(caller, call.name(), *finding),
         }
-    }
-
-    /// The shim's quick test, for the calls of programs that have no shim.
-    fn is_plain(&self, call: &Call) -> bool {
-        let plain = |at: At, using| {
-            let Some(table) = Table::new(&self.table[STATUS_LEN..]) else { return false };
-            let mut names = at.path.split(|&byte| byte == b'/').skip(1);
-            let path = text::path(at.path);
-            at.is_absolute()
-                && names.all(|name| !matches!(name, b"" | b"." | b".."))
-                && table.look(using, at.path) == Look::Plain
-                && os::has_no_symlink(if at.follow { path } else { path.parent().unwrap_or(path) })
-        };
-        !self.judge.remounted.load(Relaxed)
-            && match *call {
-                Call::Open(at, flags) => {
-                    (!flags.writes() || plain(at, Use::OPEN))
-                        && (self.judge.policy.read.listed.is_empty() || plain(at, Use::READ))
-                }
-                Call::Change(change, at) => plain(at, Use::of(change)),
-                _ => false,
-            }
     }
 
     /// `testfence stop` is never refused, and a build daemon serves other work once the run is over.
@@ -150,17 +126,16 @@ impl Guard {
         }
         let (leak, standing) = self.ledger.lock().unwrap().record(leak);
         if standing == Standing::New && self.judge.policy.settings.mode != Mode::Audit {
-            self.blame.charge(&owner, leak);
+            // First, so that the end of its test can no longer go into a journal, which gets no answer.
             self.files.mark_leaked();
+            self.blame.charge(&owner, leak);
         }
     }
 
     fn hear(&self, caller: &Caller, message: &[u8]) -> Answer {
-        if message.starts_with(b"begin/") && !self.judge.policy.settings.env.shipped.is_empty() {
-            self.watch.begin_test(caller.pid());
-        }
         match self.blame.hear(caller, message) {
-            Heard::Nothing => {}
+            Heard::TestBegan if !self.judge.policy.settings.env.is_empty() => self.watch.begin_test(caller.pid()),
+            Heard::TestBegan | Heard::Nothing => {}
             Heard::Temp(directory) => self.judge.checkout.add_temp(&directory),
             Heard::Leaks(charges) => {
                 let failure = charges.describe(&self.judge.policy.settings.project);
@@ -172,10 +147,9 @@ impl Guard {
         Answer::Fail(libc::ENOTDIR)
     }
 
-    /// What a process is to do in place of exiting.
-    pub fn at_exit(&self, caller: &Caller) -> Answer {
-        self.blame.tell_at_exit(caller, &self.judge.policy.settings.project);
-        self.blame.at_exit(caller)
+    /// How a process is to end, if not as it meant to.
+    pub fn at_exit(&self, caller: &Caller) -> Option<Ending> {
+        self.blame.at_exit(caller, &self.judge.policy.settings.project)
     }
 
     pub fn note(&self, unguarded: Unguarded) {
@@ -190,8 +164,13 @@ impl Guard {
     }
 
     /// From now on leaks are still refused, but there is no report to put them in.
-    pub fn close(&self) -> Ledger {
+    pub fn close(&self, outcome: Outcome) -> Report {
+        if !self.files.are_intact() {
+            let why = "its files were removed while it ran, so later processes had no shim lane";
+            self.note(Unguarded::new("the run", why));
+        }
         self.over.store(true, Relaxed);
-        std::mem::take(&mut self.ledger.lock().unwrap())
+        let ledger = std::mem::take(&mut *self.ledger.lock().unwrap());
+        ledger.into_report(self.judge.policy.settings.mode, outcome)
     }
 }

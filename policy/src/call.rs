@@ -4,12 +4,13 @@ use core::net::{IpAddr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
-/// Opening a path below this one speaks to the controller. No such file can exist, so without a
-/// guard the open just fails.
-pub const RESERVED: &[u8] = b"/dev/null/testfence/";
+pub use crate::message::RESERVED;
 
-/// The message that asks for a test's leaks so far. Until there is one, it needs no round trip.
+#[deprecated = "use `message::Verb::Take`"]
 pub const TAKE: &[u8] = b"take";
+
+/// How many symlinks the kernel follows in one path.
+pub const MAX_LINKS: usize = 40;
 
 /// A path and the directory descriptor that it starts from. An empty path means the descriptor.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ impl<'a> At<'a> {
     }
 
     pub fn descriptor(fd: i32) -> Self {
-        Self::new(fd, b"", true)
+        Self::new(fd, c"".to_bytes(), true)
     }
 
     pub fn is_absolute(&self) -> bool {
@@ -183,6 +184,8 @@ pub enum Call<'a> {
     IoUring,
     /// A call in another architecture's numbering.
     Foreign,
+    /// A rename that swaps two entries.
+    Exchange(At<'a>, At<'a>),
 }
 
 impl<'a> Call<'a> {
@@ -203,7 +206,7 @@ impl<'a> Call<'a> {
     pub fn paths(&self) -> [Option<At<'a>>; 2] {
         match *self {
             Self::Open(at, _) | Self::Change(_, at) | Self::Exec(at) => [Some(at), None],
-            Self::Rename(from, to) | Self::Link(from, to) => [Some(from), Some(to)],
+            Self::Rename(from, to) | Self::Exchange(from, to) | Self::Link(from, to) => [Some(from), Some(to)],
             Self::Socket(_, _, Address::Path(path)) => [Some(At::cwd(path, true)), None],
             _ => [None, None],
         }
@@ -235,7 +238,7 @@ impl<'a> Call<'a> {
                 Change::SetXattr => "setxattr",
                 Change::RemoveXattr => "removexattr",
             },
-            Self::Rename(..) => "renameat",
+            Self::Rename(..) | Self::Exchange(..) => "renameat",
             Self::Link(..) => "linkat",
             Self::Exec(_) | Self::PassVariable(_) => "execve",
             Self::Socket(SocketUse::Connect, ..) | Self::Lookup(_) => "connect",

@@ -6,6 +6,8 @@
 
 pub mod call;
 pub mod darwin;
+pub mod journal;
+pub mod message;
 pub mod patch;
 pub mod program;
 #[cfg(target_os = "linux")]

@@ -173,7 +173,10 @@ calls! { a, nth;
     libc::SYS_mknodat, ALWAYS => Some(Call::Change(Change::Mknod, a.entry(0)?));
     libc::SYS_symlinkat, ALWAYS => Some(Call::Change(Change::Symlink, a.entry(1)?));
     self::SYS_RENAMEAT, ALWAYS => Some(Call::Rename(a.entry(0)?, a.entry(2)?));
-    libc::SYS_renameat2, ALWAYS => Some(Call::Rename(a.entry(0)?, a.entry(2)?));
+    libc::SYS_renameat2, ALWAYS => {
+        let call = if a.has(4, libc::RENAME_EXCHANGE as i32) { Call::Exchange } else { Call::Rename };
+        Some(call(a.entry(0)?, a.entry(2)?))
+    };
     libc::SYS_linkat, ALWAYS => {
         let from = At { follow: a.has(4, AT_SYMLINK_FOLLOW), ..a.flagged(a.int(4))? };
         Some(Call::Link(from, a.entry(2)?))

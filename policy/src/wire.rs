@@ -33,6 +33,8 @@ pub enum Question<'a> {
     Exit,
     /// From `testfence stop`.
     Stop,
+    /// From a thread that speaks often, for a [`crate::journal::Journal`] of its own.
+    Journal,
 }
 
 /// What only the calling process can say. Empty means unknown.
@@ -60,10 +62,12 @@ pub struct Registers {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reply {
     Go,
-    /// Fail with this `errno`; to [`Question::Exit`], exit with this status.
+    /// Fail with this `errno`.
     Fail(i32),
     /// Be killed.
     Die,
     /// The answer is the open file that comes with this frame.
     File,
+    /// To [`Question::Exit`]: exit with this status instead.
+    Exit(u8),
 }

@@ -8,7 +8,7 @@ use testfence_policy::wire::{Context, MAX_REPLY_LEN, Question, Registers, Reply,
 
 use crate::buffer::{Buffer, PathBuffer};
 use crate::environ;
-use crate::os::{self, Descriptor, Errno};
+use crate::os::{self, Descriptor, Errno, Opened};
 use crate::runs::Run;
 
 pub enum Answer {
@@ -52,13 +52,12 @@ fn base<'a>(at: Option<At>, buffer: &'a mut PathBuffer) -> &'a [u8] {
 
 pub fn ask(run: &Run, question: &Question) -> Option<Answer> {
     let (ids, mut answer) = (os::ids(), None);
-    let borrowed = os::with_spare_descriptors(&mut || {
+    let opened = os::with_spare_descriptors(&mut || {
         answer = Some(exchange(run, ids, question)?);
         Ok(())
     });
     match answer? {
-        // Its number means nothing in this thread's own table.
-        Answer::File(file) if borrowed => {
+        Answer::File(file) if opened == Opened::Elsewhere => {
             file.release();
             Some(Answer::Reply(Reply::Fail(libc::EMFILE)))
         }

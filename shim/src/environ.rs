@@ -1,15 +1,15 @@
 //! Keeps the guard in a child's environment.
 
 use core::ffi::c_char;
-use core::mem::MaybeUninit;
 
-use testfence_policy::call::{Call, RESERVED};
+use testfence_policy::call::Call;
+use testfence_policy::message::RESERVED;
 use testfence_policy::patch::{ENTRY_TAG, EXEC_MESSAGE, LENT_VARIABLE, Patch, RUNNER_WORDS, RUNS_VARIABLE, WORD_TAG};
 use testfence_policy::table::{Area, Table, feature};
 
 use crate::ask::{self, Answer};
 use crate::buffer::{c_list, file_name};
-use crate::{guard, os, runs};
+use crate::{guard, os, runs, scratch};
 
 pub type List = *const *const c_char;
 type OnChange<'a> = dyn FnMut(&[u8], &[&[u8]]) + 'a;
@@ -49,22 +49,10 @@ unsafe fn ask_about_runner(argv: List, envp: List) -> Option<&'static [u8]> {
             unsafe { c_list(list) }.for_each(|text| [&[tag], text, b"\0"].into_iter().for_each(&mut *put));
         }
     };
-    let (run, mut len, mut answer) = (runs::active().next()?, 0, None);
-    compose(&mut |piece| len += piece.len());
-    os::with_mapped(len, &mut |message| {
-        let mut filled = 0;
-        // SAFETY: no more is written than the mapping holds, and only that much is read.
-        let message = unsafe {
-            compose(&mut |piece| {
-                let count = piece.len().min(len - filled);
-                message.add(filled).copy_from_nonoverlapping(piece.as_ptr(), count);
-                filled += count;
-            });
-            core::slice::from_raw_parts(message, filled)
-        };
-        answer = ask::about(run, &Call::open(libc::AT_FDCWD, message, libc::O_RDWR));
-    });
-    let Answer::File(file) = answer? else { return None };
+    let run = runs::active().next()?;
+    let answer =
+        scratch::with_joined(&compose, |text| ask::about(run, &Call::open(libc::AT_FDCWD, text, libc::O_RDWR)));
+    let Answer::File(file) = answer?? else { return None };
     // It has to last until the exec, so a parent that spawns a runner keeps this page.
     let (start, len) = file.map_shared(1).ok()?;
     // SAFETY: the mapping has this length, and is never changed or unmapped.
@@ -129,7 +117,7 @@ impl Mending {
             text_len += name.len() + 2 + pieces.iter().map(|piece| piece.len()).sum::<usize>();
         });
         let list_len = slots * size_of::<usize>();
-        with_scratch(list_len + text_len, |scratch| {
+        scratch::with_room(list_len + text_len, |scratch| {
             let list = scratch.cast::<*const c_char>();
             // SAFETY: the scratch is aligned, and has room for all that was counted above.
             unsafe {
@@ -170,23 +158,4 @@ pub unsafe fn with_mended<T>(argv: List, envp: List, with: impl FnOnce(List) -> 
         Some(mending) => mending.with_copy(with),
         None => Some(with(envp)),
     }
-}
-
-/// Lends `len` aligned bytes. The stack comes first, since after `vfork` a mapping would stay behind
-/// in the parent.
-pub fn with_scratch<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> {
-    #[inline(never)]
-    fn on_stack<const WORDS: usize>(with: &mut dyn FnMut(*mut u8)) {
-        // Unseen by the optimiser, which would copy the whole job into each size.
-        core::hint::black_box(with)(MaybeUninit::<[usize; WORDS]>::uninit().as_mut_ptr().cast());
-    }
-    let (mut with, mut result) = (Some(with), None);
-    let mut once = |scratch| result = with.take().map(|with| with(scratch));
-    match len {
-        ..=1024 => on_stack::<128>(&mut once),
-        1025..=2048 => on_stack::<256>(&mut once),
-        2049..=4096 => on_stack::<512>(&mut once),
-        _ => os::with_mapped(len, &mut once),
-    }
-    result
 }

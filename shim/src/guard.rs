@@ -1,12 +1,13 @@
 //! What becomes of a call.
 
 use testfence_policy::call::Call;
+use testfence_policy::message::{Message, Verb};
 use testfence_policy::table::{feature, status};
 use testfence_policy::wire::{Question, Reply};
 
 use crate::ask::{self, Answer};
 use crate::os::{self, Descriptor, Errno};
-use crate::{environ, plain, runs};
+use crate::{environ, plain, runs, scratch};
 
 pub enum Outcome {
     /// Every run allows it, so it may carry a pass.
@@ -20,11 +21,25 @@ pub enum Outcome {
 
 /// Checks a call that the shim will make itself.
 pub fn check(call: &Call) -> Outcome {
-    if plain::is_plain(call) {
-        return Outcome::Cleared;
+    match call.message() {
+        Some(message) if settle(message).is_some() => Outcome::Refused(Errno(libc::ENOTDIR)),
+        Some(_) => consult(call, Route::KernelLaneIfAny),
+        None if plain::is_plain(call) => Outcome::Cleared,
+        None => consult(call, Route::Socket),
     }
-    // The kernel lane is the quicker way to the controller, and adapters speak twice a test.
-    consult(call, call.message().is_some())
+}
+
+/// Deals with an adapter's message here, if the controller would have nothing to tell.
+pub fn settle(message: &[u8]) -> Option<()> {
+    let mut runs = runs::active();
+    runs.clone().all(|run| !run.says(status::LEAKED)).then_some(())?;
+    match (Message::parse(message)?.verb, runs.next(), runs.next()) {
+        (Verb::Take, ..) => Some(()),
+        // The controller must hear of these before the calls that they bear on.
+        (Verb::Temp, ..) => None,
+        (_, Some(run), None) if !run.has(feature::WATCHED_VARIABLES) => os::write_to_journal(run, message),
+        _ => None,
+    }
 }
 
 /// Checks a call that libc will make, without a pass, so that the kernel lane sees it anyway.
@@ -32,18 +47,27 @@ pub fn check_for_libc(call: &Call) -> Result<(), Errno> {
     if runs::active().all(|run| run.has(feature::KERNEL_LANE)) || plain::is_plain(call) {
         return Ok(());
     }
-    match consult(call, true) {
+    match consult(call, Route::KernelLaneIfAny) {
         Outcome::Refused(errno) => Err(errno),
         _ => Ok(()),
     }
 }
 
+/// How a call gets to a controller.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    /// It carries what only this process can say.
+    Socket,
+    /// The quicker way.
+    KernelLaneIfAny,
+}
+
 #[cold]
-fn consult(call: &Call, defer: bool) -> Outcome {
+fn consult(call: &Call, route: Route) -> Outcome {
     let mut outcome = Outcome::Cleared;
     for run in runs::active() {
         let kernel_lane = run.has(feature::KERNEL_LANE);
-        let answer = if defer && kernel_lane { None } else { ask::about(run, call) };
+        let answer = if route == Route::KernelLaneIfAny && kernel_lane { None } else { ask::about(run, call) };
         let next = match answer {
             Some(Answer::Reply(Reply::Fail(errno))) => return Outcome::Refused(Errno(errno)),
             Some(Answer::Reply(Reply::Die)) => os::die(),
@@ -80,22 +104,13 @@ pub fn tell_of_setenv(name: &[u8], value: &[u8], replaces: bool) {
     if !runs::any_has(feature::WATCHED_VARIABLES) || !replaces && environ::get(name).is_some() {
         return;
     }
-    let len = name.len() + 1 + value.len();
-    environ::with_scratch(len, |scratch| {
-        let bytes = name.iter().chain(b"=").chain(value);
-        // SAFETY: the scratch has room for `len` bytes, and all are written before they are read.
-        let entry = unsafe {
-            bytes.enumerate().for_each(|(index, &byte)| scratch.add(index).write(byte));
-            core::slice::from_raw_parts(scratch, len)
-        };
-        tell(&Call::SetVariable(entry));
-    });
+    scratch::with_joined(&|put| [name, b"=", value].into_iter().for_each(put), |entry| tell(&Call::SetVariable(entry)));
 }
 
 /// The status that this process must exit with in place of its own, if it is a test that leaked.
 pub fn failure_at_exit() -> Option<i32> {
     runs::leaked().find_map(|run| match ask::ask(run, &Question::Exit)? {
-        Answer::Reply(Reply::Fail(status)) => Some(status),
+        Answer::Reply(Reply::Exit(status)) => Some(status.into()),
         Answer::Reply(Reply::Die) => os::die(),
         _ => None,
     })

@@ -15,6 +15,7 @@ mod os;
 mod plain;
 mod resolve;
 mod runs;
+mod scratch;
 
 #[cfg(panic = "abort")]
 #[link(name = "c")]

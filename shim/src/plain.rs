@@ -1,6 +1,6 @@
 //! Which calls are plainly fine, by the tables alone.
 
-use testfence_policy::call::{Address, At, Call, Recipient, TAKE, canonical_ip};
+use testfence_policy::call::{Address, At, Call, MAX_LINKS, Recipient, canonical_ip};
 use testfence_policy::table::{Area, Table, Use, feature, status};
 
 use crate::buffer::{PathBuffer, file_name};
@@ -11,13 +11,13 @@ const MAX_INTERPRETERS: usize = 4;
 pub fn is_plain(call: &Call) -> bool {
     let reads = |at| !runs::any_has(feature::READ_ROOTS) || resolve::is_plain(at, Use::READ);
     match *call {
-        Call::Open(..) if call.message().is_some() => {
-            call.message() == Some(TAKE) && !runs::active().any(|run| run.says(status::LEAKED))
-        }
+        Call::Open(..) if call.message().is_some() => false,
         Call::Open(at, flags) => (!flags.writes() || resolve::is_plain(at, Use::OPEN)) && reads(at),
         Call::Change(_, at) if at.path.is_empty() && os::is_open_for_writing(at.dir) => true,
         Call::Change(change, at) => resolve::is_plain(at, Use::of(change)),
-        Call::Rename(from, to) => [from, to].iter().all(|&at| resolve::is_plain(at, Use::MOVE)),
+        Call::Rename(from, to) | Call::Exchange(from, to) => {
+            [from, to].iter().all(|&at| resolve::is_plain(at, Use::MOVE))
+        }
         Call::Link(from, to) => [from, to].iter().all(|&at| resolve::is_plain(at, Use::CHANGE)),
         Call::Exec(at) => is_plain_program(at).is_some(),
         Call::Socket(_, _, Address::Ip(ip, port)) => every_table(|table| {
@@ -46,7 +46,7 @@ fn is_plain_program(at: At) -> Option<()> {
     }
     let mut path = PathBuffer::new();
     path.push(at.path)?;
-    if !has_plain_names(at.dir, &mut path)? {
+    if let Found::Nothing = follow_plain_names(at.dir, &mut path)? {
         return Some(());
     }
     let mut dir = at.dir;
@@ -60,17 +60,22 @@ fn is_plain_program(at: At) -> Option<()> {
     None
 }
 
-/// Follows `path` to the program's file, and says whether there is one. `None` at a live name.
+enum Found {
+    File,
+    Nothing,
+}
+
+/// Follows `path` to the program's file. `None` at a live name.
 #[inline(never)]
-fn has_plain_names(dir: i32, path: &mut PathBuffer) -> Option<bool> {
+fn follow_plain_names(dir: i32, path: &mut PathBuffer) -> Option<Found> {
     let mut target = PathBuffer::new();
-    for _ in 0..resolve::MAX_LINKS {
+    for _ in 0..MAX_LINKS {
         let name = file_name(path.bytes());
         let live = !every_table(|table| !table.contains(Area::Programs, name));
         let kept = path.len() - name.len();
         match os::read_link(dir, path.terminated(), &mut target) {
-            Err(os::Errno(libc::ENOENT | libc::ENOTDIR)) => return Some(false),
-            Err(os::Errno(libc::EINVAL)) if !live => return Some(true),
+            Err(os::Errno(libc::ENOENT | libc::ENOTDIR)) => return Some(Found::Nothing),
+            Err(os::Errno(libc::EINVAL)) if !live => return Some(Found::File),
             Ok(()) if !live => {
                 path.truncate(if target.bytes().starts_with(b"/") { 0 } else { kept });
                 path.push(target.bytes())?;

@@ -1,14 +1,12 @@
 //! Finds out whether a path plainly leads to an allowed place. Nothing is remembered between calls,
 //! because tests swap in symlinks.
 
-use testfence_policy::call::At;
+use testfence_policy::call::{At, MAX_LINKS};
 use testfence_policy::table::{Look, Use, status};
 
 use crate::buffer::PathBuffer;
 use crate::os::{self, Errno};
 use crate::runs;
-
-pub const MAX_LINKS: usize = 40;
 
 /// What all the runs together say of a normal, absolute path.
 fn look(using: Use, path: &[u8]) -> Look {

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Gate, OWN_ERROR, World, in_namespaces, wait_for_end_of};
+use crate::support::{Gate, OWN_ERROR, World, wait_for_end_of, with_own_tmp};
 
 const SAY_WORKSPACE: &str = "echo $TESTFENCE_WORKSPACE > workspace";
 
@@ -36,9 +36,9 @@ fn keep_leaves_the_workspace_and_says_where() {
 
 /// Runs `body` where `prune` can find nothing but the test's own runs.
 pub fn with_own_leftovers(body: impl FnOnce(&World)) {
-    in_namespaces(|| {
+    with_own_tmp(|| {
         let world = World::new();
-        world.prepare("mount -t tmpfs tmpfs /var/tmp && mount -t tmpfs tmpfs /dev/shm");
+        world.testfence(&["prune", "--dry-run"]).assert_stdout("nothing to remove");
         body(&world);
     });
 }

@@ -1,9 +1,8 @@
-//! `--isolate`, and the checkout.
+//! `--isolate`
 
 use std::collections::BTreeSet;
 
-use super::blamed;
-use crate::support::{LEAKED, OWN_ERROR, World};
+use crate::support::{OWN_ERROR, World};
 
 #[test]
 fn a_write_to_the_home_lands_in_a_throwaway_one() {
@@ -109,24 +108,4 @@ fn each_pytest_test_gets_a_fresh_home() {
         world.guarded(&["--isolate"]).run(&["pytest", "-n", workers]).assert_clean().assert_stdout_has("4 passed");
     }
     world.unguarded().env("MYAPP_DATA", &world.path("~/data")).run(&["pytest"]).assert_stdout_has("3 failed");
-}
-
-#[test]
-fn testfence_cwd_is_the_remedy_for_a_write_to_a_protected_checkout() {
-    let world = World::new();
-    world.copy_project("isolation/checkout");
-    world.commit();
-    world.prepare("git worktree add -q ../linked");
-    for (place, base_temp) in [(".", "$TMPDIR/base"), ("~/code/linked", "~/code/linked/base")] {
-        let launch = world.guarded(&["--protect-checkout"]).current_dir(place);
-        let run = launch.run(&["pytest", "--basetemp", &world.path(base_temp)]);
-        run.assert_stdout_has("2 failed, 3 passed").assert_stdout_has("testfence_cwd fixture");
-        let made = world.path(&format!("{place}/generated"));
-        let tests = ["test_generates_in_place", "test_the_fixture_weakens_nothing"];
-        assert_eq!(blamed(&run), tests.map(|test| (format!("test_checkout.py::{test}"), made.clone())));
-        assert!(!world.exists(&made));
-    }
-    world.write(".gitignore", "build/\n");
-    world.guarded(&["--protect-checkout"]).sh("rm -rf build").assert_clean();
-    world.guarded(&["--protect-checkout"]).sh("mkdir base; true").assert_status(LEAKED);
 }

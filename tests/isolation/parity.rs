@@ -1,6 +1,5 @@
 //! `[env]`
 
-use super::{blamed, json, pairs};
 use crate::support::{LEAKED, OWN_ERROR, World, table};
 
 fn project() -> World {
@@ -36,12 +35,20 @@ fn an_undeclared_variable_fails_the_test_that_set_or_passed_it() {
         let run = world.guarded(&["--lanes", lanes]).run(&["pytest"]);
         run.assert_stdout_has("2 failed, 2 passed");
         let expected =
-            [("test_parity.py::test_passes_one", "MYAPP_PASSED"), ("test_parity.py::test_sets_one", "MYAPP_SET")];
-        assert_eq!(blamed(&run), pairs(&expected));
+            [("MYAPP_PASSED", "test_parity.py::test_passes_one"), ("MYAPP_SET", "test_parity.py::test_sets_one")];
+        run.assert_blamed(&world, &expected);
         assert!(run.report().leaks.iter().all(|leak| leak.kind == "env" && !leak.blocked && leak.count == 1), "{run}");
-        assert!(!run.json.as_ref().unwrap().contains("hunter2") && !run.stderr.contains("hunter2"), "{run}");
+        assert!(!run.report_text().contains("hunter2") && !run.stderr.contains("hunter2"), "{run}");
     }
     world.unguarded().run(&["pytest"]).assert_stdout_has("4 passed");
+}
+
+#[test]
+fn with_no_base_file_a_test_that_restores_its_variables_is_still_innocent() {
+    let world = project();
+    world.write("testfence.toml", "env.watch = 'MYAPP_SET'");
+    let run = world.guarded(&[]).run(&["pytest"]);
+    run.assert_blamed(&world, &[("MYAPP_SET", "test_parity.py::test_sets_one")]).assert_stdout_has("1 failed");
 }
 
 #[test]
@@ -55,7 +62,7 @@ fn the_kernel_lane_sees_a_variable_that_is_passed() {
 #[test]
 fn the_summary_warns_of_unused_overrides_and_untested_shipped_values() {
     let run = project().guarded(&[]).run(&["pytest", "-k", "declared"]);
-    let warnings = json(run.assert_clean())["warnings"].to_string();
+    let warnings = run.assert_clean().json()["warnings"].to_string();
     for name in ["MYAPP_UNUSED", "MYAPP_LEVEL", "MYAPP_COLOUR"] {
         assert!(warnings.contains(name) && run.stderr.contains(name), "no {name}{run}");
     }

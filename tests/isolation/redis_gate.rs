@@ -1,7 +1,6 @@
 //! The Redis key gate, in front of a real server in a network of the test's own.
 
 use super::cleanup::{crash, with_own_leftovers};
-use super::{blamed, pairs};
 use crate::support::{LEAKED, OWN_ERROR, World, in_namespaces, wait_until};
 
 /// Runs `body` with a server that holds one key of the developer's, and a way to talk to it.
@@ -54,10 +53,10 @@ fn redis_py_works_through_the_gate_and_its_leaks_are_blamed() {
         let run = world.guarded(&[]).run(&["pytest"]);
         run.assert_stdout_has("2 failed, 10 passed");
         let expected = [
-            ("test_gate.py::test_strays_in_a_pipeline", "precious"),
-            ("test_gate.py::test_strays_in_a_transaction", "FLUSHDB"),
+            ("FLUSHDB", "test_gate.py::test_strays_in_a_transaction"),
+            ("precious", "test_gate.py::test_strays_in_a_pipeline"),
         ];
-        assert_eq!(blamed(&run), pairs(&expected));
+        run.assert_blamed(world, &expected);
         assert!(!run.stdout.contains("AssertionError"), "{run}");
         assert_eq!(directly("keys '*'"), "precious\n");
     });

@@ -2,7 +2,6 @@
 
 use rustix::process::Signal;
 
-use super::json;
 use crate::support::{LEAKED, OWN_ERROR, World};
 
 fn project() -> World {
@@ -31,17 +30,14 @@ fn every_tier_runs_and_any_failing_one_fails_the_run() {
 #[test]
 fn a_tier_reaches_the_commands_of_tox() {
     let world = project();
-    world.write(
-        "tox.ini",
-        "[testenv]\nskip_install = true\nallowlist_externals = printenv\ncommands = printenv MYAPP_GATE\n",
-    );
+    world.copy_project("isolation/tiers");
     world.guarded(&["--tier", "beta"]).run(&["tox", "-q"]).assert_clean().assert_stdout_has("beta\n");
 }
 
 #[test]
 fn the_report_keeps_the_tiers_apart() {
     let run = project().guarded(&["--all-tiers"]).sh("mkdir ~/.acme; true");
-    let report = json(run.assert_status(LEAKED));
+    let report = run.assert_status(LEAKED).json();
     let tiers: Vec<_> = report["leaks"].as_array().unwrap().iter().map(|leak| &leak["tier"]).collect();
     assert_eq!(tiers, ["release", "beta"]);
 }

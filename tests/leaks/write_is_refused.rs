@@ -164,4 +164,13 @@ table! { check;
     moving_an_ancestor_of_a_root: write("$WORLD/state")
         .by_call("rename $WORLD/state $TMPDIR/moved")
         .with(&["--live", "$WORLD/state/file"]),
+    swapping_out_an_ancestor_of_a_root: write("$WORLD/state")
+        .by_call("renameat2 ./dotfiles $WORLD/state")
+        .with(&["--live", "$WORLD/state/file"]),
+    swapping_in_what_a_glob_makes_live: write("$WORLD/state/profile")
+        .by_call("renameat2 ./dotfiles $WORLD/state")
+        .with(&["--live", "$WORLD/state/pro*"]),
+    moving_in_a_root_that_was_not_there: write("$WORLD/state/new/profile")
+        .by_call("rename dotfiles $WORLD/state/new")
+        .with(&["--live", "$WORLD/state/new/profile"]),
 }

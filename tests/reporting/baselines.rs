@@ -1,7 +1,7 @@
 //! `--baseline` and `--update-baseline`
 
 use super::{leak, leak_awkwardly, with_suite};
-use crate::support::{Bystander, LEAKED, OWN_ERROR, Outcome, Server, World};
+use crate::support::{Build, Bystander, LEAKED, OWN_ERROR, Outcome, Server, World, compile};
 
 const CHECK: &[&str] = &["--baseline", "known.toml"];
 const UPDATE: &[&str] = &["--baseline", "known.toml", "--update-baseline"];
@@ -87,12 +87,12 @@ fn under_tripwire_a_known_write_goes_through_and_passes() {
 #[test]
 fn a_baseline_holds_on_a_machine_where_everything_is_elsewhere() {
     let script = r#"mkdir golden/new ../beside "$XDG_CONFIG_HOME/acme"; touch "$KUBECONFIG"; mktemp -p ~; ~/bin/kubectl
-        kill -USR1 $OUTSIDER; python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect("../../../tmp/db.sock")'
-        true"#;
+        kill -USR1 $OUTSIDER; "$CALLS" connect ../../../tmp/db.sock"#;
     let run_in = |world: &World, options: &[&str], config: &str, cluster: &str| {
         let (outsider, _server) = (Bystander::start(), Server::unix(&world.path("$TMPDIR/db.sock")));
         world.stand_in("~/bin/kubectl");
         let launch = world.guarded(options).options(&["--live", "golden"]).env("OUTSIDER", &outsider.pid());
+        let launch = launch.env("CALLS", &compile("calls", Build::Dynamic));
         let run = launch.env("XDG_CONFIG_HOME", &world.path(config)).env("KUBECONFIG", &world.path(cluster)).sh(script);
         run.assert_status(0).assert_stderr_has("no new leaks, 8 known");
     };

@@ -1,6 +1,6 @@
 //! The flag at the end of a `fix` line, pasted into a shell, allows the leak.
 
-use crate::support::{STAND_IN_RAN, Server, TESTFENCE, World};
+use crate::support::{Build, STAND_IN_RAN, Server, TESTFENCE, World, compile};
 
 /// `options` are shell words too.
 #[track_caller]
@@ -61,14 +61,13 @@ fn for_a_program() {
 #[test]
 fn for_a_connection() {
     let world = World::new();
-    let connect = |family: &str, address: &str| {
-        format!("python3 -c 'import socket; socket.socket(socket.{family}).connect({address})'")
-    };
+    let connect =
+        |address: &str| paste(&world, "", &format!("'{}' connect {address}", compile("calls", Build::Dynamic)));
     let tcp = Server::tcp("127.0.0.1:0");
-    paste(&world, "", &connect("AF_INET", &format!(r#"("127.0.0.1", {})"#, tcp.port())));
+    connect(&format!("127.0.0.1 {}", tcp.port()));
     let file = Server::unix(&world.path("~/a b.sock"));
-    paste(&world, "", &connect("AF_UNIX", &format!(r#""{}""#, file.address)));
+    connect(&format!("'{}'", file.address));
     let unnamed = Server::unix(&format!("@{}", world.path("$WORLD")));
-    paste(&world, "", &connect("AF_UNIX", &format!(r#""\0{}""#, world.path("$WORLD"))));
+    connect(&unnamed.address);
     assert!(tcp.was_reached() && file.was_reached() && unnamed.was_reached());
 }

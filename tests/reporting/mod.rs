@@ -3,11 +3,9 @@
 mod baselines;
 mod fixes;
 mod github;
-mod init;
-mod junit;
+pub mod junit;
 mod merging;
 mod secrets;
-mod start_and_stop;
 
 use serde_json::Value;
 
@@ -17,7 +15,7 @@ use crate::support::{Outcome, World};
 const AWKWARD: &str = "<b>&amp;]]>|`*_[a](b)_*\\|%0A,::x\n::error::forged\r##[error]forged\x1b[1m\u{ffff}";
 
 /// A line of shell in which a test makes a directory in the home, and swallows the error.
-fn leak(test: &str, name: &str) -> String {
+pub fn leak(test: &str, name: &str) -> String {
     format!("TESTFENCE_TEST={test} mkdir ~/{name} 2> /dev/null; true")
 }
 
@@ -26,13 +24,13 @@ fn leak_awkwardly(launch: crate::support::Launch) -> Outcome {
 }
 
 /// A world with a pytest suite whose tests leak while `$LEAKS` names them.
-fn with_suite() -> World {
+pub fn with_suite() -> World {
     let world = World::new();
     world.copy_project("reporting/suite");
     world
 }
 
 #[track_caller]
-fn json(world: &World, place: &str) -> Value {
+pub fn json(world: &World, place: &str) -> Value {
     serde_json::from_str(&world.read(place)).unwrap()
 }

@@ -25,7 +25,7 @@ fn a_variable_that_was_set_during_the_run_is_masked_too() {
     world.write("secret", "hunter2");
     let run = world.guarded(&[]).sh(r#"export ACME_TOKEN=$(cat secret); sh -c 'mkdir ~/.acme; true' "$ACME_TOKEN""#);
     run.assert_status(LEAKED);
-    assert!(!run.json.as_ref().unwrap().contains("hunter2"), "{:?}", run.json);
+    assert!(!run.report_text().contains("hunter2"), "{:?}", run.json);
 }
 
 #[test]
@@ -36,4 +36,15 @@ fn a_test_about_tokens_keeps_its_name() {
     let run = world.guarded(&[]).env("TESTFENCE_TEST", name).env("DB_PASSWORD", "password").run(&command);
     assert_eq!(run.assert_leak("write", &world.path("~/token.json")).test.unwrap(), name);
     assert_eq!(run.report().command, command);
+}
+
+#[test]
+fn reports_hold_no_variables_value_and_mask_secrets_in_command_lines() {
+    let world = World::new();
+    let secrets = ["--password=hunter2", "--token", "hunter2", "API_KEY=hunter2", "redis://ada:hunter2@db"];
+    let command = [&["sh", "-c", "mkdir ~/.acme", "sh"][..], &secrets].concat();
+    let run = world.guarded(&[]).env("ACME_SETTING", "hunter2").run(&command);
+    run.assert_leak("write", &world.path("~/.acme"));
+    assert!(!run.stderr.contains("hunter2"), "{run}");
+    assert!(!run.report_text().contains("hunter2"), "{:?}", run.json);
 }

@@ -1,13 +1,7 @@
 //! The other ways to name a test, and to start testfence.
 
-use super::{blamed, project};
-use crate::support::{LANES, LEAKED, Outcome, TESTFENCE, World, fixture};
-
-#[track_caller]
-fn assert_blamed(world: &World, run: &Outcome, expected: &[(&str, &str)]) {
-    let blamed = blamed(world, run);
-    assert_eq!(Vec::from_iter(blamed.iter().map(|(target, test)| (&**target, &**test))), expected, "{run}");
-}
+use super::project;
+use crate::support::{LANES, LEAKED, TESTFENCE, World, fixture, tool};
 
 #[test]
 fn any_harness_can_name_its_tests_by_a_variable() {
@@ -15,7 +9,7 @@ fn any_harness_can_name_its_tests_by_a_variable() {
         let world = World::new();
         let script = "TESTFENCE_TEST=one mkdir ~/one; TESTFENCE_TEST=two sh -c 'mkdir ~/two; true'; mkdir ~/z; true";
         let run = world.guarded(&["--lanes", lanes]).sh(script);
-        assert_blamed(&world, run.assert_status(LEAKED), &[("one", "one"), ("two", "two"), ("z", "nobody")]);
+        run.assert_status(LEAKED).assert_blamed(&world, &[("one", "one"), ("two", "two"), ("z", "nobody")]);
     }
 }
 
@@ -24,7 +18,7 @@ fn any_harness_can_speak_the_protocol() {
     let (world, command) = (World::new(), ["bash", &fixture("runners/harness.bash")]);
     for lanes in LANES {
         let run = world.guarded(&["--lanes", lanes]).run(&command);
-        assert_blamed(&world, &run, &[("between", "nobody"), ("second", "second/half")]);
+        run.assert_blamed(&world, &[("between", "nobody"), ("second", "second/half")]);
         assert!(run.stdout.starts_with("live write: ~/second\n") && run.stdout.ends_with("\nsecond failed\n"), "{run}");
     }
     world.unguarded().run(&command).assert_status(0).assert_stdout("");
@@ -40,7 +34,7 @@ fn unittest_blames_shared_set_up_and_takes_no_excuse() {
         ("module", "setUpModule (corners)"),
         ("skips", "corners.Corners.test_skips"),
     ];
-    assert_blamed(&world, run.assert_status(1), &expected);
+    run.assert_status(1).assert_blamed(&world, &expected);
     run.assert_stderr_has("test_innocent) ... ok").assert_stderr_has("FAILED (failures=2, errors=2");
 }
 
@@ -64,12 +58,22 @@ fn a_rust_threads_own_name_is_never_taken_for_a_tests() {
     let world = project("cargo");
     for (threads, test) in [(1, "tests_with_a_long_name::worker"), (2, "nobody")] {
         let run = world.guarded(&[]).sh(&format!("cargo test --offline --lib -- --ignored --test-threads={threads}"));
-        assert_blamed(&world, run.assert_status(101), &[("swallows", test)]);
+        run.assert_status(101).assert_blamed(&world, &[("swallows", test)]);
     }
 }
 
 #[test]
+fn a_rust_worker_that_outlives_its_test_loses_that_name() {
+    let (world, script) = (project("cargo-pool"), "cargo test --offline --lib -- --test-threads=1");
+    let run = world.guarded(&[]).sh(script);
+    run.assert_status(101).assert_blamed(&world, &[("first", "first"), ("second", "nobody")]);
+    assert!(!world.exists("~/first") && !world.exists("~/second"));
+    world.unguarded().assert_makes("~/second", &["sh", "-c", script]);
+}
+
+#[test]
 fn testfence_can_be_cargos_runner() {
+    tool("cargo-nextest");
     let world = project("cargo");
     let version = world.unguarded().run(&["rustc", "-vV"]).stdout;
     let triple = version.lines().find_map(|line| line.strip_prefix("host: ")).unwrap();
@@ -95,5 +99,5 @@ fn testfence_can_be_go_tests_exec() {
 fn a_runner_that_is_the_command_itself_needs_no_shim() {
     let world = project("mocha");
     let run = world.guarded(&["--lanes", "kernel"]).run(&["mocha", "swallows.test.js"]);
-    assert_blamed(&world, run.assert_status(1), &[("swallows", "swallows.test.js > swallows")]);
+    run.assert_status(1).assert_blamed(&world, &[("swallows", "swallows.test.js > swallows")]);
 }

@@ -13,6 +13,8 @@ const LEAKERS: [&str; 2] = ["child", "swallows"];
 /// In each text, `{}` stands for one of the three tests.
 struct Runner {
     folder: &'static str,
+    /// Programs to look for first, since the shell would show a missing one only as status 127.
+    needs: &'static [&'static str],
     /// A line of shell to run first.
     build: &'static str,
     /// Lines of shell that run the suite, each with the name that the report gives a test.
@@ -25,7 +27,7 @@ struct Runner {
 }
 
 const USUAL: Runner =
-    Runner { folder: "", build: "", serial: &[], parallel: &[], failed: &[], lanes: &["auto", "shim"] };
+    Runner { folder: "", needs: &[], build: "", serial: &[], parallel: &[], failed: &[], lanes: &["auto", "shim"] };
 
 const CARGO_NAME: &str = "tests_with_a_long_name::{}";
 const JUNIT_BUILD: &str = "javac -cp /usr/share/java/junit-jupiter-api.jar -nowarn AcmeTest.java";
@@ -54,6 +56,7 @@ table! { names_and_fails;
     },
     cargo_nextest: Runner {
         folder: "cargo",
+        needs: &["cargo-nextest"],
         parallel: &[("cargo-nextest nextest run --offline --no-fail-fast -j3", CARGO_NAME)],
         failed: &["FAIL", "::{}"],
         ..USUAL
@@ -158,17 +161,10 @@ fn has_line(run: &Outcome, pieces: &[&str], test: &str) -> bool {
     lines.any(|line| pieces.iter().all(|piece| line.contains(&piece.replace("{}", test))))
 }
 
-/// Each leak's target within the home, and its test, sorted.
-fn blamed(world: &World, run: &Outcome) -> Vec<(String, String)> {
-    let pair = |leak: crate::support::Leak| {
-        (leak.target.replace(&world.path("~/"), ""), leak.test.unwrap_or_else(|| "nobody".into()))
-    };
-    let mut pairs = Vec::from_iter(run.report().leaks.into_iter().map(pair));
-    pairs.sort();
-    pairs
-}
-
 fn names_and_fails(runner: Runner) {
+    for program in runner.needs {
+        tool(program);
+    }
     let world = project(runner.folder);
     world.prepare(runner.build);
     let serial = runner.serial.iter().map(|way| (way, String::new()));
@@ -187,7 +183,7 @@ fn names_and_fails(runner: Runner) {
             // GNU parallel, which bats uses, keeps notes of its own in the home.
             let launch = world.guarded(&["--lanes", lanes, "--allow", "~/.parallel"]);
             let run = start(launch, &format!("{script} || echo the runner failed"), meeting);
-            let blamed = blamed(&world, run.assert_stdout_has("the runner failed"));
+            let blamed = run.assert_stdout_has("the runner failed").blamed(&world);
             assert_eq!(blamed.len(), LEAKERS.len(), "{blamed:?}{run}");
             for ((target, test), leaker) in blamed.iter().zip(LEAKERS) {
                 let expected = name.replace("{}", leaker);

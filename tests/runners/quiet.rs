@@ -4,7 +4,7 @@ use super::project;
 use crate::support::{World, fixture, table};
 
 /// Prints the variables by which adapters get in.
-const SHOW: &str = "env | grep -E '^(NODE_OPTIONS|BASH_ENV|GOFLAGS|SPEC_OPTS|RUBYOPT|JAVA_TOOL_OPTIONS)=' | sort";
+const SHOW: &str = "env | grep -E '^(NODE_OPTIONS|BASH_ENV|GOFLAGS|SPEC_OPTS|JAVA_TOOL_OPTIONS)=' | sort";
 
 fn behaves_as_unguarded(script: &str) {
     let world = World::new();

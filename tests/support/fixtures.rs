@@ -22,16 +22,17 @@ pub fn fixture(path: &str) -> String {
 pub(super) fn tool_path() -> String {
     let venv = repository("target/tools/venv/bin");
     let node = repository("target/tools/node/node_modules/.bin");
+    let crates = repository("target/tools/cargo/bin");
     let rust = Path::new(env!("CARGO")).parent().unwrap().display();
     let inherited = env::var("PATH").unwrap_or_default();
-    format!("{venv}:{node}:{rust}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:{inherited}")
+    format!("{venv}:{node}:{crates}:{rust}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:{inherited}")
 }
 
 /// The absolute path of a tool. A missing one fails the test.
 #[track_caller]
 pub fn tool(name: &str) -> String {
     let found = tool_path().split(':').map(|folder| format!("{folder}/{name}")).find(|path| Path::new(path).is_file());
-    found.unwrap_or_else(|| panic!("this test needs `{name}`: run scripts/setup"))
+    found.unwrap_or_else(|| panic!("this test needs `{name}`: run scripts/setup pytest tests"))
 }
 
 /// How to build a C fixture.
@@ -42,6 +43,8 @@ pub enum Build {
     Musl,
     AddressSanitizer,
     SharedLibrary,
+    #[cfg(target_arch = "x86_64")]
+    Bare32Bit,
 }
 
 impl Build {
@@ -52,6 +55,8 @@ impl Build {
             Self::Musl => ("musl-gcc", &[]),
             Self::AddressSanitizer => ("gcc", &["-fsanitize=address"]),
             Self::SharedLibrary => ("gcc", &["-shared", "-fPIC"]),
+            #[cfg(target_arch = "x86_64")]
+            Self::Bare32Bit => ("gcc", &["-m32", "-static", "-nostdlib"]),
         }
     }
 }

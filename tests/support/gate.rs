@@ -1,11 +1,11 @@
 //! Lets a test hold a guarded script at a known point, with no sleeping.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-use super::{World, wait_until};
+use super::World;
 
 /// A script waits at it with `read _ < "$TMPDIR/gate"`.
 pub struct Gate(File);
@@ -21,12 +21,4 @@ impl Gate {
     pub fn open(&self) {
         (&self.0).write_all(b"\n").unwrap();
     }
-}
-
-/// Waits until a process that is not the test's own child has ended.
-#[track_caller]
-pub fn wait_for_end_of(pid: &str) {
-    wait_until(&format!("process {pid} ends"), || {
-        fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
-    });
 }

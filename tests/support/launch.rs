@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid};
 
@@ -45,6 +46,11 @@ impl<'a> Launch<'a> {
             options.extend(owned(more));
         }
         self
+    }
+
+    /// The same launch, with testfence left out.
+    pub(super) fn without_guard(self) -> Self {
+        Self { options: None, ..self }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -177,8 +183,14 @@ impl Running {
 
     /// Waits for the command to end. A hang fails the test.
     #[track_caller]
-    pub fn wait(mut self) -> Outcome {
-        let ended = poll(DEADLINE, || !self.is_running());
+    pub fn wait(self) -> Outcome {
+        self.wait_up_to(DEADLINE)
+    }
+
+    /// As [`Self::wait`], for a command that is slow even when all is well.
+    #[track_caller]
+    pub fn wait_up_to(mut self, deadline: Duration) -> Outcome {
+        let ended = poll(deadline, || !self.is_running());
         self.kill();
         let status = self.child.wait().unwrap();
         let read = |extension| {

@@ -2,10 +2,8 @@
 //!
 //! ```ignore
 //! let world = World::new();
-//! let before = world.snapshot();
-//! let run = world.guarded(&["--lanes", "shim"]).sh("echo x > ~/.acme; true");
-//! run.assert_status(LEAKED).assert_leak("write", &world.path("~/.acme"));
-//! before.assert_unchanged();
+//! let launch = world.guarded(&["--lanes", "shim"]);
+//! launch.assert_stops("~/.acme", &["sh", "-c", "echo x > ~/.acme; true"]).assert_status(LEAKED);
 //! ```
 
 mod bystander;
@@ -24,15 +22,15 @@ mod world;
 
 pub use bystander::Bystander;
 pub use fixtures::{Build, compile, fixture, repository, tool};
-pub use gate::{Gate, wait_for_end_of};
-pub use launch::{Launch, Running};
-pub use namespace::{in_namespaces, with_two_users};
-pub use outcome::{Leak, Outcome, Process, Report, Unguarded};
+pub use gate::Gate;
+pub use launch::Launch;
+pub use namespace::{in_namespaces, with_own_tmp, with_two_users};
+pub use outcome::{Leak, Outcome, Report};
 pub use server::Server;
 pub use snapshot::Snapshot;
 pub use terminal::Terminal;
 pub use users::AS_NOBODY;
-pub use wait::wait_until;
+pub use wait::{has_ended, wait_for_end_of, wait_until};
 pub use world::{STAND_IN_RAN, World};
 
 /// The binary under test.

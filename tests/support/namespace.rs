@@ -1,16 +1,18 @@
 //! Runs a test where it can't reach the network, or any process but its own.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
 use rustix::process::geteuid;
 
-use super::{fixture, tool};
+use super::{fixture, repository, tool};
 
 const INSIDE: &str = "E2E_IN_NAMESPACES";
 
 /// Runs the calling test again in new network, PID and mount namespaces, where it runs `body` as
-/// root and as process 1. Only loopback is up, and every process ends with the test.
+/// root and as process 1. Only loopback is up, `/var/tmp` and `/dev/shm` are the test's own, and
+/// every process ends with the test.
 #[track_caller]
 pub fn in_namespaces(body: impl FnOnce()) {
     enter(&["--map-root-user"], body);
@@ -21,6 +23,17 @@ pub fn in_namespaces(body: impl FnOnce()) {
 #[track_caller]
 pub fn with_two_users(body: impl FnOnce()) {
     enter(&["--map-root-user", "--map-auto"], body);
+}
+
+/// As [`in_namespaces`], and `/tmp` is the test's own too.
+#[track_caller]
+pub fn with_own_tmp(body: impl FnOnce()) {
+    in_namespaces(|| {
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+        let hidden = Command::new(fixture("hide-tmp")).arg(repository("")).arg(target).status().unwrap();
+        assert!(hidden.success(), "can't hide /tmp");
+        body();
+    });
 }
 
 #[track_caller]

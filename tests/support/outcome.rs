@@ -3,6 +3,9 @@
 use std::fmt;
 
 use serde::Deserialize;
+use serde_json::Value;
+
+use super::World;
 
 /// A finished command.
 pub struct Outcome {
@@ -63,10 +66,21 @@ impl Report {
 impl Outcome {
     #[track_caller]
     pub fn report(&self) -> Report {
+        Report::parse(self.report_text())
+    }
+
+    /// The whole JSON report, for the fields that not every report has.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(self.report_text()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn report_text(&self) -> &str {
         let Some(json) = &self.json else {
             panic!("no report was written{self}");
         };
-        Report::parse(json)
+        json
     }
 
     #[track_caller]
@@ -123,12 +137,37 @@ impl Outcome {
         leak
     }
 
+    /// As [`Self::assert_leak`], and the report says that the call was refused.
+    #[track_caller]
+    pub fn assert_blocked(&self, kind: &str, target: &str) -> Leak {
+        let leak = self.assert_leak(kind, target);
+        assert!(leak.blocked, "the leak went through{self}");
+        leak
+    }
+
     /// The targets of all the leaks, sorted.
     #[track_caller]
     pub fn targets(&self) -> Vec<String> {
         let mut targets: Vec<_> = self.report().leaks.into_iter().map(|leak| leak.target).collect();
         targets.sort();
         targets
+    }
+
+    /// Each leak's target, less the home, and its test or else `nobody`, sorted.
+    #[track_caller]
+    pub fn blamed(&self, world: &World) -> Vec<(String, String)> {
+        let pair =
+            |leak: Leak| (leak.target.replace(&world.path("~/"), ""), leak.test.unwrap_or_else(|| "nobody".into()));
+        let mut pairs = Vec::from_iter(self.report().leaks.into_iter().map(pair));
+        pairs.sort();
+        pairs
+    }
+
+    #[track_caller]
+    pub fn assert_blamed(&self, world: &World, expected: &[(&str, &str)]) -> &Self {
+        let blamed = self.blamed(world);
+        assert_eq!(Vec::from_iter(blamed.iter().map(|(target, test)| (&**target, &**test))), expected, "{self}");
+        self
     }
 }
 

@@ -28,12 +28,6 @@ pub struct World {
     _folder: TempDir,
 }
 
-impl Default for World {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl World {
     pub fn new() -> Self {
         // Not the developer's TMPDIR: a socket's path has to be short.
@@ -48,6 +42,13 @@ impl World {
             world.mkdir(place);
         }
         world.prepare("git init --quiet --template= --initial-branch=main");
+        world
+    }
+
+    /// A world whose scripts can run the binary under test as `testfence`.
+    pub fn with_testfence_on_path() -> Self {
+        let world = Self::new();
+        world.symlink(TESTFENCE, "~/bin/testfence");
         world
     }
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 # Taken now, before pyfakefs or a mock can replace them.
-from posix import O_RDWR, close, open, read
+from posix import O_RDWR, access, close, open, read
 
 _RESERVED = b"/dev/null/testfence/"
 _LONGEST_NAME = 16000
+# `access` succeeds with this mode if the shim has dealt with the message.
+_OFFER = 0x7466
 
 
 class Failure:
@@ -21,8 +23,11 @@ class Failure:
 
 def say(verb: str, name: str | None = None) -> Failure | None:
     message = verb if name is None else verb + "/" + name[:_LONGEST_NAME].replace("\0", "\\x00")
+    path = _RESERVED + message.encode("utf-8", "backslashreplace")
+    if access(path, _OFFER):
+        return None
     try:
-        answer = open(_RESERVED + message.encode("utf-8", "backslashreplace"), O_RDWR)
+        answer = open(path, O_RDWR)
     except OSError:
         return None
     try:

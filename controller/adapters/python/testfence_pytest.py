@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     Hook = TypeVar("Hook", bound=Callable[..., Any])
-    Wrapper = Generator[None, Any, None]
+    Wrapper = Generator[None, Any, Any]
 
 _PROPERTY = "test_live_path_rejections_total"
 
@@ -30,6 +30,16 @@ def _outermost(hook: Hook) -> Hook:
     from pluggy import HookimplMarker
 
     return HookimplMarker("pytest")(hookwrapper=True, tryfirst=True)(hook)
+
+
+def _outermost_and_quick(hook: Hook) -> Hook:
+    """pluggy's newer kind of wrapper costs less. It is sent a result, and not an outcome."""
+    from pluggy import HookimplMarker
+
+    try:
+        return HookimplMarker("pytest")(wrapper=True, tryfirst=True)(hook)
+    except TypeError:
+        return _outermost(hook)
 
 
 def _describe(item: Any, message: str) -> Any:
@@ -106,20 +116,22 @@ class _Session:
         self._end_scope(name)
         fixturedef.addfinalizer(lambda: say("setup", name))
 
-    @_outermost
+    @_outermost_and_quick
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
-        report = (yield).get_result()
+        made = yield
+        report = made if hasattr(made, "outcome") else made.get_result()
         if report.outcome == "skipped" and not hasattr(report, "wasxfail"):
             self.ending = "skip"
         if call.when == "teardown":
             failure = self._end_test()
-        elif call.when == "call" or not report.passed:
+        elif call.when == "call" or report.outcome != "passed":
             failure = say("take")
         else:
             # A leak in set-up waits, so that the test fails once, with one message.
-            return
+            failure = None
         if failure:
             _fail(item, report, failure)
+        return report
 
     @_outermost
     def pytest_runtest_setup(self, item: Any) -> Wrapper:

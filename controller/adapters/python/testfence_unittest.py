@@ -51,12 +51,23 @@ def _call(call: Callable[..., Any], test: Any, *given: Any, **named: Any) -> Any
         return call(test, *given, **named)
     _running[thread] = test
     skipped = len(getattr(result, "skipped", ()))
-    say("begin", test.id())
+    say("begin", _id_of(test))
     try:
         return call(test, *given, **named)
     finally:
         del _running[thread]
         say("end" if len(getattr(result, "skipped", ())) == skipped else "skip")
+
+
+def _id_of(test: Any) -> str:
+    """A test may have an `id` of its own, such as a user's number, which unittest never calls."""
+    try:
+        name = test.id()
+    except Exception:
+        name = None
+    if isinstance(name, str):
+        return name
+    return f"{_name_of(type(test))}.{getattr(test, '_testMethodName', '')}"
 
 
 def _do_cleanups(do_cleanups: Callable[..., Any], test: Any) -> Any:

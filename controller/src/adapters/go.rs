@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Change, Launch, installed};
+use super::{Launch, Setting, installed};
+use crate::run::install::publish;
 use crate::text;
 
 /// A cached pass runs nothing, and so would hide every leak. The user's own `-count` comes later and wins.
@@ -24,7 +23,7 @@ const EDITS: [(&str, &str); 3] = [
 /// All that the adapter takes for granted of that file.
 const RELIED_ON: [&str; 5] = ["\t\"runtime\"\n", "\t\"strconv\"\n", "\t\"sync\"\n", "\tparent ", ") Cleanup(f func())"];
 
-pub fn adapt(launch: &Launch) -> Option<Vec<Change>> {
+pub fn adapt(launch: &Launch) -> Option<Vec<Setting>> {
     let go = match launch.names().collect::<Vec<_>>()[..] {
         ["go", "test", ..] | ["go", "-C", _, "test", ..] | ["go", "tool", "gotestsum", ..] => &*launch.words[0],
         ["gotestsum", ..] => "go",
@@ -77,8 +76,10 @@ fn overlay(launch: &Launch, go: &str) -> Option<PathBuf> {
     root.hash(&mut hasher);
     let source = launch.run.join(format!("testing-{:x}.go", hasher.finish()));
     let description = source.with_extension("json");
-    publish(&source, &adapted)?;
-    publish(&description, &serde_json::json!({ "Replace": { text::of(original): text::of(source) } }).to_string())?;
+    // Another `go test` of this run may be reading them.
+    publish(&source, adapted.as_bytes(), 0o644).ok()?;
+    let replacements = serde_json::json!({ "Replace": { text::of(original): text::of(source) } });
+    publish(&description, replacements.to_string().as_bytes(), 0o644).ok()?;
     Some(description)
 }
 
@@ -89,14 +90,6 @@ fn adapted(mut source: String, adapter: &str) -> Option<String> {
         source.insert_str(source.find(anchor)? + anchor.len(), addition);
     }
     Some(source + adapter.split_once("\npackage testing\n")?.1)
-}
-
-/// Another `go test` of this run may be reading the file.
-fn publish(path: &Path, content: &str) -> Option<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent()?).ok()?;
-    file.write_all(content.as_bytes()).ok()?;
-    file.as_file().set_permissions(fs::Permissions::from_mode(0o644)).ok()?;
-    file.persist(path).ok().map(drop)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use testfence_policy::patch::{LENT_VARIABLE, RUNS_VARIABLE};
 
-use super::{Change, Launch, installed};
+use super::{Launch, Setting, installed};
 use crate::run::environment::RUN_ID;
 use crate::text;
 
@@ -16,11 +16,11 @@ const OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 /// What the command line of a JVM that runs tests has somewhere.
 const SIGNS: [&str; 4] = ["junit.platform.console", "junit-platform-console", "surefirebooter", "Gradle Test Executor"];
 
-pub fn adapt(launch: &Launch) -> Option<Vec<Change>> {
+pub fn adapt(launch: &Launch) -> Option<Vec<Setting>> {
     lend(launch).or_else(|| take_back(launch))
 }
 
-fn lend(launch: &Launch) -> Option<Vec<Change>> {
+fn lend(launch: &Launch) -> Option<Vec<Setting>> {
     launch.names().next().filter(|name| *name == "java")?;
     // The JVM says on standard error that it has picked up the variable, so no other may have it.
     let mut words = launch.words.windows(2).filter(|pair| !is_class_path(&pair[0])).map(|pair| &pair[1]);
@@ -30,7 +30,7 @@ fn lend(launch: &Launch) -> Option<Vec<Change>> {
 }
 
 /// A JVM can't change its own environment, so this is done for each program that a test starts.
-fn take_back(launch: &Launch) -> Option<Vec<Change>> {
+fn take_back(launch: &Launch) -> Option<Vec<Setting>> {
     let lent = text::of(launch.variable(LENT_VARIABLE)?);
     let options = launch.variable(OPTIONS).map(text::of).unwrap_or_default().replacen(&lent, "", 1);
     let options = Some(options.trim_start()).filter(|options| !options.is_empty());
@@ -43,13 +43,16 @@ fn is_class_path(option: &str) -> bool {
 
 /// The first JVM that has JUnit and a compiler builds the agent for all later runs.
 fn agent(launch: &Launch) -> Option<PathBuf> {
-    static BUILDING: Mutex<()> = Mutex::new(());
-    let _one_at_a_time = BUILDING.lock();
+    // Held while one builds. A build that failed would only fail again for each JVM of that kind.
+    static TRIED: Mutex<Vec<(PathBuf, String)>> = Mutex::new(Vec::new());
+    let mut tried = TRIED.lock().ok()?;
     let sources = PathBuf::from(installed("junit")?);
     let jars = ["adapter.jar", "agent.jar"];
     if !jars.iter().all(|name| sources.join(name).exists()) {
+        let jvm = Some((launch.program(&launch.words[0])?, class_path(launch)?)).filter(|jvm| !tried.contains(jvm))?;
+        tried.push(jvm.clone());
         let scratch = tempfile::tempdir_in(&sources).ok()?;
-        build(launch, &sources, scratch.path())?;
+        build(launch, jvm, &sources, scratch.path())?;
         for name in jars {
             fs::set_permissions(scratch.path().join(name), fs::Permissions::from_mode(0o644)).ok()?;
             fs::rename(scratch.path().join(name), sources.join(name)).ok()?;
@@ -58,9 +61,8 @@ fn agent(launch: &Launch) -> Option<PathBuf> {
     Some(sources.join("agent.jar"))
 }
 
-fn build(launch: &Launch, sources: &Path, scratch: &Path) -> Option<()> {
-    let class_path = class_path(launch)?;
-    let mut java = Command::new(launch.program(&launch.words[0])?);
+fn build(launch: &Launch, (program, class_path): (PathBuf, String), sources: &Path, scratch: &Path) -> Option<()> {
+    let mut java = Command::new(program);
     java.args(["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]).arg(sources.join("Build.java"));
     java.arg(sources).arg(scratch).arg(class_path).current_dir(launch.directory()?);
     for name in [OPTIONS, RUNS_VARIABLE, RUN_ID] {

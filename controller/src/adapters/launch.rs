@@ -9,10 +9,11 @@ use std::process::Command;
 use testfence_policy::patch::{ENTRY_TAG, Patch, Place, RUNNER_WORDS, WORD_TAG};
 
 use crate::os::{self, Pid};
+use crate::run::command::find_program;
 use crate::text;
 
 /// A variable's new value, or `None` to remove it.
-pub type Change = (&'static str, Option<OsString>);
+pub type Setting = (&'static str, Option<OsString>);
 
 pub struct Launch<'a> {
     pub words: Vec<String>,
@@ -28,7 +29,7 @@ impl<'a> Launch<'a> {
         let words = [command.get_program()].into_iter().chain(command.get_args()).map(text::of).collect();
         let mut launch = Self { words, environment: Vec::new(), starter: os::own_pid(), run };
         // Most commands are no runner, and should not pay for a copy of the environment.
-        if launch.names().any(|name| super::RUNNERS.contains(&name)) {
+        if launch.names().any(|name| super::runners().any(|runner| runner == name)) {
             let inherited = std::env::vars_os().filter(|(name, _)| command.get_envs().all(|(set, _)| set != name));
             let set = command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
             launch.environment = inherited.chain(set).collect();
@@ -56,7 +57,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Puts an option in front of those that a variable has, unless it is among them.
-    pub fn with_option(&self, name: &'static str, option: &str) -> Change {
+    pub fn with_option(&self, name: &'static str, option: &str) -> Setting {
         let patch = Patch { name: name.as_bytes(), value: option.as_bytes(), place: Place::Front(b' ') };
         let current = self.variable(name);
         let mended = patch.mend(current.map(text::bytes)).map(|pieces| OsString::from_vec(pieces.concat()));
@@ -74,9 +75,6 @@ impl<'a> Launch<'a> {
 
     /// Likewise for a program, which may be on `PATH`.
     pub fn program(&self, word: &str) -> Option<PathBuf> {
-        if word.contains('/') {
-            return self.file(word);
-        }
-        std::env::split_paths(self.variable("PATH")?).find_map(|directory| self.file(directory.join(word)))
+        self.file(find_program(word.as_ref(), self.variable("PATH"), &self.directory()?)?)
     }
 }

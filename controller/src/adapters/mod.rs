@@ -13,48 +13,44 @@ use std::process::Command;
 
 use testfence_policy::patch::{EXEC_MESSAGE, Place};
 
-use self::launch::{Change, Launch};
+use self::launch::{Launch, Setting};
 use crate::guard::Answer;
 use crate::judge::Caller;
 use crate::run::environment::Variable;
 use crate::run::files::RunFiles;
 use crate::run::install::Installed;
-use crate::text;
-
-/// Words in a command line that make the shim ask whether it is a runner's.
-pub const RUNNERS: &[&str] = &[
-    "bats-exec-test",
-    "go",
-    "gotestsum",
-    "java",
-    "jest",
-    "mocha",
-    "node",
-    "nodejs",
-    "py.test",
-    "pytest",
-    "rspec",
-    "unittest",
-    "vitest",
-];
+use crate::{os, text};
 
 /// Says what a command needs in its environment, or `None` if it is not this adapter's runner.
-type Adapter = fn(&Launch) -> Option<Vec<Change>>;
+type Adapter = fn(&Launch) -> Option<Vec<Setting>>;
 
-const ADAPTERS: &[Adapter] = &[python, node::adapt, go::adapt, bats, rspec, junit::adapt];
+/// Each with the words in a command line that make the shim ask whether it is that runner's.
+const ADAPTERS: &[(&[&str], Adapter)] = &[
+    (PYTHON_RUNNERS, python),
+    (&["jest", "mocha", "node", "nodejs", "vitest"], node::adapt),
+    (&["go", "gotestsum"], go::adapt),
+    (&["bats-exec-test"], bats),
+    (&["rspec"], rspec),
+    (&["java"], junit::adapt),
+];
+const PYTHON_RUNNERS: &[&str] = &["py.test", "pytest", "unittest"];
 
-/// `installed` has the contents of `adapters/`, and `_run` is this run's own directory.
-pub fn variables(installed: &Path, _run: &Path) -> Vec<Variable> {
-    vec![Variable::new("PYTHONPATH", installed.join("python"), Place::Front(b':'))]
+/// Python 2 writes these beside the source, where later versions use `__pycache__`.
+pub const OLD_BYTECODE: [&str; 2] = ["python/sitecustomize.pyc", "python/sitecustomize.pyo"];
+
+pub fn runners() -> impl Iterator<Item = &'static str> {
+    ADAPTERS.iter().flat_map(|(words, _)| words.iter().copied())
+}
+
+/// What every process gets. `installed` has the contents of `adapters/`.
+pub fn variable(installed: &Path) -> Variable {
+    Variable::new("PYTHONPATH", installed.join("python"), Place::Front(b':'))
 }
 
 /// Gives the run's first command its adapter, which the shim does for all later ones.
 pub fn lend_to(command: &mut Command, files: &RunFiles) {
     for (name, value) in changes(&Launch::of_command(command, files.directory())).unwrap_or_default() {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
+        os::set_variable(command, name, value.as_deref());
     }
 }
 
@@ -75,8 +71,8 @@ pub fn hear(caller: &Caller, message: &[u8], files: &RunFiles) -> Option<Answer>
     Some(file.map_or(Answer::Fail(libc::ENOTDIR), Answer::File))
 }
 
-fn changes(launch: &Launch) -> Option<Vec<Change>> {
-    ADAPTERS.iter().filter_map(|adapt| adapt(launch)).reduce(|all, more| [all, more].concat())
+fn changes(launch: &Launch) -> Option<Vec<Setting>> {
+    ADAPTERS.iter().filter_map(|(_, adapt)| adapt(launch)).reduce(|all, more| [all, more].concat())
 }
 
 /// Where one of the files of `adapters/` is.
@@ -84,12 +80,12 @@ fn installed(name: &str) -> Option<String> {
     Installed::find_or_make().ok().map(|installed| text::of(installed.directory.join(name)))
 }
 
-/// It needs only [`variables`], which a runner gets even in a cleared environment.
-fn python(launch: &Launch) -> Option<Vec<Change>> {
-    launch.names().any(|name| matches!(name, "pytest" | "py.test" | "unittest")).then(Vec::new)
+/// It needs only [`variable`], which a runner gets even in a cleared environment.
+fn python(launch: &Launch) -> Option<Vec<Setting>> {
+    launch.names().any(|name| PYTHON_RUNNERS.contains(&name)).then(Vec::new)
 }
 
-fn bats(launch: &Launch) -> Option<Vec<Change>> {
+fn bats(launch: &Launch) -> Option<Vec<Setting>> {
     launch.names().take(2).find(|name| *name == "bats-exec-test")?;
     let (ours, theirs) = (installed("bats/testfence.bash")?, launch.variable("BASH_ENV"));
     if theirs.is_some_and(|theirs| theirs == &*ours) {
@@ -98,7 +94,7 @@ fn bats(launch: &Launch) -> Option<Vec<Change>> {
     Some(vec![("BASH_ENV", Some(ours.into())), ("TESTFENCE_BASH_ENV", theirs.map(Into::into))])
 }
 
-fn rspec(launch: &Launch) -> Option<Vec<Change>> {
+fn rspec(launch: &Launch) -> Option<Vec<Setting>> {
     let program = launch.names().next()?;
     let is_launcher = ["ruby", "jruby", "bundle"].iter().any(|name| program.starts_with(name));
     (program == "rspec" || is_launcher && launch.names().any(|name| name == "rspec")).then_some(())?;

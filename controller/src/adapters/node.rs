@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{Change, Launch, installed};
+use super::{Launch, Setting, installed};
 use crate::{os, text};
 
 const PRELOAD: &str = "node/preload.cjs";
@@ -15,7 +15,7 @@ const POOLS: &[&str] = &["jest-worker", "tinypool"];
 /// Imports come first, so this much of a script shows whether it has tests.
 const SCRIPT_HEAD: u64 = 16 * 1024;
 
-pub fn adapt(launch: &Launch) -> Option<Vec<Change>> {
+pub fn adapt(launch: &Launch) -> Option<Vec<Setting>> {
     let is_runner = match launch.names().next()? {
         "jest" | "mocha" | "vitest" => true,
         "node" | "nodejs" => runs_tests(launch),

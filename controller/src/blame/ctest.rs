@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{only, probe};
-use crate::os::{self, Pid};
+use super::only;
+use crate::os::{self, Pid, threads};
 use crate::text;
 
 const LIST: &str = "CTestTestfile.cmake";
@@ -48,7 +48,7 @@ fn ends_with(whole: &[String], end: &[String]) -> bool {
 /// The top of the build tree, where ctest has a log open while it runs tests.
 fn build_tree(ctest: Pid) -> Option<PathBuf> {
     let is_log = |path: &PathBuf| text::of(path).contains("/Testing/Temporary/LastTest");
-    Some(probe::open_files(ctest).into_iter().find(is_log)?.ancestors().nth(3)?.to_owned())
+    Some(threads::open_files(ctest).into_iter().find(is_log)?.ancestors().nth(3)?.to_owned())
 }
 
 pub fn is_testing(ctest: Pid) -> bool {
@@ -67,7 +67,7 @@ pub fn test_of(ctest: Pid, child: Pid) -> Option<Test> {
     tests.retain(|test| test.may_have_become(&argv) && variables(test).iter().all(|entry| environment.contains(entry)));
     // A test may have changed its directory since, so that only settles a tie.
     if tests.len() > 1 {
-        let directory = probe::working_directory(child);
+        let directory = threads::working_directory(child);
         tests.retain(|test| {
             let given = test.properties.get("WORKING_DIRECTORY").map_or("", String::as_str);
             test.directory.join(given).canonicalize().ok() == directory

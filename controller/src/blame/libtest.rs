@@ -3,8 +3,8 @@
 //! The kernel keeps only the start of a thread's name. The rest is read from the process's memory:
 //! a thread-local variable points at the standard library's record of the thread, and that at the name.
 
-use super::{only, probe};
-use crate::os::{self, Pid};
+use super::only;
+use crate::os::{self, Pid, threads};
 use crate::text;
 
 const WORD: usize = size_of::<usize>();
@@ -14,16 +14,21 @@ const RECORD_LEN: usize = 8 * WORD;
 const KEPT_BY_KERNEL: usize = 15;
 const LONGEST_NAME: usize = 4096;
 
-/// The test that a thread works for. `None` if the process is not running Rust tests, and
-/// `Some(None)` if it is but the test can't be told.
-pub fn test_of(pid: Pid, tid: Pid) -> Option<Option<String>> {
-    let name = probe::thread_name(tid).filter(|_| tid != pid)?;
+pub enum Thread {
+    Test(String),
+    /// With the running test that started it, if that can be told.
+    Helper(Option<String>),
+}
+
+/// `None` if the process is not running Rust tests.
+pub fn thread_of(pid: Pid, tid: Pid) -> Option<Thread> {
+    let name = threads::thread_name(tid).filter(|_| tid != pid)?;
     if let Some(test) = own_test(pid, tid) {
-        return Some(Some(test));
+        return Some(Thread::Test(test));
     }
     // Looking through every thread is too slow for any but cargo's binaries.
     os::executable(pid).filter(|path| path.parent().is_some_and(|folder| folder.ends_with("deps")))?;
-    let tests: Vec<_> = probe::threads(pid).into_iter().filter_map(|tid| Some((tid, own_test(pid, tid)?))).collect();
+    let tests: Vec<_> = threads::threads(pid).into_iter().filter_map(|tid| Some((tid, own_test(pid, tid)?))).collect();
     if tests.is_empty() {
         return None;
     }
@@ -32,9 +37,9 @@ pub fn test_of(pid: Pid, tid: Pid) -> Option<Option<String>> {
     // A thread that has no name of its own shows its creator's.
     let may_be_creator = |&(test, _): &(Pid, String)| {
         birth(tid).zip(birth(test)).is_some_and(|(own, test)| own.is_after(test))
-            && (is_serial || probe::thread_name(test).as_ref() == Some(&name))
+            && (is_serial || threads::thread_name(test).as_ref() == Some(&name))
     };
-    Some(only(tests.into_iter().filter(may_be_creator)).map(|(_, test)| test))
+    Some(Thread::Helper(only(tests.into_iter().filter(may_be_creator)).map(|(_, test)| test)))
 }
 
 /// Such as `src/lib.rs - parse (line 12)`.
@@ -58,7 +63,7 @@ fn own_test(pid: Pid, tid: Pid) -> Option<String> {
 
 fn bytes(tid: Pid, address: usize, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
-    let len = probe::read_memory(tid, address, &mut bytes).unwrap_or(0);
+    let len = threads::read_memory(tid, address, &mut bytes).unwrap_or(0);
     bytes.truncate(len);
     bytes
 }
@@ -69,7 +74,7 @@ fn words(tid: Pid, address: usize, len: usize) -> Vec<usize> {
 }
 
 fn whole_name(tid: Pid) -> Option<Vec<u8>> {
-    let (start, record) = (probe::thread_name(tid)?, probe::thread_record(tid)?);
+    let (start, record) = (threads::thread_name(tid)?, threads::thread_record(tid)?);
     // The nearest come first: further on is the stack, with what earlier threads left there.
     let locals = if cfg!(target_arch = "x86_64") {
         words(tid, record.checked_sub(LOCALS_LEN)?, LOCALS_LEN).into_iter().rev().collect()
@@ -89,7 +94,7 @@ fn whole_name(tid: Pid) -> Option<Vec<u8>> {
 fn is_listed(pid: Pid, name: &[u8]) -> bool {
     // Newer compilers keep the tag where a string's capacity would be, as a value too large for one.
     let is_tag = |word: usize| word == 0 || word > isize::MAX as usize;
-    let constants = probe::constants(pid).map(|range| words(pid, range.start, range.len())).unwrap_or_default();
+    let constants = threads::constants(pid).map(|range| words(pid, range.start, range.len())).unwrap_or_default();
     constants
         .windows(3)
         .any(|entry| is_tag(entry[0]) && entry[2] == name.len() && bytes(pid, entry[1], name.len()) == name)

@@ -3,28 +3,31 @@
 mod charges;
 mod ctest;
 mod libtest;
-mod probe;
 mod spans;
 mod unadapted;
 
+use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use testfence_policy::call::TAKE;
+use testfence_policy::message::{Message, Verb};
 
 pub use self::charges::Charges;
-use self::spans::{Ancestor, Kind, SpanId, Spans, Speaker};
+use self::spans::{Ancestor, SpanId, Spans, Speaker};
+pub use self::unadapted::Ending;
 use self::unadapted::{Culprit, Unadapted};
 use crate::config::project::Project;
-use crate::guard::Answer;
 use crate::judge::Caller;
-use crate::os::{self, Pid};
+use crate::os::{self, Journal, Moment, Pid, threads};
 use crate::report::{Leak, TestRun};
 use crate::text;
 
 #[derive(Default)]
 pub struct Blame {
+    /// Use [`Self::spans`].
     spans: Mutex<Spans>,
+    /// Each with its process and its thread.
+    journals: Mutex<Vec<(Journal, Pid, Pid)>>,
     unadapted: Unadapted,
 }
 
@@ -44,30 +47,42 @@ pub enum Heard {
     Leaks(Charges),
     /// The runner keeps its temp directories here.
     Temp(PathBuf),
+    TestBegan,
 }
 
 impl Blame {
-    /// `docs/runners.md` has the protocol.
-    pub fn hear(&self, caller: &Caller, message: &[u8]) -> Heard {
-        let (head, rest) = split(message, b'/');
-        let (verb, keys) = split(head, b':');
-        let (key, outer) = split(keys, b':');
-        let speaker = Speaker { pid: caller.pid(), tid: caller.tid, key };
+    /// Up to date with every journal.
+    fn spans(&self) -> MutexGuard<'_, Spans> {
         let mut spans = self.spans.lock().unwrap();
-        let mut charges = None;
-        let name = || text::of_bytes(rest).into();
-        match verb {
-            b"begin" => spans.begin(speaker, outer, Kind::Test, name()),
-            b"setup" => spans.begin(speaker, outer, Kind::Setup, name()),
-            b"load" => spans.begin(speaker, outer, Kind::Load, name()),
-            b"end" | b"skip" => charges = spans.end(speaker, verb == b"skip"),
-            TAKE => charges = spans.take(speaker),
-            b"bind" => spans.bind(speaker),
-            b"pause" => spans.pause(speaker),
-            b"temp" if !spans.is_in_test(speaker.pid) => return Heard::Temp(text::path(rest).to_owned()),
-            _ => {}
+        for &(ref journal, pid, tid) in self.journals.lock().unwrap().iter() {
+            journal.drain(|at, text| {
+                Message::parse(text).and_then(|message| spans.hear(Speaker { pid, tid, at }, message));
+            });
         }
-        charges.map_or(Heard::Nothing, Heard::Leaks)
+        spans
+    }
+
+    /// The file of a new journal for the caller's thread.
+    pub fn open_journal(&self, caller: &Caller) -> Option<File> {
+        let (journal, file) = Journal::new(caller.pid())?;
+        let writers: Vec<_> = self.journals.lock().unwrap().iter().map(|&(_, pid, _)| pid).collect();
+        let gone: Vec<_> = writers.into_iter().filter(|&pid| os::process(pid).is_none()).collect();
+        let _drained = self.spans();
+        let mut journals = self.journals.lock().unwrap();
+        journals.retain(|(_, pid, _)| !gone.contains(pid));
+        journals.push((journal, caller.pid(), caller.tid));
+        Some(file)
+    }
+
+    pub fn hear(&self, caller: &Caller, text: &[u8]) -> Heard {
+        let Some(message) = Message::parse(text) else { return Heard::Nothing };
+        let (speaker, mut spans) = (Speaker { pid: caller.pid(), tid: caller.tid, at: Moment::now() }, self.spans());
+        match (spans.hear(speaker, message), message.verb) {
+            (Some(charges), _) => Heard::Leaks(charges),
+            (None, Verb::Begin) => Heard::TestBegan,
+            (None, Verb::Temp) if !spans.is_in_test(speaker.pid) => Heard::Temp(text::path(message.name).to_owned()),
+            (None, _) => Heard::Nothing,
+        }
     }
 
     /// `chain` is the caller's process and then its ancestors.
@@ -85,10 +100,10 @@ impl Blame {
                 .map(text::of_bytes)
         };
         let unadapted = thread.map(|thread| self.unadapted.find(thread, &births)).unwrap_or_default();
-        let spans = self.spans.lock().unwrap();
+        let spans = self.spans();
         let ancestors = births.windows(2).filter(|pair| spans.has_spoken(pair[1].0)).map(|pair| Ancestor {
             process: pair[1],
-            starter: probe::starter(pair[1].0, pair[0].0),
+            starter: threads::starter(pair[1].0, pair[0].0),
             child_birth: pair[0].1,
         });
         let mut found = spans.owning(births.first().copied().zip(thread), ancestors);
@@ -107,31 +122,22 @@ impl Blame {
 
     pub fn charge(&self, owner: &Owner, leak: Arc<Leak>) {
         owner.culprits.iter().for_each(|culprit| self.unadapted.charge(culprit, &leak));
-        let mut spans = self.spans.lock().unwrap();
+        let mut spans = self.spans();
         owner.spans.iter().for_each(|&span| spans.charge(span, &leak));
     }
 
-    /// Puts the leaks of a process that is about to exit where its runner will show them.
-    pub fn tell_at_exit(&self, caller: &Caller, project: &Project) {
+    /// How a process that is about to exit must end instead. Its leaks go where its runner will show them.
+    pub fn at_exit(&self, caller: &Caller, project: &Project) -> Option<Ending> {
         if let Some(message) = self.unadapted.message(caller.pid(), project) {
-            probe::add_to_captured(caller.pid(), &message);
+            threads::add_to_captured(caller.pid(), &message);
         }
-    }
-
-    /// Whether a process that is about to exit must fail instead.
-    pub fn at_exit(&self, caller: &Caller) -> Answer {
-        self.unadapted.at_exit(caller.pid())
+        self.unadapted.ending(caller.pid())
     }
 
     /// Every test and wider scope that an adapter began and did not skip, finished or not.
     pub fn tests(&self) -> Vec<TestRun> {
-        self.spans.lock().unwrap().tests()
+        self.spans().tests()
     }
-}
-
-/// What comes before and after the first separator.
-fn split(bytes: &[u8], separator: u8) -> (&[u8], &[u8]) {
-    bytes.iter().position(|&byte| byte == separator).map_or((bytes, b""), |at| (&bytes[..at], &bytes[at + 1..]))
 }
 
 fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {

@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+
+use testfence_policy::message::{Message, Verb};
 
 use super::{Charges, only};
 use crate::os::{Moment, Pid};
 use crate::report::{Leak, TestRun};
+use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+enum Scope {
     Test,
     /// Set-up or teardown that many tests share. It answers for what it starts, also after its end.
     Setup,
@@ -20,12 +22,12 @@ pub enum Kind {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct SpanId(usize);
 
-/// Who sent a message, and about which span: the one with this key, or else the thread's innermost.
+/// Who sent a message, and when.
 #[derive(Clone, Copy)]
-pub struct Speaker<'a> {
+pub struct Speaker {
     pub pid: Pid,
     pub tid: Pid,
-    pub key: &'a [u8],
+    pub at: Moment,
 }
 
 /// A process or a thread, with its birth, since ids are used again.
@@ -40,15 +42,15 @@ pub struct Ancestor {
 }
 
 struct Span {
-    kind: Kind,
+    scope: Scope,
     name: Arc<str>,
     /// `None` for a span with a key, which any thread of the process may work for.
     tid: Option<Pid>,
     outer: Option<SpanId>,
-    began: (Moment, Instant),
+    began: Moment,
     /// From when, and until when.
     paused: Option<(Moment, Option<Moment>)>,
-    ended: Option<(Moment, Duration)>,
+    ended: Option<Moment>,
     is_skipped: bool,
     charges: Charges,
 }
@@ -58,9 +60,9 @@ impl Span {
     fn is_active(&self, (_, process_birth): Born, at: Option<Moment>) -> bool {
         let has_come = |moment| at.is_none_or(|at| at.is_after(moment));
         // An earlier process may have had this id.
-        !process_birth.is_after(self.began.0)
-            && has_come(self.began.0)
-            && !self.ended.is_some_and(|(end, _)| has_come(end))
+        !process_birth.is_after(self.began)
+            && has_come(self.began)
+            && !self.ended.is_some_and(has_come)
             && !self.paused.is_some_and(|(from, until)| has_come(from) && !until.is_some_and(has_come))
     }
 }
@@ -85,8 +87,9 @@ struct Runner {
 }
 
 impl Runner {
-    fn meant_by(&self, speaker: Speaker) -> Option<SpanId> {
-        if speaker.key.is_empty() { self.current.get(&speaker.tid) } else { self.keyed.get(speaker.key) }.copied()
+    /// The span with this key, or else the thread's innermost.
+    fn meant_by(&self, tid: Pid, key: &[u8]) -> Option<SpanId> {
+        if key.is_empty() { self.current.get(&tid) } else { self.keyed.get(key) }.copied()
     }
 
     fn binding(&self, tid: Pid, (_, process_birth): Born, at: Option<Moment>) -> Binding {
@@ -103,62 +106,68 @@ pub struct Spans {
 }
 
 impl Spans {
-    /// `outer` is the key of the span that one with a key is inside.
-    pub fn begin(&mut self, speaker: Speaker, outer: &[u8], kind: Kind, name: Arc<str>) {
+    /// Returns the leaks that the message asks for, if there are any.
+    pub fn hear(&mut self, speaker: Speaker, message: Message) -> Option<Charges> {
+        match message.verb {
+            Verb::Begin => self.begin(speaker, message, Scope::Test),
+            Verb::Setup => self.begin(speaker, message, Scope::Setup),
+            Verb::Load => self.begin(speaker, message, Scope::Load),
+            Verb::Take => return self.take(speaker, message.key),
+            Verb::End | Verb::Skip => return self.end(speaker, message),
+            Verb::Bind => self.bind(speaker, message.key),
+            Verb::Pause => self.meant_by(speaker, message.key)?.paused = Some((speaker.at, None)),
+            Verb::Temp => {}
+        }
+        None
+    }
+
+    fn begin(&mut self, speaker: Speaker, Message { key, outer, name, .. }: Message, scope: Scope) {
         let (id, runner) = (SpanId(self.all.len()), self.runners.entry(speaker.pid).or_default());
         runner.spans.push(id);
-        let (tid, outer) = if speaker.key.is_empty() {
+        let (tid, outer) = if key.is_empty() {
             (Some(speaker.tid), runner.current.insert(speaker.tid, id))
         } else {
             let outer = runner.keyed.get(outer).copied();
-            runner.keyed.insert(speaker.key.into(), id);
+            runner.keyed.insert(key.into(), id);
             (None, outer)
         };
-        let (began, charges) = ((Moment::now(), Instant::now()), Charges::default());
-        self.all.push(Span { kind, name, tid, outer, began, paused: None, ended: None, is_skipped: false, charges });
+        let (name, began, charges) = (text::of_bytes(name).into(), speaker.at, Charges::default());
+        self.all.push(Span { scope, name, tid, outer, began, paused: None, ended: None, is_skipped: false, charges });
     }
 
-    pub fn end(&mut self, speaker: Speaker, is_skipped: bool) -> Option<Charges> {
-        let charges = self.take(speaker);
+    fn end(&mut self, speaker: Speaker, Message { verb, key, .. }: Message) -> Option<Charges> {
+        let charges = self.take(speaker, key);
         let runner = self.runners.get_mut(&speaker.pid)?;
-        let span = &mut self.all[runner.meant_by(speaker)?.0];
-        span.ended = Some((Moment::now(), span.began.1.elapsed()));
-        span.is_skipped = is_skipped;
+        let span = &mut self.all[runner.meant_by(speaker.tid, key)?.0];
+        (span.ended, span.is_skipped) = (Some(speaker.at), verb == Verb::Skip);
         match (span.tid, span.outer) {
-            (None, _) => runner.keyed.remove(speaker.key),
+            (None, _) => runner.keyed.remove(key),
             (Some(tid), None) => runner.current.remove(&tid),
             (Some(tid), Some(outer)) => runner.current.insert(tid, outer),
         };
         charges
     }
 
-    fn meant_by(&mut self, speaker: Speaker) -> Option<&mut Span> {
-        Some(&mut self.all[self.runners.get(&speaker.pid)?.meant_by(speaker)?.0])
+    fn meant_by(&mut self, speaker: Speaker, key: &[u8]) -> Option<&mut Span> {
+        Some(&mut self.all[self.runners.get(&speaker.pid)?.meant_by(speaker.tid, key)?.0])
     }
 
-    pub fn take(&mut self, speaker: Speaker) -> Option<Charges> {
-        Some(std::mem::take(&mut self.meant_by(speaker)?.charges)).filter(|charges| !charges.is_empty())
+    fn take(&mut self, speaker: Speaker, key: &[u8]) -> Option<Charges> {
+        Some(std::mem::take(&mut self.meant_by(speaker, key)?.charges)).filter(|charges| !charges.is_empty())
     }
 
-    pub fn pause(&mut self, speaker: Speaker) {
-        if let Some(span) = self.meant_by(speaker) {
-            span.paused = Some((Moment::now(), None));
-        }
-    }
-
-    pub fn bind(&mut self, speaker: Speaker) {
-        let (runner, now) = (self.runners.entry(speaker.pid).or_default(), Moment::now());
-        let binding = match runner.keyed.get(speaker.key) {
+    fn bind(&mut self, speaker: Speaker, key: &[u8]) {
+        let runner = self.runners.entry(speaker.pid).or_default();
+        let binding = match runner.keyed.get(key) {
             Some(&id) => Binding::Span(id),
-            None if speaker.key.is_empty() => Binding::Unsaid,
+            None if key.is_empty() => Binding::Unsaid,
             None => Binding::Nobody,
         };
-        runner.bindings.entry(speaker.tid).or_default().push((now, binding));
+        runner.bindings.entry(speaker.tid).or_default().push((speaker.at, binding));
         if let Binding::Span(id) = binding
-            && let Span { paused: Some((_, until @ None)), began, .. } = &mut self.all[id.0]
+            && let Some((_, until @ None)) = &mut self.all[id.0].paused
         {
-            // Waiting for its turn is no part of a test's time.
-            (*until, began.1) = (Some(now), Instant::now());
+            *until = Some(speaker.at);
         }
     }
 
@@ -184,7 +193,7 @@ impl Spans {
     }
 
     pub fn is_in_test(&self, pid: Pid) -> bool {
-        self.open(pid).any(|id| self.all[id.0].kind == Kind::Test)
+        self.open(pid).any(|id| self.all[id.0].scope == Scope::Test)
     }
 
     pub fn open_named(&self, name: &str) -> Option<SpanId> {
@@ -196,7 +205,7 @@ impl Spans {
         let own = caller.and_then(|(process, thread)| self.of_thread(process, thread));
         let inherited = ancestors.filter_map(|ancestor| self.of_child(&ancestor));
         // A test that runs a suite of its own answers for that suite too.
-        let is_test = |id: &SpanId| self.all[id.0].kind == Kind::Test;
+        let is_test = |id: &SpanId| self.all[id.0].scope == Scope::Test;
         let outward = |id: &SpanId| self.all[id.0].outer.filter(|_| is_test(id) && self.all[id.0].tid.is_some());
         let around = |id| [id].into_iter().chain(std::iter::successors(outward(&id), outward).take_while(is_test));
         own.into_iter().chain(inherited).flat_map(around).collect()
@@ -215,8 +224,8 @@ impl Spans {
         let creator = self.innermost(&self.active_at(process, birth)).map(|id| (id, &self.all[id.0]));
         match creator.filter(|(_, span)| span.tid.is_some()) {
             // It may be that test's stray, or a pool's worker that now serves another.
-            Some((_, span)) if span.kind == Kind::Test && span.ended.is_some() => None,
-            Some((id, span)) if span.kind != Kind::Load || span.ended.is_none() => Some(id),
+            Some((_, span)) if span.scope == Scope::Test && span.ended.is_some() => None,
+            Some((id, span)) if span.scope != Scope::Load || span.ended.is_none() => Some(id),
             _ => self.innermost(&self.open(process.0).filter(is_active).collect::<Vec<_>>()),
         }
     }
@@ -247,11 +256,13 @@ impl Spans {
     }
 
     pub fn tests(&self) -> Vec<TestRun> {
+        let now = Moment::now();
         let describe = |span: &Span| TestRun {
             name: span.name.clone(),
-            duration: span.ended.map_or_else(|| span.began.1.elapsed(), |(_, duration)| duration),
+            // Waiting for its turn is no part of a test's time.
+            duration: span.ended.unwrap_or(now).since(span.paused.and_then(|(_, until)| until).unwrap_or(span.began)),
             is_finished: span.ended.is_some(),
-            is_scope: span.kind != Kind::Test,
+            is_scope: span.scope != Scope::Test,
         };
         self.all.iter().filter(|span| !span.is_skipped).map(describe).collect()
     }

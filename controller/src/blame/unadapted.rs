@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use super::libtest::Thread;
 use super::spans::Born;
-use super::{Charges, ctest, libtest, probe};
+use super::{Charges, ctest, libtest};
 use crate::config::project::Project;
 use crate::error::status;
-use crate::guard::Answer;
-use crate::os::{self, Pid};
+use crate::os::{self, Pid, threads};
 use crate::report::Leak;
 use crate::text;
 
@@ -16,8 +16,8 @@ use crate::text;
 const RUST_FAILURE: Ending = Ending::Status(101);
 
 #[derive(Clone, Copy)]
-enum Ending {
-    Status(i32),
+pub enum Ending {
+    Status(u8),
     /// For a test that may pass with any status.
     Killed,
 }
@@ -29,6 +29,8 @@ pub struct Culprit(Born, Ending);
 pub struct Found {
     pub test: Option<Arc<str>>,
     pub culprits: Vec<Culprit>,
+    /// Whether it depends on which tests are running now.
+    is_passing: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ impl Unadapted {
             return found.clone();
         }
         let found = look(thread.0, processes);
-        *self.last.lock().unwrap() = Some((thread, found.clone()));
+        *self.last.lock().unwrap() = (!found.is_passing).then(|| (thread, found.clone()));
         found
     }
 
@@ -73,12 +75,8 @@ impl Unadapted {
         self.with_charged(pid, |_, charges| charges.are_of_one_test().then(|| charges.message(project)))?
     }
 
-    pub fn at_exit(&self, pid: Pid) -> Answer {
-        match self.with_charged(pid, |ending, _| ending) {
-            Some(Ending::Status(status)) => Answer::Fail(status),
-            Some(Ending::Killed) => Answer::Die,
-            None => Answer::Go,
-        }
+    pub fn ending(&self, pid: Pid) -> Option<Ending> {
+        self.with_charged(pid, |ending, _| ending)
     }
 }
 
@@ -91,10 +89,12 @@ fn look(tid: Pid, processes: &[Born]) -> Found {
         let claim = match (&*program, child) {
             ("cargo-nextest", Some(child)) => of_nextest(child),
             ("ctest", Some(child)) => of_ctest(process.0, child),
-            (_, Some(child)) => {
-                probe::starter(process.0, child.0).and_then(|tid| of_libtest(process, tid, Some(child)))
+            _ => {
+                let tid = child.map_or(Some(tid), |child| threads::starter(process.0, child.0));
+                let thread = tid.and_then(|tid| libtest::thread_of(process.0, tid));
+                found.is_passing |= matches!(thread, Some(Thread::Helper(_)));
+                thread.map(|thread| of_libtest(process, thread, child))
             }
-            (_, None) => of_libtest(process, tid, None),
         };
         if let Some((test, culprit)) = claim {
             found.test = test.map(Into::into).or(found.test);
@@ -118,15 +118,18 @@ fn of_nextest(test: Born) -> Option<Claim> {
 fn of_ctest(runner: Pid, process: Born) -> Option<Claim> {
     let test = ctest::test_of(runner, process.0);
     let heeds_status = test.as_ref().is_some_and(ctest::Test::heeds_status);
-    let ending = if heeds_status { Ending::Status(status::LEAK.into()) } else { Ending::Killed };
+    let ending = if heeds_status { Ending::Status(status::LEAK) } else { Ending::Killed };
     // A dashboard script's ctest also starts builds, which are no tests.
     let is_test = test.is_some() || ctest::is_testing(runner);
     is_test.then(|| (test.map(|test| test.name), Culprit(process, ending)))
 }
 
-fn of_libtest(process: Born, tid: Pid, child: Option<Born>) -> Option<Claim> {
-    let test = libtest::test_of(process.0, tid)?;
+fn of_libtest(process: Born, thread: Thread, child: Option<Born>) -> Claim {
+    let test = match thread {
+        Thread::Test(name) => Some(name),
+        Thread::Helper(name) => name,
+    };
     // A doctest has a process of its own, and rustdoc reports that one's failure.
     let failing = child.filter(|_| test.as_deref().is_some_and(libtest::is_doctest)).unwrap_or(process);
-    Some((test, Culprit(failing, RUST_FAILURE)))
+    (test, Culprit(failing, RUST_FAILURE))
 }

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+pub use self::variables::variable_of;
 use crate::commands;
 use crate::error::Result;
 
@@ -24,7 +25,9 @@ pub struct Cli {
     command: Command,
 }
 
+// Making every command's options would slow each run's start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a command under guard (the default)
     Run(commands::run::Options),
@@ -40,8 +43,10 @@ pub enum Command {
     Stop(commands::stop::Options),
     /// Remove what interrupted runs left, and list it
     Prune(commands::prune::Options),
-    #[command(flatten)]
-    Reporting(commands::reporting::Command),
+    /// Merge the JSON reports of several shards, and exit as one run would
+    Report(commands::report::Options),
+    /// Write a starting testfence.toml
+    Init,
     #[command(flatten)]
     Describing(commands::describing::Command),
 }

@@ -1,6 +1,6 @@
 //! The commands that describe testfence to other programs.
 
-use clap::CommandFactory;
+use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
@@ -39,10 +39,8 @@ pub fn run(command: Command) -> Result<u8> {
 
 /// The command line as users write it, with the options of `run` at the top as well.
 fn command_line() -> clap::Command {
-    let cli = Cli::command();
-    let arguments = cli.find_subcommand("run").into_iter().flat_map(|run| run.get_arguments());
-    let options: Vec<_> = arguments.filter(|argument| !argument.is_positional()).cloned().collect();
-    cli.args(options)
+    let run = super::run::Options::augment_args(clap::Command::new("run"));
+    Cli::command().args(run.get_arguments().filter(|argument| !argument.is_positional()))
 }
 
 fn completions(shell: Shell) -> Vec<u8> {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::error::{Doing, Result, status};
+use crate::lanes::NO_KERNEL_LANE;
 use crate::report::{Kind, Report};
 use crate::text::{self, printable};
 
@@ -47,8 +48,8 @@ fn prove(lane: &str, scratch: &Path) -> std::result::Result<(), String> {
     let report = std::fs::read(&json).ok().and_then(|bytes| serde_json::from_slice::<Report>(&bytes).ok());
     let Some(report) = report else {
         let said = text::of_bytes(&output.stderr);
-        let cause = said.trim().trim_start_matches("testfence: ").trim_start_matches("the kernel lane can't be had: ");
-        return Err(cause.split("; use --lanes").next().unwrap_or(cause).to_owned());
+        let cause = said.trim().trim_start_matches("testfence: ").trim_start_matches(NO_KERNEL_LANE[0]);
+        return Err(cause.trim_end_matches(NO_KERNEL_LANE[1]).to_owned());
     };
     match (live.exists(), report.leaks.iter().any(|leak| leak.kind == Kind::Write), report.unguarded.first()) {
         (false, true, _) => Ok(()),

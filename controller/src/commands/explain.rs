@@ -7,11 +7,10 @@ use std::time::SystemTime;
 use crate::config::{self, Settings};
 use crate::error::{Error, Result, status};
 use crate::judge::members::Members;
-use crate::judge::{Caller, Judge, Sight, Verdict};
+use crate::judge::{Judge, Sight, Verdict};
 use crate::report::Kind;
-use crate::rules::endpoints::{self, Address};
-use crate::rules::{Policy, Rule};
-use crate::run::controller::find_program;
+use crate::rules::Policy;
+use crate::run::command::find_program;
 use crate::text::{self, printable};
 
 #[derive(clap::Args)]
@@ -43,8 +42,14 @@ pub fn run(options: &Options) -> Result<u8> {
         Judge::new(policy, Members::Descendants, Sight { kernel_lane: true, ..Sight::default() }, SystemTime::now());
     let (kind, (verdict, rule)) = match options {
         Options { read: true, .. } => (Kind::Read, judge.explain_path(Kind::Read, target)),
-        Options { exec: true, .. } => (Kind::Exec, judge.explain_program(target, find_program(target).as_deref())),
-        Options { connect: true, .. } => (Kind::Connect, connection(&judge, target)?),
+        Options { exec: true, .. } => (
+            Kind::Exec,
+            judge.explain_program(
+                target,
+                find_program(target, std::env::var_os("PATH").as_deref(), Path::new("")).as_deref(),
+            ),
+        ),
+        Options { connect: true, .. } => (Kind::Connect, judge.explain_connection(target).map_err(Error::own)?),
         _ => (Kind::Write, judge.explain_path(Kind::Write, target)),
     };
 
@@ -67,22 +72,4 @@ pub fn run(options: &Options) -> Result<u8> {
     }
     super::print(&out)?;
     Ok(if is_live { status::LEAK } else { 0 })
-}
-
-fn connection(judge: &Judge, target: &Path) -> Result<(Verdict, Option<Rule>)> {
-    let rules = &judge.policy.endpoints;
-    if endpoints::is_socket_path(text::bytes(target)) {
-        return Ok((
-            judge.explain_socket(target),
-            rules.sockets.find(&target.canonicalize().unwrap_or(target.to_owned())).cloned(),
-        ));
-    }
-    let address = Address::parse(&text::of(target)).map_err(Error::own)?;
-    match address.example() {
-        Some(to) => Ok((judge.connect(&Caller::own(), to, false), rules.for_address(to).cloned())),
-        None => Ok((
-            judge.explain_unresolved(text::of(target), rules.for_name(&address)),
-            rules.for_name(&address).cloned(),
-        )),
-    }
 }

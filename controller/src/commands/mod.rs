@@ -3,9 +3,10 @@
 pub mod describing;
 mod doctor;
 pub mod explain;
+mod init;
 pub mod policy;
 pub mod prune;
-pub mod reporting;
+pub mod report;
 pub mod run;
 pub mod start;
 pub mod stop;
@@ -25,7 +26,8 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Start(options) => start::run(&options),
         Command::Stop(options) => stop::run(&options),
         Command::Prune(options) => prune::run(&options),
-        Command::Reporting(command) => reporting::run(command),
+        Command::Report(options) => report::run(&options),
+        Command::Init => init::run(),
         Command::Describing(command) => describing::run(command),
     }
 }

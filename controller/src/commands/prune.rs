@@ -86,7 +86,7 @@ fn is_carried(text: &[u8]) -> bool {
 }
 
 fn dead_runs() -> Vec<PathBuf> {
-    let bases = install::bases().into_iter().filter(|base| install::is_own(base));
+    let bases = install::bases().filter(|base| install::is_own(base));
     let runs = bases.flat_map(|base| candidates(&base, files::PREFIX));
     runs.filter(|path| is_abandoned(&path.join(TABLE_FILE)) && !is_carried(text::bytes(path))).collect()
 }

@@ -4,20 +4,20 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
+use clap::Args;
 use testfence_policy::table::status;
+use testfence_policy::wire::Reply;
 
 use super::stop::Note;
-use crate::config::{self, Settings};
+use crate::config::{self, RunOptions, Settings};
 use crate::error::{self, Doing, Error, Result};
-use crate::guard::{Answer, Guard};
+use crate::guard::Guard;
 use crate::report::{self, Outcome, Output};
+use crate::rules::Policy;
 use crate::run::environment::Variable;
 use crate::run::files;
-use crate::run::setup::{Lanes, Setup};
-use crate::{lanes, os, text};
-
-/// GitHub refuses this one, and the shim adds it at each exec anyway.
-const NOT_FOR_GITHUB: &str = "NODE_OPTIONS";
+use crate::run::setup::{Lanes, Premises, Setup};
+use crate::{cli, lanes, os, text};
 
 const STARTED: &str = "started; programs that begin with these variables are guarded until `testfence stop`";
 
@@ -38,7 +38,13 @@ pub fn run(options: &Options) -> Result<u8> {
             "`start` has only the shim lane, since no variable can install seccomp; wrap the command for the kernel lane",
         ));
     }
-    let settings = Settings::load(&options.policy)?;
+    if cfg!(target_os = "macos") {
+        return Err(Error::own(
+            "`start` can't work on macOS, whose shells drop DYLD_INSERT_LIBRARIES; use `testfence -- COMMAND`",
+        ));
+    }
+    let mut settings = Settings::load(&options.policy)?;
+    leave_out_surroundings(&mut settings);
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &settings.project)?;
     let (mut ready, tell) = UnixStream::pair().doing("make a socket pair")?;
@@ -51,7 +57,7 @@ pub fn run(options: &Options) -> Result<u8> {
 
     os::name_controller();
     let (stops, stopped) = crossbeam_channel::unbounded();
-    let (guard, variables) = Setup::new(settings, run_id.clone())?
+    let (guard, variables) = Setup::new(Policy::new(settings)?, Premises::make()?, run_id.clone())
         .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
     let note = Note::new(&run_id, options.reports.anchored(&guard.judge.policy.settings.project.cwd));
     let noted = note.leave_in(guard.files.directory()).doing("write the run's files");
@@ -66,12 +72,24 @@ pub fn run(options: &Options) -> Result<u8> {
     Ok(0)
 }
 
+/// They need a wrapped command, and nothing is left out in silence.
+fn leave_out_surroundings(Settings { run, env, .. }: &mut Settings) {
+    let has_limits = run.timeout.is_some() || run.max_memory.is_some();
+    if !std::mem::take(env).is_empty() || run.isolate || run.redis.is_some() || has_limits {
+        report::say("`start` leaves out [isolate], [env], [redis] and [limits], which need a wrapped command");
+    }
+    let options = RunOptions::augment_args(clap::Command::new("run"));
+    for (name, _) in options.get_arguments().filter_map(cli::variable_of) {
+        report::say(&format!("`start` leaves out {name}, which needs a wrapped command"));
+    }
+}
+
 fn announce(variables: &[Variable]) -> Result<()> {
     let (mut exports, mut for_github) = (String::new(), Vec::new());
     for variable in variables {
         let value = variable.applied_to(std::env::var_os(variable.name).as_deref());
         exports += &format!("export {}={}\n", variable.name, text::quoted(text::bytes(&value)));
-        if variable.name != NOT_FOR_GITHUB && !text::bytes(&value).contains(&b'\n') {
+        if !text::bytes(&value).contains(&b'\n') {
             for_github.extend([variable.name.as_bytes(), b"=", text::bytes(&value), b"\n"].concat());
         }
     }
@@ -86,16 +104,10 @@ fn announce(variables: &[Variable]) -> Result<()> {
 /// Ends the run, and gives its report to `testfence stop`.
 fn hand_over(guard: &Guard, run_id: String, connection: &UnixStream) {
     guard.files.set_status(status::STOPPED);
-    let outcome = Outcome {
-        run_id,
-        mode: guard.judge.policy.settings.mode,
-        lanes: vec!["shim".to_owned()],
-        tests: guard.blame.tests(),
-        ..Outcome::default()
-    };
-    let report = guard.close().into_report(outcome);
+    let outcome = Outcome { run_id, lanes: vec!["shim".to_owned()], tests: guard.blame.tests(), ..Outcome::default() };
+    let report = guard.close(outcome);
     let file = guard.files.unnamed(|out| Ok(serde_json::to_writer(out, &report)?));
     guard.files.remove();
     // With no answer, `stop` says that the report is lost.
-    let _ = file.and_then(|file| lanes::shim::send(connection, &Answer::File(file)));
+    let _ = file.and_then(|file| lanes::shim::send(connection, Reply::File, Some(&file)));
 }

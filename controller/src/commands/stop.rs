@@ -13,6 +13,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use serde::{Deserialize, Serialize};
+use testfence_policy::patch::RUNS_VARIABLE;
 use testfence_policy::wire::{LEAKED_FILE, Question, Request, SOCKET_FILE, TABLE_FILE};
 
 use crate::config::project::Project;
@@ -66,7 +67,12 @@ impl Note {
 
 pub fn run(options: &Options) -> Result<u8> {
     let Some(directory) = environment::outer_runs().pop() else {
-        return Err(Error::own("there is no run to stop; begin one with: eval \"$(testfence start)\""));
+        return Err(Error::own(match std::env::var_os(RUNS_VARIABLE) {
+            Some(_) => {
+                "there is no run to stop: it was stopped already, or its files were removed and it guards nothing"
+            }
+            None => "there is no run to stop; begin one with: eval \"$(testfence start)\"",
+        }));
     };
     let not_ours = || Error::own("this run was not begun by your `testfence start`, so `stop` can't end it");
     let note = Note::find_in(&directory).ok_or_else(not_ours)?;

@@ -9,7 +9,6 @@ use super::file::Env;
 use super::project::Project;
 use super::{Entry, Origin, Source, dotenv};
 use crate::error::Result;
-use crate::rules::pattern::{Expanded, Unexpanded};
 use crate::text;
 
 #[derive(Clone, Default)]
@@ -73,11 +72,8 @@ impl Contract {
         }
         if let Some(base) = &env.base {
             let origin = Origin::File(source.clone(), base.span().start);
-            let path = match Expanded::new(base.get_ref().as_bytes(), project.home()) {
-                Ok(expanded) => origin.directory(project).join(text::path(&expanded.bytes())),
-                Err(Unexpanded::Unset) => return Err(origin.error("a variable in the base file's name is not set")),
-                Err(Unexpanded::Wrong(cause)) => return Err(origin.error(cause)),
-            };
+            let path = Entry { text: base.get_ref().into(), origin: origin.clone() }.path(project)?;
+            let path = path.ok_or_else(|| origin.error("a variable in the base file's name is not set"))?;
             let base = Source::read(&path, super::load::MAX_LEN).map_err(|cause| origin.error(cause))?;
             contract.base = Some(base.into());
             contract.read_base(&|name| std::env::var(name).ok())?;

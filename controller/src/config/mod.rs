@@ -23,6 +23,7 @@ pub use run::RunOptions;
 use run::RunSettings;
 
 use crate::error::{Error, Result};
+use crate::rules::pattern::{Expanded, Unexpanded};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize, schemars::JsonSchema)]
@@ -92,6 +93,22 @@ impl fmt::Display for Origin {
 pub struct Entry {
     pub text: OsString,
     pub origin: Origin,
+}
+
+impl Entry {
+    /// `None` if one of its variables is unset.
+    pub fn expanded(&self, project: &Project) -> Result<Option<Expanded>> {
+        match Expanded::new(text::bytes(&self.text), project.home()) {
+            Ok(expanded) => Ok(Some(expanded)),
+            Err(Unexpanded::Unset) => Ok(None),
+            Err(Unexpanded::Wrong(cause)) => Err(self.origin.error(cause)),
+        }
+    }
+
+    /// Likewise, as an absolute path with no glob.
+    pub fn path(&self, project: &Project) -> Result<Option<PathBuf>> {
+        Ok(self.expanded(project)?.map(|expanded| self.origin.directory(project).join(text::path(&expanded.bytes()))))
+    }
 }
 
 #[derive(Clone, Default)]

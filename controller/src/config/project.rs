@@ -7,6 +7,14 @@ use super::FILE_NAME;
 use crate::error::{Doing, Result};
 use crate::{os, text};
 
+/// Each variable, and its usual place in a home.
+pub const XDG_DIRECTORIES: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+];
+
 #[derive(Clone)]
 pub struct Project {
     pub cwd: PathBuf,

@@ -11,21 +11,13 @@ use serde::Deserialize;
 
 pub use self::workspace::Workspace;
 use crate::config::contract::Names;
-use crate::config::project::Project;
+use crate::config::project::{Project, XDG_DIRECTORIES};
 use crate::error::{Doing, Result};
 use crate::rules::builtin::BUILT_IN;
-use crate::rules::pattern::{Expanded, Unexpanded};
+use crate::rules::pattern::Expanded;
 use crate::rules::{Effect, Policy, Role, Rule};
 use crate::run::surroundings::Changes;
 use crate::text;
-
-/// Each variable, and its place in a home.
-const XDG_DIRECTORIES: [(&str, &str); 4] = [
-    ("XDG_CONFIG_HOME", ".config"),
-    ("XDG_CACHE_HOME", ".cache"),
-    ("XDG_DATA_HOME", ".local/share"),
-    ("XDG_STATE_HOME", ".local/state"),
-];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -132,11 +124,7 @@ fn real_xdg_directory(name: &str) -> Option<PathBuf> {
 fn share(policy: &mut Policy, home: &Path) -> Result<()> {
     let project = &policy.settings.project;
     for entry in &policy.settings.run.share {
-        let real = match Expanded::new(text::bytes(&entry.text), project.home()) {
-            Ok(expanded) => entry.origin.directory(project).join(text::path(&expanded.bytes())),
-            Err(Unexpanded::Unset) => continue,
-            Err(Unexpanded::Wrong(cause)) => return Err(entry.origin.error(cause)),
-        };
+        let Some(real) = entry.path(project)? else { continue };
         let real: PathBuf = real.components().collect();
         if project.real_homes.iter().any(|own| own.starts_with(policy.write.resolve(&real))) {
             return Err(entry.origin.error("sharing the whole home would isolate nothing; name a directory in it"));

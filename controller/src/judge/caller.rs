@@ -30,6 +30,11 @@ impl<'a> Caller<'a> {
         Self::by_kernel(os::own_pid())
     }
 
+    /// One that can no longer be found. No process has this id.
+    pub fn gone() -> Self {
+        Self::by_kernel(0)
+    }
+
     pub fn pid(&self) -> Pid {
         *self.pid.get_or_init(|| os::process_of_thread(self.tid).unwrap_or(self.tid))
     }

@@ -12,6 +12,7 @@ use super::{Caller, Finding, Judge, Verdict};
 use crate::os::{self, Endpoint, Listener, Pid};
 use crate::report::{Kind, Unguarded};
 use crate::rules::builtin::BUILT_IN;
+use crate::rules::endpoints::normal;
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
 
@@ -21,21 +22,29 @@ fn already_listening(endpoint: impl Into<String>) -> Rule {
     Rule::built_in(Effect::Live, endpoint, Role::Plain, "was already listening when the run began")
 }
 
-fn offline() -> Rule {
+pub fn offline() -> Rule {
     Rule::built_in(Effect::Live, "offline", Role::Plain, "makes every address off this machine live")
 }
 
-/// Only this machine's own addresses can be bound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    Stream,
+    Datagram,
+}
+
+/// Only this machine's own addresses can be bound, unless a setting allows any.
 fn is_local(ip: IpAddr) -> bool {
+    let can_bind = |ip: IpAddr| UdpSocket::bind((ip, 0)).is_ok();
+    let for_documentation: IpAddr =
+        if ip.is_ipv4() { [203, 0, 113, 254].into() } else { [0x2001, 0xdb8, 0, 0, 0, 0, 0, 0xfffe_u16].into() };
     let is_for_many = ip.is_multicast() || ip == IpAddr::V4(Ipv4Addr::BROADCAST);
-    ip.is_loopback() || ip.is_unspecified() || !is_for_many && UdpSocket::bind((ip, 0)).is_ok()
+    let is_own = || !is_for_many && can_bind(ip) && (!can_bind(for_documentation) || os::own_addresses().contains(&ip));
+    ip.is_loopback() || ip.is_unspecified() || is_own()
 }
 
 fn answers_at(listener: &Listener, to: SocketAddr) -> bool {
     let Endpoint::Tcp(bound) = listener.endpoint else { return false };
-    let (ip, wanted) = (bound.ip().to_canonical(), to.ip());
-    let is_loopback = |ip: IpAddr| ip.is_unspecified() || ip == Ipv4Addr::LOCALHOST || ip.is_ipv6() && ip.is_loopback();
-    bound.port() == to.port() && (ip.is_unspecified() || ip == wanted || is_loopback(ip) && is_loopback(wanted))
+    bound.port() == to.port() && (bound.ip().to_canonical().is_unspecified() || normal(bound.ip()) == normal(to.ip()))
 }
 
 /// The words after `label` in each line of one of the resolver's files.
@@ -60,13 +69,12 @@ impl Judge {
                 let to = SocketAddr::new(canonical_ip(ip), port);
                 match using {
                     SocketUse::Bind => self.bind(to),
-                    _ => self.connect(caller, to, os::is_datagram(caller.tid, socket)),
+                    _ if os::is_datagram(caller.tid, socket) => self.connect(caller, to, Transport::Datagram),
+                    _ => self.connect(caller, to, Transport::Stream),
                 }
             }
             _ if using == SocketUse::Bind => Verdict::Allowed,
-            Address::Path(path) => {
-                self.reaching(caller, At::cwd(path, true), 0, Kind::Connect, |reached| self.socket_file(path, &reached))
-            }
+            Address::Path(path) => self.socket_path(caller, path),
             Address::Abstract(name) => self.abstract_socket(caller, name),
         }
     }
@@ -81,7 +89,8 @@ impl Judge {
         rule.map_or(Verdict::Allowed, |rule| connected(to, rule))
     }
 
-    pub fn connect(&self, caller: &Caller, to: SocketAddr, is_datagram: bool) -> Verdict {
+    pub(super) fn connect(&self, caller: &Caller, to: SocketAddr, transport: Transport) -> Verdict {
+        let is_datagram = transport == Transport::Datagram;
         match self.policy.endpoints.for_address(to) {
             Some(rule) if !rule.is_live() => return Verdict::Allowed,
             // libc connects a UDP socket to each address that it has looked up, only to sort them.
@@ -134,17 +143,8 @@ impl Judge {
         Some(if daemon.runs_tests { Verdict::Unguarded(Unguarded::new(&daemon.word, why)) } else { Verdict::Allowed })
     }
 
-    /// The verdict on a host that has no address.
-    pub fn explain_unresolved(&self, host: String, rule: Option<&Rule>) -> Verdict {
-        match rule {
-            Some(rule) if rule.is_live() => connected(host, rule),
-            None if self.policy.settings.offline => connected(host, &offline()),
-            _ => Verdict::Allowed,
-        }
-    }
-
-    pub fn explain_socket(&self, path: &Path) -> Verdict {
-        self.socket(&Caller::own(), SocketUse::Connect, -1, Address::Path(text::bytes(path)))
+    pub(super) fn socket_path(&self, caller: &Caller, path: &[u8]) -> Verdict {
+        self.reaching(caller, At::cwd(path, true), 0, Kind::Connect, |reached| self.socket_file(path, &reached))
     }
 
     fn socket_file(&self, spelled: &[u8], reached: &Reached) -> Verdict {
@@ -164,8 +164,8 @@ impl Judge {
             .iter()
             .find(|listener| matches!(&listener.endpoint, Endpoint::Path(path) if is_here(path)));
         // One that was mounted into a container is in no list here, but its file is older than the run.
-        let made = reached.path.metadata().and_then(|file| file.created().or(file.modified()));
-        let is_older = made.is_ok_and(|made| made < self.began || made == self.began && listed.is_some());
+        let is_older =
+            super::made(&reached.path).is_some_and(|made| made < self.began || made == self.began && listed.is_some());
         if !is_older || !is_bound(&reached.path) {
             return Verdict::Allowed;
         }
@@ -174,7 +174,7 @@ impl Judge {
             .unwrap_or_else(|| leak(&already_listening(text::of(&reached.path))))
     }
 
-    fn abstract_socket(&self, caller: &Caller, name: &[u8]) -> Verdict {
+    pub(super) fn abstract_socket(&self, caller: &Caller, name: &[u8]) -> Verdict {
         let target = format!("@{}", text::of_bytes(name));
         let endpoint = Endpoint::Abstract(name.iter().map(|&byte| if byte == b'@' { 0 } else { byte }).collect());
         let earlier = self.policy.listeners.iter().find(|listener| listener.endpoint == endpoint);
@@ -200,7 +200,7 @@ impl Judge {
             return Verdict::Allowed;
         }
         let server = name_servers().first().copied().unwrap_or(Ipv4Addr::LOCALHOST.into());
-        self.connect(&Caller::own(), SocketAddr::new(server, DNS_PORT), true)
+        self.connect(&Caller::own(), SocketAddr::new(server, DNS_PORT), Transport::Datagram)
     }
 }
 
@@ -210,7 +210,7 @@ fn is_bound(path: &Path) -> bool {
     !probe.is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused)
 }
 
-fn connected(to: impl ToString, rule: &Rule) -> Verdict {
+pub fn connected(to: impl ToString, rule: &Rule) -> Verdict {
     let target = to.to_string();
     let fix = match rule.role {
         Role::Gated => "connect to $REDIS_URL, and begin every key with $TESTFENCE_KEY_PREFIX".to_owned(),

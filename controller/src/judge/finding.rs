@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use testfence_policy::call::At;
+
 use super::{Judge, Verdict};
 use crate::report::{Kind, Locus};
 use crate::rules::{Role, Rule, pattern};
@@ -50,6 +52,29 @@ impl Judge {
         Finding { spelled, locus: self.locus(path, rule), ..Finding::new(kind, text::of(path), rule, fix) }.into()
     }
 
+    /// `spelling` is the path that the rule is about.
+    pub(super) fn written(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Verdict {
+        let allowing = |path: &Path| self.allowing("allow", path);
+        let fix = match rule.role {
+            Role::Home | Role::Dotfiles | Role::Steered if self.policy.settings.run.isolate => {
+                format!("find the home through $HOME, {}", allowing(&self.worth_allowing(spelling, rule)))
+            }
+            Role::Home | Role::Dotfiles | Role::Steered => {
+                format!("give the test its own HOME (--isolate), {}", allowing(&self.worth_allowing(spelling, rule)))
+            }
+            Role::Project => format!(
+                "run the test in a temp directory (in pytest, use the testfence_cwd fixture), {}",
+                allowing(path)
+            ),
+            Role::Git => {
+                format!("use a repository in a temp directory, with GIT_DIR unset (--isolate), {}", allowing(path))
+            }
+            Role::Own => "remove only what the test made, and leave testfence's files".to_owned(),
+            _ => format!("write to a temp directory, {}", allowing(spelling)),
+        };
+        self.on_path(Kind::Write, path, at.path, rule, fix)
+    }
+
     /// A flag that allows this path, ready to paste.
     pub(super) fn allowing(&self, flag: &str, path: &Path) -> String {
         format!(
@@ -59,7 +84,7 @@ impl Judge {
     }
 
     /// What to allow for a write. A tool's own directory in the home will see more than this one file.
-    pub(super) fn worth_allowing(&self, path: &Path, rule: &Rule) -> PathBuf {
+    fn worth_allowing(&self, path: &Path, rule: &Rule) -> PathBuf {
         let shared = [
             ".config",
             ".cache",

@@ -21,8 +21,13 @@ pub enum Members {
 
 /// A process, its parent, and so on.
 fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
-    let parent = |&pid: &Pid| os::process(pid).map(|process| process.parent).filter(|&parent| parent > 0);
-    std::iter::successors(Some(pid), parent).take(DEEPEST)
+    let parent_of = |pid| os::process(pid).map(|process| process.parent).filter(|&parent| parent > 0);
+    let step = move |&(child, pid): &(Pid, Pid)| match parent_of(pid) {
+        Some(parent) => Some((pid, parent)),
+        // It may have been reaped since it was named, and then its child has another parent.
+        None => parent_of(child).filter(|&parent| parent != pid).map(|parent| (child, parent)),
+    };
+    std::iter::successors(Some((pid, pid)), step).map(|(_, pid)| pid).take(DEEPEST)
 }
 
 impl Members {

@@ -1,17 +1,19 @@
-//! The one judge: is this call a leak? It knows nothing of lanes, modes or tests.
+//! The one judge: is this call a leak? It knows nothing of modes or tests.
 
 mod caller;
 mod checkout;
 mod connections;
+mod explain;
+mod files;
 mod finding;
 pub mod members;
 mod programs;
 mod refusal;
 mod resolve;
 mod signals;
-mod writes;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
@@ -24,7 +26,7 @@ use self::checkout::Checkout;
 pub use self::connections::DNS_PORT;
 pub use self::finding::Finding;
 use self::members::Members;
-use crate::os::{self, Inherited, Pid};
+use crate::os::Pid;
 use crate::report::Unguarded;
 use crate::rules::Policy;
 
@@ -61,10 +63,9 @@ pub struct Judge {
     pub policy: Policy,
     pub members: Members,
     pub checkout: Checkout,
-    sight: Sight,
+    pub sight: Sight,
     /// By the file system's own clock, which runs a little behind.
     began: SystemTime,
-    inherited: Vec<Inherited>,
     /// Whether anything in the run has mounted or changed its root.
     pub remounted: AtomicBool,
     /// Finding a socket's process means searching them all.
@@ -79,7 +80,6 @@ impl Judge {
             members,
             sight,
             began,
-            inherited: os::inherited_descriptors(),
             remounted: AtomicBool::new(false),
             socket_owners: Mutex::default(),
         }
@@ -94,6 +94,7 @@ impl Judge {
             Call::Open(at, flags) => self.open(caller, at, flags),
             Call::Change(change, at) => self.change(caller, change, at),
             Call::Rename(from, to) => self.rename(caller, from, to),
+            Call::Exchange(one, other) => self.exchange(caller, one, other),
             Call::Link(from, to) => self.link(caller, from, to),
             Call::Exec(at) => self.exec(caller, at),
             Call::Socket(using, socket, address) => self.socket(caller, using, socket, address),
@@ -107,4 +108,9 @@ impl Judge {
             Call::Foreign => caller.unguarded("it is a 32-bit program, whose calls no lane can see"),
         }
     }
+}
+
+/// When a file was made, or failing that, last changed.
+fn made(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.created().or(file.modified())).ok()
 }

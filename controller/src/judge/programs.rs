@@ -26,18 +26,7 @@ impl Judge {
         })
     }
 
-    /// The verdict on a program, or on its name if it is not installed, with the rule that gave it.
-    pub fn explain_program(&self, name: &Path, installed: Option<&Path>) -> (Verdict, Option<Rule>) {
-        let rule = self.policy.programs.find([name].into_iter().chain(installed));
-        let verdict = match (installed, rule) {
-            (Some(path), _) => self.exec(&Caller::own(), At::cwd(text::bytes(path), true)),
-            (None, Some(rule)) if rule.is_live() => self.ran(name, b"", rule),
-            (None, _) => Verdict::Allowed,
-        };
-        (verdict, rule.cloned())
-    }
-
-    fn ran(&self, path: &Path, spelled: &[u8], rule: &Rule) -> Verdict {
+    pub(super) fn ran(&self, path: &Path, spelled: &[u8], rule: &Rule) -> Verdict {
         let fix = format!(
             "put a fake first on PATH, in a temp directory, or allow it: --allow-exec {}",
             text::quoted(rule.text.as_bytes())
@@ -50,14 +39,16 @@ impl Judge {
     }
 
     fn is_fake(&self, path: &Path) -> bool {
-        let is_new =
-            || path.metadata().and_then(|file| file.created().or(file.modified())).is_ok_and(|made| made > self.began);
-        let in_project =
-            || path.starts_with(&self.policy.settings.project.root) && self.policy.settings.project.exists();
-        match self.policy.write.find(path).map(|rule| rule.role) {
+        let is_new = || super::made(path).is_some_and(|made| made > self.began);
+        let project = &self.policy.settings.project;
+        let in_project = path.starts_with(&project.root) && project.exists();
+        // A rule that only allows, as for a cache, does not say what kind of place that is in.
+        let above = path.ancestors().take_while(|above| !in_project || above.starts_with(&project.root));
+        let mut rules = above.filter_map(|above| self.policy.write.find(above));
+        match rules.find(|rule| rule.is_live() || rule.role != Role::Plain).map(|rule| rule.role) {
             Some(Role::Temp) => true,
             Some(Role::Home | Role::Dotfiles) => false,
-            _ => in_project() && (is_new() || self.checkout.tracks(path)),
+            _ => in_project && (is_new() || self.checkout.tracks(path)),
         }
     }
 
@@ -66,7 +57,7 @@ impl Judge {
         let changes_identity = file.st_mode & (libc::S_ISUID | libc::S_ISGID) != 0
             && os::credentials(caller.tid).is_some_and(|who| {
                 file.st_mode & libc::S_ISUID != 0 && file.st_uid != who.real_user
-                    || file.st_mode & libc::S_ISGID != 0 && who.groups.last() != Some(&file.st_gid)
+                    || file.st_mode & libc::S_ISGID != 0 && file.st_gid != who.group
             });
         let (path, why) = match (self.sight.kernel_lane, changes_identity) {
             (true, true) if self.sight.disables_setuid => (

@@ -6,8 +6,8 @@ use rustix::fs::{FileType, Stat, StatVfsMountFlags};
 use rustix::io::Errno;
 use testfence_policy::call::Change;
 
+use super::files::Write;
 use super::resolve::Reached;
-use super::writes::Write;
 use super::{Caller, Verdict};
 use crate::os::{self, Credentials};
 
@@ -29,7 +29,7 @@ pub fn predict(caller: &Caller, write: Write, reached: &Reached) -> Option<Verdi
 }
 
 /// Whether it fails for anybody, so that it is safe to leave the exact error to the kernel.
-fn is_futile(write: Write, reached: &Reached) -> bool {
+pub fn is_futile(write: Write, reached: &Reached) -> bool {
     let (exists, is_directory) = (reached.file.is_some(), reached.is(FileType::Directory));
     let has_entries = || std::fs::read_dir(&reached.path).is_ok_and(|mut entries| entries.next().is_some());
     let entries_are_fixed = || os::has_fixed_entries(reached.directory.as_fd());
@@ -52,7 +52,7 @@ fn forbidden(who: &Credentials, write: Write, reached: &Reached) -> Option<Errno
     let may_write = |file: &Stat| {
         let shift = if file.st_uid == who.user {
             6
-        } else if who.groups.contains(&file.st_gid) {
+        } else if file.st_gid == who.group || who.other_groups.contains(&file.st_gid) {
             3
         } else {
             0

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
-use testfence_policy::call::At;
+use testfence_policy::call::{At, MAX_LINKS};
 
 use super::{Caller, Judge, Verdict};
 use crate::os::{self, SpecialLink};
@@ -15,8 +15,6 @@ use crate::report::Kind;
 use crate::rules::paths::push_by_text;
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
-
-const MAX_LINKS: usize = 40;
 
 pub struct Reached {
     pub path: PathBuf,

@@ -31,6 +31,8 @@ impl Judge {
             Rule::built_in(Effect::Live, "a process outside the run", Role::Plain, "is not the tests' to signal");
         let fix = "signal only processes that the test started; for a group, start them in one of their own".to_owned();
         let name = os::argv(outsider).into_iter().next().unwrap_or_default();
+        // A process may have made its whole command line its title, secrets and all.
+        let name = name.split_whitespace().next().unwrap_or_default();
         let because = format!("process {outsider} ({name}) is outside the run");
         Finding { because, ..Finding::new(Kind::Signal, outsider.to_string(), &rule, fix) }.into()
     }

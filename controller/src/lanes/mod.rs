@@ -5,6 +5,18 @@ pub mod kernel;
 pub mod pool;
 pub mod shim;
 
+use crate::error::{Error, Result};
+
+/// What stands before and after the cause, where the kernel lane was asked for in vain.
+pub const NO_KERNEL_LANE: [&str; 2] = ["the kernel lane can't be had: ", "; use --lanes auto or --lanes shim"];
+
+pub enum Kernel {
+    On(kernel::Lane),
+    Off,
+    /// It is off for this reason, which the report must give.
+    Missing(String),
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Choice {
     /// All that work here
@@ -23,7 +35,15 @@ impl Choice {
         self != Self::Kernel
     }
 
-    pub fn wants_kernel(self) -> bool {
-        self != Self::Shim
+    /// Puts the calling thread, and all that it starts, under the kernel lane if that is wanted.
+    pub fn install_kernel(self, traps_reads: bool) -> Result<Kernel> {
+        if self == Self::Shim || self == Self::Auto && !cfg!(target_os = "linux") {
+            return Ok(Kernel::Off);
+        }
+        match kernel::Lane::install(traps_reads) {
+            Ok(lane) => Ok(Kernel::On(lane)),
+            Err(why) if self == Self::Auto => Ok(Kernel::Missing(why)),
+            Err(why) => Err(Error::own(NO_KERNEL_LANE.join(&why))),
+        }
     }
 }

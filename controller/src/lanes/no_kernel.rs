@@ -20,7 +20,7 @@ impl Lane {
         match self.never {}
     }
 
-    pub fn serve(self, _guard: Arc<Guard>) -> Result<()> {
+    pub fn serve(self, _guard: Arc<Guard>, _table: Vec<u8>) -> Result<()> {
         match self.never {}
     }
 }

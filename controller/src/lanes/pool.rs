@@ -15,10 +15,10 @@ struct Pool<N, H> {
     idle: AtomicUsize,
 }
 
-/// Handles each job that `next` gives, until it gives none.
+/// Handles each job that `next` gives.
 pub fn serve<J, N, H>(next: N, handle: H) -> std::io::Result<()>
 where
-    N: Fn() -> Option<J> + Send + Sync + 'static,
+    N: Fn() -> J + Send + Sync + 'static,
     H: Fn(J) + Send + Sync + 'static,
 {
     grow(Arc::new(Pool { next, handle, idle: AtomicUsize::new(0) }))
@@ -26,13 +26,14 @@ where
 
 fn grow<J, N, H>(pool: Arc<Pool<N, H>>) -> std::io::Result<()>
 where
-    N: Fn() -> Option<J> + Send + Sync + 'static,
+    N: Fn() -> J + Send + Sync + 'static,
     H: Fn(J) + Send + Sync + 'static,
 {
     pool.idle.fetch_add(1, SeqCst);
     let shared = pool.clone();
     let work = move || {
-        while let Some(job) = (pool.next)() {
+        loop {
+            let job = (pool.next)();
             if pool.idle.fetch_sub(1, SeqCst) == 1 {
                 // With no thread to be had, callers queue.
                 let _ = grow(pool.clone());

@@ -5,12 +5,12 @@ use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
-use std::time::Duration;
 
 use crossbeam_channel::Sender;
-use testfence_policy::wire::{MAX_REQUEST_LEN, Question, Reply, Request};
+use testfence_policy::wire::{Context, MAX_REQUEST_LEN, Question, Reply, Request};
 
 use super::pool;
+use crate::blame::Ending;
 use crate::error::{Doing, Result};
 use crate::guard::{Answer, Guard};
 use crate::judge::Caller;
@@ -18,13 +18,7 @@ use crate::os;
 
 /// `stops` gets the connection of each `testfence stop`, if that is how this run ends.
 pub fn serve(socket: UnixListener, guard: Arc<Guard>, stops: Option<Sender<UnixStream>>) -> Result<()> {
-    let accept = move || loop {
-        match socket.accept() {
-            Ok((connection, _)) => return Some(connection),
-            // Out of descriptors, until some other caller is done.
-            Err(_) => std::thread::sleep(Duration::from_millis(10)),
-        }
-    };
+    let accept = move || pool::patiently(|| socket.accept()).0;
     let handle = move |connection| {
         converse(connection, &guard, stops.as_ref());
     };
@@ -41,13 +35,24 @@ fn converse(mut connection: UnixStream, guard: &Guard, stops: Option<&Sender<Uni
     let frame = read_frame(&mut connection)?;
     let Request { pid: inner_pid, tid, question } = postcard::from_bytes(&frame).ok()?;
     let tid = if inner_pid == pid { tid } else { os::thread_called(pid, tid).unwrap_or(pid) };
-    let answer = match question {
-        Question::Call(call, context) => guard.decide(&Caller::by_shim(pid, tid, context), &call),
-        Question::Exit => guard.at_exit(&Caller::by_shim(pid, tid, Default::default())),
-        Question::Table => Answer::File(File::open(guard.files.table_path()).ok()?),
+    let caller = |context| Caller::by_shim(pid, tid, context);
+    let (reply, file) = match question {
+        Question::Call(call, context) => match guard.decide(&caller(context), &call) {
+            Answer::Go => (Reply::Go, None),
+            Answer::Fail(errno) => (Reply::Fail(errno), None),
+            Answer::Die => (Reply::Die, None),
+            Answer::File(file) => (Reply::File, Some(file)),
+        },
+        Question::Exit => match guard.at_exit(&caller(Context::default())) {
+            Some(Ending::Status(status)) => (Reply::Exit(status), None),
+            Some(Ending::Killed) => (Reply::Die, None),
+            None => (Reply::Go, None),
+        },
+        Question::Table => (Reply::File, Some(File::open(guard.files.table_path()).ok()?)),
+        Question::Journal => (Reply::File, Some(guard.blame.open_journal(&caller(Context::default()))?)),
         Question::Stop => return stops.filter(|_| is_owner)?.send(connection).ok(),
     };
-    send(&connection, &answer).ok()
+    send(&connection, reply, file.as_ref()).ok()
 }
 
 fn read_frame(connection: &mut UnixStream) -> Option<Vec<u8>> {
@@ -58,12 +63,6 @@ fn read_frame(connection: &mut UnixStream) -> Option<Vec<u8>> {
     connection.read_exact(&mut frame).ok().map(|()| frame)
 }
 
-pub fn send(connection: &UnixStream, answer: &Answer) -> std::io::Result<()> {
-    let (reply, file) = match answer {
-        Answer::Go => (Reply::Go, None),
-        Answer::Fail(errno) => (Reply::Fail(*errno), None),
-        Answer::Die => (Reply::Die, None),
-        Answer::File(file) => (Reply::File, Some(file.as_fd())),
-    };
-    os::send_with(connection, &postcard::to_stdvec(&reply).map_err(std::io::Error::other)?, file)
+pub fn send(connection: &UnixStream, reply: Reply, file: Option<&File>) -> std::io::Result<()> {
+    os::send_with(connection, &postcard::to_stdvec(&reply).map_err(std::io::Error::other)?, file.map(AsFd::as_fd))
 }

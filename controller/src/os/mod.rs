@@ -37,7 +37,8 @@ pub struct Credentials {
     pub real_user: u32,
     pub user: u32,
     pub saved_user: u32,
-    pub groups: Vec<u32>,
+    pub group: u32,
+    pub other_groups: Vec<u32>,
     /// Root, or the like of it in a user namespace.
     pub is_privileged: bool,
 }
@@ -64,4 +65,13 @@ pub enum SpecialLink {
     Text(PathBuf),
     /// It leads straight to a file.
     Direct { is_open_for_writing: bool },
+}
+
+/// Who is at the other end of a loopback connection.
+#[derive(Clone, Copy)]
+pub enum Client {
+    Process(Pid),
+    /// Another user's process, which is hidden from us.
+    #[cfg_attr(target_os = "macos", allow(dead_code))]
+    Foreign,
 }

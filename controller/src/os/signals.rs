@@ -15,6 +15,9 @@ use libc::{c_int, sigset_t};
 
 use super::Pid;
 
+/// The signals that ask for an end.
+pub const INTERRUPTIONS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+
 /// What this process was started with.
 struct Original {
     mask: sigset_t,
@@ -91,7 +94,7 @@ static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
 pub struct Forwarding<'a>(PhantomData<BorrowedFd<'a>>);
 
 extern "C" fn forward(signal: c_int) {
-    if [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].contains(&signal) {
+    if INTERRUPTIONS.contains(&signal) {
         INTERRUPTION.store(signal, Relaxed);
     }
     // SAFETY: both calls are safe in a handler, and the line is open for as long as it is set.

@@ -1,10 +1,13 @@
 //! What Linux and macOS do alike.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
+use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
 
 use rustix::fs::{OFlags, Stat};
 use rustix::io::FdFlags;
@@ -29,6 +32,19 @@ pub fn own_pid() -> Pid {
     std::process::id() as Pid
 }
 
+/// From the system, since a fork would copy a generator of our own.
+pub fn random() -> u64 {
+    getrandom::u64().expect("the system gives random numbers")
+}
+
+/// `None` removes the variable.
+pub fn set_variable(command: &mut Command, name: impl AsRef<OsStr>, value: Option<&OsStr>) {
+    match value {
+        Some(value) => command.env(name, value),
+        None => command.env_remove(name),
+    };
+}
+
 /// Returns the child's id in the parent. The process must have no other thread.
 pub fn fork() -> io::Result<Option<Pid>> {
     // SAFETY: with one thread, the child has no lock that it can't release.
@@ -46,7 +62,10 @@ pub struct Inherited {
     pub written: Option<Stat>,
 }
 
-pub fn inherited_descriptors() -> Vec<Inherited> {
+/// Listed on first need, which most runs never come to. They stay as they are until [`detach`].
+pub static INHERITED: LazyLock<Vec<Inherited>> = LazyLock::new(list_inherited);
+
+fn list_inherited() -> Vec<Inherited> {
     let entries = std::fs::read_dir(super::OWN_DESCRIPTORS).into_iter().flatten().flatten();
     let numbers: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     let inspect = |number| {
@@ -64,7 +83,7 @@ pub fn detach() {
     let _ = rustix::process::setsid();
     let _ = std::env::set_current_dir("/");
     let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") else { return };
-    for inherited in inherited_descriptors() {
+    for inherited in INHERITED.iter() {
         // SAFETY: no value owns an inherited descriptor, and its number stays taken.
         unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&null), inherited.number) };
     }
@@ -100,4 +119,26 @@ pub fn peak_memory_of_children() -> u64 {
         usage.assume_init().ru_maxrss as u64
     };
     if cfg!(target_os = "macos") { peak } else { peak * 1024 }
+}
+
+/// Those of this machine's interfaces.
+pub fn own_addresses() -> Vec<IpAddr> {
+    let mut first = std::ptr::null_mut();
+    // SAFETY: the list is read only until it is freed, and each address is of the family that it gives.
+    unsafe {
+        if libc::getifaddrs(&raw mut first) != 0 {
+            return Vec::new();
+        }
+        let interfaces = std::iter::successors(first.as_ref(), |interface| interface.ifa_next.as_ref());
+        let ip = |address: *mut libc::sockaddr| match i32::from(address.as_ref()?.sa_family) {
+            libc::AF_INET => {
+                Some(address.cast::<libc::sockaddr_in>().read_unaligned().sin_addr.s_addr.to_ne_bytes().into())
+            }
+            libc::AF_INET6 => Some(address.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into()),
+            _ => None,
+        };
+        let addresses = interfaces.filter_map(|interface| ip(interface.ifa_addr)).collect();
+        libc::freeifaddrs(first);
+        addresses
+    }
 }

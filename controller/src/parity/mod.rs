@@ -4,7 +4,7 @@ mod watch;
 
 use std::path::{Path, PathBuf};
 
-pub use self::watch::Watch;
+pub use self::watch::{Act, Watch};
 use crate::config::contract::Override;
 use crate::error::Result;
 use crate::rules::{Policy, Role};
@@ -13,7 +13,7 @@ use crate::text;
 
 /// Drops what the developer's shell has of the watched variables, and sets the declared ones.
 pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Result<()> {
-    // Under --isolate, the file's `$HOME` is the throwaway one, and the file undoes nothing.
+    // Under --isolate, the file's `$HOME` is the throwaway one, and the file changes no variable that is set.
     policy.settings.env.read_base(&|name| changes.get(name).map(text::of))?;
     let contract = policy.settings.env.clone();
     changes.remove_where(|name| contract.watched.has(name));

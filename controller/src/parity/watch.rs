@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use crate::config::Settings;
 use crate::config::contract::Contract;
+use crate::judge::Finding;
 use crate::judge::members::Members;
-use crate::judge::{Caller, Finding};
 use crate::os::{self, Pid};
 use crate::report::Kind;
 use crate::rules::{Effect, Role, Rule};
@@ -38,7 +38,41 @@ struct Process {
     test_lacked: Option<BTreeSet<String>>,
 }
 
+/// What a process does with a variable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Act {
+    Sets,
+    /// Gives it to a child.
+    Passes,
+}
+
+impl Process {
+    /// `is_shipped` says whether the variable now has its shipped value.
+    fn note_shipped(&mut self, name: &str, is_shipped: bool, act: Act) {
+        if !is_shipped {
+            self.lacks.insert(name.to_owned());
+            self.test_lacked.iter_mut().for_each(|lacked| _ = lacked.insert(name.to_owned()));
+        } else if act == Act::Sets {
+            self.lacks.remove(name);
+        }
+    }
+
+    /// Says whether this is the running test's own doing.
+    fn set_undeclared(&mut self, name: &str, entry: &[u8]) -> bool {
+        self.undeclared.retain(|old| !old.starts_with(format!("{name}=").as_bytes()));
+        entry.contains(&b'=') && self.undeclared.insert(entry.to_vec()) && !self.left_over.contains(entry)
+    }
+}
+
 impl State {
+    /// Says whether the caller is to blame, which only whoever first set it is.
+    fn pass_undeclared(&mut self, members: &Members, pid: Pid, entry: &[u8]) -> bool {
+        let was_set = |pid: &Pid| self.processes.get(pid).is_some_and(|process| process.undeclared.contains(entry));
+        let is_inherited =
+            members.chain(pid).iter().any(was_set) || os::environment(pid).iter().any(|own| own == entry);
+        !is_inherited && self.processes.entry(pid).or_default().passed.insert(entry.to_vec())
+    }
+
     fn finish(&mut self, test_lacked: Option<BTreeSet<String>>) {
         if let Some(lacked) = test_lacked {
             self.lacked_by_all.get_or_insert_with(|| lacked.clone()).retain(|name| lacked.contains(name));
@@ -47,54 +81,26 @@ impl State {
 }
 
 impl Watch {
-    /// `entry` is `NAME=value`, or a bare name for a removal. `is_passed`: it is for a child.
-    pub fn observe(
-        &self,
-        settings: &Settings,
-        members: &Members,
-        caller: &Caller,
-        entry: &[u8],
-        is_passed: bool,
-    ) -> Option<Finding> {
+    /// `entry` is `NAME=value`, or a bare name for a removal.
+    pub fn observe(&self, settings: &Settings, members: &Members, pid: Pid, act: Act, entry: &[u8]) -> Option<Finding> {
         let (contract, mut parts) = (&settings.env, entry.splitn(2, |&byte| byte == b'='));
         let (name, value) = (text::of_bytes(parts.next()?), parts.next());
-        let in_tier = settings.run.tier.iter().flat_map(|tier| &tier.variables).any(|(declared, _)| *declared == name);
-        let is_ours = name == "REDIS_URL" && settings.run.redis.is_some();
+        let is_shipped = contract.shipped.get(&name).map(|shipped| value == Some(shipped.as_bytes()));
         let mut state = self.0.lock().unwrap();
-        if let Some(shipped) = contract.shipped.get(&name) {
-            let process = state.processes.entry(caller.pid()).or_default();
-            if value != Some(shipped.as_bytes()) {
-                process.lacks.insert(name.clone());
-                process.test_lacked.iter_mut().for_each(|lacked| _ = lacked.insert(name.clone()));
-            } else if !is_passed {
-                process.lacks.remove(&name);
-            }
+        if let Some(is_shipped) = is_shipped {
+            state.processes.entry(pid).or_default().note_shipped(&name, is_shipped, act);
         }
-        if contract.shipped.contains_key(&name) || contract.overrides.contains_key(&name) || in_tier || is_ours {
-            let is_inherited = is_passed && contract.shipped.get(&name).map(String::as_bytes) == value;
+        if is_declared(settings, &name) {
+            let is_inherited = act == Act::Passes && is_shipped == Some(true);
             state.used.extend((!is_inherited).then_some(name));
             return None;
         }
-        if !contract.watched.has(name.as_bytes()) {
-            return None;
-        }
-        if is_passed {
-            // Only whoever first set it is to blame.
-            let was_set =
-                |pid: &Pid| state.processes.get(pid).is_some_and(|process| process.undeclared.contains(entry));
-            if members.chain(caller.pid()).iter().any(was_set)
-                || os::environment(caller.pid()).iter().any(|own| own == entry)
-            {
-                return None;
-            }
-            state.processes.entry(caller.pid()).or_default().passed.insert(entry.to_vec()).then_some(())?;
-        } else {
-            let process = state.processes.entry(caller.pid()).or_default();
-            process.undeclared.retain(|old| !old.starts_with(format!("{name}=").as_bytes()));
-            process.undeclared.insert(value.map(|_| entry.to_vec())?);
-            (!process.left_over.contains(entry)).then_some(())?;
-        }
-        Some(undeclared(contract, name))
+        let is_leak = contract.watched.has(name.as_bytes())
+            && match act {
+                Act::Sets => state.processes.entry(pid).or_default().set_undeclared(&name, entry),
+                Act::Passes => state.pass_undeclared(members, pid, entry),
+            };
+        is_leak.then(|| undeclared(contract, name))
     }
 
     pub fn begin_test(&self, pid: Pid) {
@@ -126,6 +132,13 @@ impl Watch {
             .chain(never_reached.map(|(name, _)| format!("{name} never reached a test with its shipped value")))
             .collect()
     }
+}
+
+fn is_declared(Settings { env, run, .. }: &Settings, name: &str) -> bool {
+    env.shipped.contains_key(name)
+        || env.overrides.contains_key(name)
+        || run.tier.iter().flat_map(|tier| &tier.variables).any(|(declared, _)| declared == name)
+        || name == "REDIS_URL" && run.redis.is_some()
 }
 
 fn undeclared(contract: &Contract, name: String) -> Finding {

@@ -42,13 +42,13 @@ pub enum Ruling {
     Malformed,
 }
 
-pub struct Limits<'a> {
+pub struct Bounds<'a> {
     pub prefix: &'a [u8],
     pub database: u32,
     pub scripts: bool,
 }
 
-impl Limits<'_> {
+impl Bounds<'_> {
     fn ask_for_keys(&self, words: &Words, oracle: &mut Connection) -> io::Result<Frame> {
         // Redis 7 won't speak of a command that has no argument.
         let filler = (words.len() == 1).then_some(self.prefix);

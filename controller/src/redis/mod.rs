@@ -14,17 +14,18 @@ use std::sync::{Arc, RwLock};
 use std::thread;
 
 pub use self::claim::Claim;
-use self::commands::{Limits, Ruling};
+use self::commands::{Bounds, Ruling};
 use self::server::{Connection, Server};
 use crate::config::run::Redis;
 use crate::error::{Doing, Error, Result};
 use crate::guard::{Answer, Guard};
 use crate::judge::{Caller, Finding};
+use crate::os::{self, Client};
 use crate::report::Kind;
 use crate::rules::pattern::Expanded;
 use crate::rules::{Effect, Policy, Role, Rule};
 use crate::run::surroundings::Changes;
-use crate::{os, text};
+use crate::text;
 
 pub struct Gate {
     claim: Claim,
@@ -70,7 +71,7 @@ impl Gate {
 
     pub fn serve(self: &Arc<Self>, guard: &Arc<Guard>) -> Result<()> {
         let (gate, waiting, guard) = (self.clone(), self.clone(), guard.clone());
-        let accept = move || Some(crate::lanes::pool::patiently(|| waiting.listener.accept()).0);
+        let accept = move || crate::lanes::pool::patiently(|| waiting.listener.accept()).0;
         // An error ends one client's connection, as it would with the server itself.
         crate::lanes::pool::serve(accept, move |client| drop(gate.relay(client, &guard))).doing("start a thread")
     }
@@ -106,7 +107,7 @@ impl Gate {
         guard: &Guard,
     ) -> io::Result<()> {
         let prefix = self.claim.prefix();
-        let limits = Limits { prefix: prefix.as_bytes(), database: self.claim.server.database, scripts: self.scripts };
+        let bounds = Bounds { prefix: prefix.as_bytes(), database: self.claim.server.database, scripts: self.scripts };
         let mut owner = None;
         loop {
             let words = client.next_command()?;
@@ -114,20 +115,21 @@ impl Gate {
                 continue;
             }
             // The server may have dropped an idle connection.
-            let ruling = limits.rule_on(&words, oracle).or_else(|_| {
+            let ruling = bounds.rule_on(&words, oracle).or_else(|_| {
                 *oracle = self.claim.server.connect()?;
-                limits.rule_on(&words, oracle)
+                bounds.rule_on(&words, oracle)
             })?;
             let refusal = match (matches!(ruling, Ruling::Malformed), finding(ruling)) {
                 (true, _) => Some("its arguments are wrong".to_owned()),
                 (_, None) => None,
                 (_, Some(finding)) => {
-                    let pid = *owner.get_or_insert_with(|| os::client_of(&client.stream));
-                    if pid.is_some_and(|pid| !guard.judge.members.has(pid)) {
-                        return Err(io::ErrorKind::PermissionDenied.into());
-                    }
+                    let caller = match *owner.get_or_insert_with(|| os::client_of(&client.stream)) {
+                        Some(Client::Process(pid)) if guard.judge.members.has(pid) => Caller::by_kernel(pid),
+                        Some(_) => return Err(io::ErrorKind::PermissionDenied.into()),
+                        None => Caller::gone(),
+                    };
                     let (because, call) = (finding.because.clone(), text::of_bytes(&words[0]).to_uppercase());
-                    let answer = guard.leak(&Caller::by_kernel(pid.unwrap_or(0)), &call, finding);
+                    let answer = guard.leak(&caller, &call, finding);
                     (!matches!(answer, Answer::Go)).then_some(because)
                 }
             };

@@ -4,8 +4,8 @@ use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use redis_protocol::resp2::types::{OwnedFrame as Frame, Resp2Frame};
-use redis_protocol::resp2::{decode, encode};
+use redis_protocol::resp2::decode;
+use redis_protocol::resp2::types::OwnedFrame as Frame;
 use serde::{Deserialize, Serialize};
 
 use crate::text;
@@ -85,10 +85,12 @@ impl Connection {
         Ok(Self { stream, received: Vec::new(), done: 0 })
     }
 
+    /// The crate's encoder would make every start of testfence load libm.
     pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        let frame = Frame::Array(words.iter().map(|word| Frame::BulkString(word.as_ref().to_vec())).collect());
-        let mut bytes = vec![0; frame.encode_len(false)];
-        encode::encode(&mut bytes, &frame, false).map_err(garbled)?;
+        let mut bytes = format!("*{}\r\n", words.len()).into_bytes();
+        for word in words.iter().map(AsRef::as_ref) {
+            bytes.extend([format!("${}\r\n", word.len()).as_bytes(), word, b"\r\n"].concat());
+        }
         self.stream.write_all(&bytes)
     }
 

@@ -41,8 +41,8 @@ impl Destination {
 
     /// A new file beside the real one, and the real one's path. `None` for a pipe or a device.
     fn draft(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
-        if self.path.starts_with("/dev/fd")
-            || self.path.starts_with("/dev/stdout")
+        // These lead to a file that is open already, such as the log, which must not be replaced.
+        if ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|place| self.path.starts_with(place))
             || self.path.metadata().is_ok_and(|found| !found.is_file())
         {
             return Ok(None);

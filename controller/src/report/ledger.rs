@@ -123,10 +123,10 @@ impl Ledger {
         self.unguarded.insert(unguarded);
     }
 
-    pub fn into_report(mut self, outcome: Outcome) -> Report {
-        let tier: Option<Arc<str>> = outcome.tier.map(Into::into);
+    pub fn into_report(mut self, mode: Mode, outcome: Outcome) -> Report {
+        let tier = self.tier;
         for leak in &mut self.leaks {
-            leak.audited = outcome.mode == Mode::Audit;
+            leak.audited = mode == Mode::Audit;
         }
         let stored = |mut test: TestRun| {
             rewrite(&mut test.name, |name| self.secrets.test_name(name));
@@ -143,7 +143,7 @@ impl Ledger {
             run_id: outcome.run_id,
             command: self.secrets.command_line(&outcome.command),
             command_status: outcome.command_status,
-            mode: outcome.mode,
+            mode,
             lanes: outcome.lanes,
             peak_memory_bytes: outcome.peak_memory_bytes,
             tests: outcome.tests.into_iter().map(stored).collect(),

@@ -26,7 +26,7 @@ pub use self::ledger::{Ledger, Standing};
 pub use self::merge::merge;
 pub use self::options::Options;
 pub use self::output::Output;
-pub use self::terminal::failure_message;
+pub use self::terminal::{failure_message, say};
 use crate::config::Mode;
 use crate::error::status;
 
@@ -154,12 +154,9 @@ pub struct Outcome {
     pub run_id: String,
     pub command: Vec<String>,
     pub command_status: u8,
-    pub mode: Mode,
     pub lanes: Vec<String>,
     pub peak_memory_bytes: u64,
     pub tests: Vec<TestRun>,
-    /// The tier that the run was under.
-    pub tier: Option<String>,
     /// The ceiling that ended the run, such as "--timeout 30s". `command_status` is then 124.
     pub ceiling: Option<String>,
     /// Sentences for the summary, which fail nothing.

@@ -36,7 +36,7 @@ enum Host {
 }
 
 /// Every spelling of "this machine, by loopback" is one.
-fn normal(ip: IpAddr) -> IpAddr {
+pub fn normal(ip: IpAddr) -> IpAddr {
     match ip.to_canonical() {
         ip if ip.is_unspecified() || ip.is_ipv6() && ip.is_loopback() => Ipv4Addr::LOCALHOST.into(),
         ip => ip,
@@ -117,8 +117,8 @@ impl Host {
 pub fn is_socket_path(entry: &[u8]) -> bool {
     let entry = String::from_utf8_lossy(entry);
     let before_slash = entry.split_once('/').map(|(before, _)| before);
-    before_slash.is_some_and(|before| before.parse::<IpAddr>().is_err() && !before.contains(':'))
-        || entry.ends_with(".sock")
+    let has_directory = before_slash.is_some_and(|before| before.parse::<IpAddr>().is_err() && !before.contains(':'));
+    (has_directory || entry.ends_with(".sock")) && !entry.starts_with('@')
 }
 
 impl EndpointRules {
@@ -136,7 +136,7 @@ impl EndpointRules {
         }
         for (rule, expanded) in user_rules(&settings.connect, &settings.project)? {
             let entry = expanded.bytes();
-            if is_socket_path(&entry) && !entry.starts_with(b"@") {
+            if is_socket_path(&entry) {
                 places::add_user_rule(&mut rules.sockets, rule, expanded, &settings.project)?;
             } else {
                 rules.add(rule, &entry)?;

@@ -13,10 +13,10 @@ use serde::Deserialize;
 use self::builtin::When;
 use self::endpoints::EndpointRules;
 use self::paths::PathRules;
-use self::pattern::{Expanded, Unexpanded};
+use self::pattern::Expanded;
 use self::programs::ProgramRules;
 use crate::config::project::Project;
-use crate::config::{Entry, Lists, Origin, Settings};
+use crate::config::{Lists, Origin, Settings};
 use crate::error::Result;
 use crate::os::{self, Listener};
 use crate::text;
@@ -50,6 +50,8 @@ pub enum Role {
     Socket,
     /// The guard's own files.
     Own,
+    /// All that no rule names.
+    Elsewhere,
 }
 
 #[derive(Clone, Debug)]
@@ -90,13 +92,10 @@ impl Rule {
 fn user_rules(lists: &Lists, project: &Project) -> Result<Vec<(Rule, Expanded)>> {
     let live = lists.live.iter().map(|entry| (Effect::Live, entry));
     let mut rules = Vec::new();
-    for (effect, Entry { text, origin }) in live.chain(lists.allow.iter().map(|entry| (Effect::Allow, entry))) {
-        let rule = Rule { effect, text: text::of(text), origin: origin.clone(), role: Role::Plain, because: "" };
-        match Expanded::new(text::bytes(text), project.home()) {
-            Ok(expanded) => rules.push((rule, expanded)),
-            Err(Unexpanded::Unset) => {}
-            Err(Unexpanded::Wrong(cause)) => return Err(origin.error(cause)),
-        }
+    for (effect, entry) in live.chain(lists.allow.iter().map(|entry| (Effect::Allow, entry))) {
+        let (text, origin) = (text::of(&entry.text), entry.origin.clone());
+        let rule = Rule { effect, text, origin, role: Role::Plain, because: "" };
+        rules.extend(entry.expanded(project)?.map(|expanded| (rule, expanded)));
     }
     Ok(rules)
 }
@@ -111,29 +110,38 @@ pub struct Policy {
     pub listeners: Vec<Listener>,
 }
 
+/// The settings that groups of built-in rules wait for.
+fn conditions(settings: &Settings) -> Vec<When> {
+    let project = &settings.project;
+    let conditions = [
+        (When::Macos, cfg!(target_os = "macos")),
+        (When::Strict, settings.protect_credentials),
+        (When::Online, !settings.offline),
+        (When::LiveCheckout, settings.protect_checkout || project.real_homes.contains(&project.root)),
+    ];
+    conditions.iter().filter(|(_, holds)| *holds).map(|(when, _)| *when).collect()
+}
+
+/// What [`Policy::read`] will be. With no rule about reads, that is known at once.
+pub fn for_reads(settings: &Settings) -> Result<PathRules> {
+    match settings.protect_credentials || !settings.read.live.is_empty() || !settings.read.allow.is_empty() {
+        true => places::for_reads(settings, &conditions(settings)),
+        false => Ok(PathRules::default()),
+    }
+}
+
 impl Policy {
     pub fn new(settings: Settings) -> Result<Self> {
-        let project = &settings.project;
-        let conditions = [
-            (When::Macos, cfg!(target_os = "macos")),
-            (When::Strict, settings.protect_credentials),
-            (When::Online, !settings.offline),
-            (When::LiveCheckout, settings.protect_checkout || project.real_homes.contains(&project.root)),
-        ];
-        let conditions: Vec<_> = conditions.iter().filter(|(_, holds)| *holds).map(|(when, _)| *when).collect();
+        let conditions = conditions(&settings);
         let listeners = os::listeners();
         let endpoints = EndpointRules::new(&settings, &conditions)?;
         Ok(Self {
             write: places::for_writes(&settings, &conditions, &listeners, &endpoints)?,
-            read: places::for_reads(&settings, &conditions)?,
+            read: for_reads(&settings)?,
             programs: ProgramRules::new(&settings, &conditions)?,
             endpoints,
             listeners,
             settings,
         })
-    }
-
-    pub fn has_read_roots(&self) -> bool {
-        self.read.listed.iter().any(|(rule, ..)| rule.is_live())
     }
 }

@@ -6,11 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobMatcher};
+use testfence_policy::call::MAX_LINKS;
 
 use super::{Effect, Rule};
 use crate::os;
-
-const MAX_LINKS: usize = 40;
 
 #[derive(Default)]
 pub struct PathRules {
@@ -102,6 +101,10 @@ impl PathRules {
         self.listed.push((rule, spellings.pop().unwrap_or_default(), glob));
     }
 
+    pub fn has_live(&self) -> bool {
+        self.listed.iter().any(|(rule, ..)| rule.is_live())
+    }
+
     /// Where a path leads now, even if its end does not exist yet.
     pub fn resolve(&mut self, path: &Path) -> PathBuf {
         self.spellings(path).pop().unwrap_or_default()
@@ -174,18 +177,21 @@ impl PathRules {
 
     /// A live rule for something below this path, which would move along with it.
     pub fn live_below(&self, path: &Path) -> Option<&Rule> {
+        let named = self.node(path).and_then(Node::first_live_below);
+        named.or_else(|| self.live_among(path, path).next().map(|(_, rule)| rule))
+    }
+
+    /// What would be live of a directory's contents, if the directory were at `place`.
+    pub fn live_among(&self, directory: &Path, place: &Path) -> impl Iterator<Item = (PathBuf, &Rule)> {
         let has_live_glob = |node: &Node| node.globs.iter().any(|glob| glob.rule.is_live());
-        let node = self.node(path);
-        if let Some(rule) = node.and_then(Node::first_live_below) {
-            return Some(rule);
-        }
-        let globbed =
-            self.trail(&names(path)).any(has_live_glob) || node.is_some_and(|node| node.any_below(&has_live_glob));
-        if !globbed || !path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
-            return None;
-        }
-        let mut entries = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
-        entries.find_map(|entry| self.find(entry.path()).filter(|rule| rule.is_live()))
+        let may_hold_live = self.trail(&names(place)).any(has_live_glob)
+            || self.node(place).is_some_and(|node| node.holds_live || node.any_below(&has_live_glob));
+        let is_walked = may_hold_live && directory.symlink_metadata().is_ok_and(|entry| entry.is_dir());
+        let walk = is_walked.then(|| ignore::WalkBuilder::new(directory).standard_filters(false).build());
+        walk.into_iter().flatten().flatten().filter_map(move |entry| {
+            let path: PathBuf = place.iter().chain(entry.path().strip_prefix(directory).ok()?).collect();
+            self.find(&path).filter(|rule| rule.is_live()).map(|rule| (path, rule))
+        })
     }
 }
 

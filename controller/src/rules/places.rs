@@ -14,6 +14,9 @@ use crate::error::Result;
 use crate::os::{Endpoint, Listener};
 use crate::text;
 
+/// How the tempfile crate names what it makes.
+const RUST_TEMP: &str = ".tmp??????*";
+
 pub fn for_writes(
     settings: &Settings,
     conditions: &[When],
@@ -27,18 +30,25 @@ pub fn for_writes(
     for (rule, Pattern { base, glob }) in built_in(&BUILT_IN.write, conditions, project) {
         match rule.role {
             Role::Temp => shared.push(rules.resolve(&base)),
-            Role::Steered if shared.contains(&rules.resolve(&base)) => continue,
+            Role::Steered if shared.iter().chain(&project.real_homes).any(|place| *place == rules.resolve(&base)) => {
+                continue;
+            }
             _ => {}
         }
         rules.add(rule, &base, glob);
     }
     add_project(&mut rules, settings);
     for home in &project.homes {
-        let name = text::of(project.abbreviate(&rules.resolve(home)));
-        if shared.contains(&rules.resolve(home)) {
+        let real = rules.resolve(home);
+        let name = text::of(project.abbreviate(&real));
+        if shared.contains(&real) {
             let rule = Rule::built_in(Effect::Live, format!("{name}/.*"), Role::Dotfiles, "are your real dotfiles");
-            let dotfiles = Expanded::new(b".*", None).ok().and_then(|glob| glob.pattern(home).ok());
-            rules.add(rule, home, dotfiles.and_then(|pattern| pattern.glob));
+            let glob = |text: &[u8]| Expanded::new(text, None).ok()?.pattern(home).ok()?.glob;
+            rules.add(rule, home, glob(b".*"));
+            if rules.find(&real).is_some_and(|rule| rule.role == Role::Temp) {
+                let rule = Rule::built_in(Effect::Allow, format!("{name}/{RUST_TEMP}"), Role::Temp, "is a temp name");
+                rules.add(rule, home, glob(RUST_TEMP.as_bytes()));
+            }
         } else {
             rules.add(Rule::built_in(Effect::Live, name, Role::Home, "is your real home"), home, None);
         }

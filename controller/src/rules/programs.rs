@@ -46,7 +46,7 @@ impl ProgramRules {
 
     /// Whether a name alone can't show that a program is allowed.
     pub fn needs_more_than_names(&self) -> bool {
-        self.globs.iter().any(|(_, rule)| rule.is_live()) || self.paths.listed.iter().any(|(rule, ..)| rule.is_live())
+        self.globs.iter().any(|(_, rule)| rule.is_live()) || self.paths.has_live()
     }
 
     /// The rule for a program, given each path that it went by. A rule for a path beats one for a name.

@@ -57,7 +57,7 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
 
     let features = [
         (feature::KERNEL_LANE, extras.pass_key.is_some()),
-        (feature::READ_ROOTS, policy.has_read_roots()),
+        (feature::READ_ROOTS, policy.read.has_live()),
         (feature::ASK_EVERY_EXEC, policy.programs.needs_more_than_names()),
         (feature::ASK_EVERY_PORT, live_addresses().any(|(address, _)| address.port.is_none())),
         (feature::OFFLINE, policy.settings.offline),

@@ -60,6 +60,6 @@ pub fn variables(run_id: &str, installed: &Installed, directory: &Path, with_shi
             Place::Last(b':'),
         ));
     }
-    variables.extend(adapters::variables(&installed.directory, directory));
+    variables.push(adapters::variable(&installed.directory));
     Ok(variables)
 }

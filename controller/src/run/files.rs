@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Seek, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -9,10 +10,13 @@ use std::sync::Once;
 use std::time::SystemTime;
 
 use rustix::fs::FlockOperation;
+use rustix::io::FdFlags;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use testfence_policy::table::status;
 use testfence_policy::wire::{LEAKED_FILE, SOCKET_FILE, TABLE_FILE};
 
 use super::install::make_directory;
+use crate::os;
 
 pub const PREFIX: &str = "run-";
 
@@ -23,12 +27,23 @@ pub struct RunFiles {
     leaked: Once,
 }
 
+/// The run's socket, before it listens. Until then, the policy can't take it for somebody's server.
+pub struct Socket(OwnedFd);
+
+impl Socket {
+    pub fn listen(self) -> io::Result<UnixListener> {
+        // As long a queue as the system allows.
+        rustix::net::listen(&self.0, -1)?;
+        Ok(self.0.into())
+    }
+}
+
 pub fn new_run_id() -> String {
     random_name(16)
 }
 
 fn random_name(len: usize) -> String {
-    std::iter::repeat_with(|| fastrand::digit(16)).take(len).collect()
+    format!("{:.len$}", format!("{:016x}", os::random()))
 }
 
 /// A controller holds this lock on what it owns, and loses it however it ends.
@@ -38,14 +53,16 @@ pub fn lock(file: &File) -> io::Result<()> {
 
 impl RunFiles {
     /// Processes that change their user must still reach the socket, so the lane checks who calls.
-    pub fn create(base: &Path) -> io::Result<(Self, UnixListener)> {
+    pub fn create(base: &Path) -> io::Result<(Self, Socket)> {
         let directory = base.join(format!("{PREFIX}{}", random_name(12)));
         make_directory(&directory, 0o711)?;
         let table = File::options().write(true).create_new(true).mode(0o600).open(directory.join(TABLE_FILE))?;
         lock(&table)?;
-        let socket = UnixListener::bind(directory.join(SOCKET_FILE))?;
+        let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
+        rustix::io::fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
+        rustix::net::bind(&socket, &SocketAddrUnix::new(directory.join(SOCKET_FILE))?)?;
         fs::set_permissions(directory.join(SOCKET_FILE), Permissions::from_mode(0o666))?;
-        Ok((Self { directory, table, leaked: Once::new() }, socket))
+        Ok((Self { directory, table, leaked: Once::new() }, Socket(socket)))
     }
 
     pub fn directory(&self) -> &Path {

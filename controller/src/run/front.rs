@@ -63,6 +63,7 @@ pub fn run(control: impl FnOnce(&Front) -> Result<Word>) -> Result<u8> {
     let Some(controller) = os::fork().doing("start the controller")? else {
         drop(line);
         front.tell(control(&front).unwrap_or_else(|error| Word::Done(error.tell())));
+        // What the caller does next is the front's work.
         std::process::exit(0);
     };
     drop(front);

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access;
 
 use crate::error::{Error, Result};
-use crate::{os, text};
+use crate::text;
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
@@ -27,7 +27,7 @@ pub struct Installed {
 }
 
 /// Where a user's directory may be, best first. Tests wipe `/tmp` more often than `/var/tmp`.
-pub fn bases() -> Vec<PathBuf> {
+pub fn bases() -> impl Iterator<Item = PathBuf> {
     let parents = ["/var/tmp", "/tmp", "/dev/shm"]
         .map(PathBuf::from)
         .into_iter()
@@ -39,7 +39,7 @@ pub fn bases() -> Vec<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let parents = parents.flat_map(|parent| parent.canonicalize()).filter(is_usable);
     // In a user namespace, root's name may be taken by another root.
-    parents.flat_map(|parent| ["", "-2", "-3"].map(|suffix| parent.join(format!("testfence-{user}{suffix}")))).collect()
+    parents.flat_map(move |parent| ["", "-2", "-3"].map(|suffix| parent.join(format!("testfence-{user}{suffix}"))))
 }
 
 /// Whether nobody else can have put anything into this directory.
@@ -51,6 +51,14 @@ pub fn is_own(directory: &Path) -> bool {
 pub fn make_directory(path: &Path, mode: u32) -> io::Result<()> {
     fs::create_dir(path)?;
     fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Writes a file so that no reader sees half of it.
+pub fn publish(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(content)?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 impl Installed {
@@ -98,9 +106,6 @@ impl Installed {
         for parent in parents.iter().rev().filter(|parent| !parent.exists()) {
             make_directory(parent, 0o755).or_else(|error| if parent.is_dir() { Ok(()) } else { Err(error) })?;
         }
-        let mut file = tempfile::Builder::new().prefix(&format!(".{}-", os::own_pid())).tempfile_in(parents[0])?;
-        file.write_all(content)?;
-        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
+        publish(path, content, 0o755)
     }
 }

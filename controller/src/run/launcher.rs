@@ -13,7 +13,6 @@ use rustix::io::Errno;
 use rustix::process::{WaitOptions, WaitStatus};
 
 use crate::error::{Doing, Result, status};
-use crate::lanes::kernel::Lane;
 use crate::os::{self, Pid};
 
 pub enum Event {
@@ -34,19 +33,19 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// `traps_reads` is `Some` to try for the kernel lane. Returns the lane, or why there is none.
-    pub fn new(traps_reads: Option<bool>) -> Result<(Self, Option<std::result::Result<Lane, String>>)> {
+    /// `prepare` runs first on the new thread, and what it returns comes down the channel.
+    pub fn new<T: Send + 'static>(prepare: impl FnOnce() -> T + Send + 'static) -> Result<(Self, Receiver<T>)> {
         let (commands, next_command) = crossbeam_channel::bounded(1);
         let (tell, events) = crossbeam_channel::unbounded();
-        let (give, lane) = crossbeam_channel::bounded(1);
+        let (give, prepared) = crossbeam_channel::bounded(1);
         let work = move || {
-            let _ = give.send(traps_reads.map(Lane::install));
+            let _ = give.send(prepare());
             if let Ok(command) = next_command.recv() {
                 launch(command, &tell);
             }
         };
         thread::Builder::new().spawn(work).doing("start a thread")?;
-        Ok((Self { commands, events }, lane.recv().doing("hear from the launcher")?))
+        Ok((Self { commands, events }, prepared))
     }
 
     pub fn start(&self, command: Command) -> io::Result<Pid> {

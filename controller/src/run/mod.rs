@@ -5,6 +5,7 @@
 //! its caller, so the controller can stay behind for daemons without anyone waiting for it.
 
 mod ceilings;
+pub mod command;
 pub mod controller;
 pub mod environment;
 pub mod files;

@@ -1,16 +1,15 @@
 //! Builds a run's guard and opens its lanes.
 
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
 use testfence_policy::wire::SOCKET_FILE;
 
 use super::environment::{self, RUN_ID, Variable};
-use super::files::RunFiles;
+use super::files::{RunFiles, Socket};
 use super::install::Installed;
-use crate::config::Settings;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Doing, Result};
 use crate::guard::Guard;
 use crate::judge::members::Members;
 use crate::judge::{Judge, Sight};
@@ -20,13 +19,28 @@ use crate::rules::table::{self, Extras};
 use crate::rules::{Effect, Policy, Role, Rule};
 use crate::{adapters, os, text};
 
+/// What a run has on disk. Making it needs no policy.
+pub struct Premises {
+    installed: Installed,
+    pub files: RunFiles,
+    socket: Socket,
+}
+
+impl Premises {
+    pub fn make() -> Result<Self> {
+        let installed = Installed::find_or_make()?;
+        let (files, socket) = RunFiles::create(&installed.base)
+            .doing(format_args!("make a run's files in {}", text::of(&installed.base)))?;
+        os::begin_run(files.directory(), &installed.shim());
+        Ok(Self { installed, files, socket })
+    }
+}
+
 /// A run that has its policy and its files, but no lane yet.
 pub struct Setup {
     pub policy: Policy,
     pub run_id: String,
-    installed: Installed,
-    pub files: RunFiles,
-    socket: UnixListener,
+    pub premises: Premises,
 }
 
 /// How a run's calls arrive, and how it ends.
@@ -37,18 +51,28 @@ pub struct Lanes {
     pub stops: Option<Sender<UnixStream>>,
 }
 
+impl Lanes {
+    /// As a report has them.
+    pub fn names(&self) -> Vec<String> {
+        [self.shim.then_some("shim"), self.kernel.as_ref().map(|_| "kernel")]
+            .into_iter()
+            .flatten()
+            .map(Into::into)
+            .collect()
+    }
+}
+
 impl Setup {
-    pub fn new(settings: Settings, run_id: String) -> Result<Self> {
-        let mut policy = Policy::new(settings)?;
-        let installed = Installed::find_or_make()?;
-        let (files, socket) = RunFiles::create(&installed.base)
-            .doing(format_args!("make a run's files in {}", text::of(&installed.base)))?;
-        os::begin_run(files.directory(), &installed.shim());
+    pub fn new(mut policy: Policy, premises: Premises, run_id: String) -> Self {
+        let Premises { installed, files, .. } = &premises;
         let rule = |effect, because| Rule::built_in(effect, text::of(&installed.base), Role::Own, because);
         // A nested run makes its own directory beside this one.
         policy.write.add(rule(Effect::Allow, "is for runs' files"), &installed.base, None);
         for own in [&installed.directory, files.directory()] {
             policy.write.add(rule(Effect::Live, "holds the files that keep this run guarded"), own, None);
+        }
+        for name in adapters::OLD_BYTECODE {
+            policy.write.add(rule(Effect::Allow, "has an adapter's bytecode"), &installed.directory.join(name), None);
         }
         for run in environment::outer_runs() {
             policy.endpoints.sockets.add(
@@ -57,32 +81,19 @@ impl Setup {
                 None,
             );
         }
-        Ok(Self { policy, run_id, installed, files, socket })
+        Self { policy, run_id, premises }
     }
 
     /// Starts serving, and returns the guard and the variables that put a command under it.
     pub fn open(self, lanes: Lanes, ledger: Ledger) -> Result<(Arc<Guard>, Vec<Variable>)> {
-        let Self { mut policy, run_id, installed, files, socket } = self;
-        if lanes.stops.is_some() && cfg!(target_os = "macos") {
-            return Err(Error::own(
-                "`start` can't work on macOS, whose shells drop DYLD_INSERT_LIBRARIES; use `testfence -- COMMAND`",
-            ));
-        }
-        let wrapped_only = &policy.settings.run;
-        let has_limits = wrapped_only.timeout.is_some() || wrapped_only.max_memory.is_some();
-        if lanes.stops.is_some()
-            && (wrapped_only.isolate || wrapped_only.redis.is_some() || has_limits || !policy.settings.env.is_empty())
-        {
-            Error::own("`start` leaves out [isolate], [env], [redis] and [limits], which need a wrapped command")
-                .tell();
-            policy.settings.env = Default::default();
-        }
+        let Self { policy, run_id, premises: Premises { installed, files, socket } } = self;
+        let socket = socket.listen().doing("listen on the run's socket")?;
         let variables = environment::variables(&run_id, &installed, files.directory(), lanes.shim)?;
         let patches: Vec<_> = variables.iter().map(Variable::patch).collect();
         let extras = Extras {
             pass_key: lanes.kernel.as_ref().map(|lane| lane.key),
             patches: &patches,
-            runners: adapters::RUNNERS,
+            runners: &Vec::from_iter(adapters::runners()),
         };
         let table = table::encode(&policy, &extras);
         let began =
@@ -96,9 +107,9 @@ impl Setup {
             kernel_lane: lanes.kernel.is_some(),
             disables_setuid: lanes.kernel.as_ref().is_some_and(kernel::Lane::disables_setuid),
         };
-        let guard = Arc::new(Guard::new(Judge::new(policy, members, sight, began), files, table, ledger));
+        let guard = Arc::new(Guard::new(Judge::new(policy, members, sight, began), files, ledger));
         let served = lanes::shim::serve(socket, guard.clone(), lanes.stops);
-        let served = served.and_then(|()| lanes.kernel.map_or(Ok(()), |lane| lane.serve(guard.clone())));
+        let served = served.and_then(|()| lanes.kernel.map_or(Ok(()), |lane| lane.serve(guard.clone(), table)));
         served.inspect_err(|_| guard.files.remove())?;
         Ok((guard, variables))
     }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::guard::Guard;
 use crate::isolate::{self, Workspace};
 use crate::redis::Gate;
-use crate::{parity, text};
+use crate::{os, parity, text};
 
 /// How the command's environment differs from ours. `None` removes a variable.
 #[derive(Default)]
@@ -49,12 +49,7 @@ impl Changes {
     }
 
     pub fn apply(&self, command: &mut Command) {
-        for (name, value) in &self.0 {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        self.0.iter().for_each(|(name, value)| os::set_variable(command, name, value.as_deref()));
     }
 }
 
@@ -68,7 +63,7 @@ pub struct Surroundings {
 impl Surroundings {
     pub fn prepare(setup: &mut Setup) -> Result<Self> {
         let mut new = Self::default();
-        let (directory, policy, run_id) = (setup.files.directory(), &mut setup.policy, &setup.run_id);
+        let (directory, policy, run_id) = (setup.premises.files.directory(), &mut setup.policy, &setup.run_id);
         if policy.settings.run.isolate {
             new.workspace = Some(isolate::prepare(policy, run_id, &mut new.changes)?);
         }

@@ -8,6 +8,7 @@ pub use linux::*;
 mod macos;
 #[cfg(target_os = "macos")]
 pub use macos::*;
+mod rights;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Errno(pub i32);
@@ -18,4 +19,13 @@ pub enum Entry {
     /// It is a script, and the path now names its interpreter.
     Interpreter,
     Doubtful,
+}
+
+/// Where the descriptors are that a job has opened.
+#[derive(PartialEq, Eq)]
+pub enum Opened {
+    Here,
+    /// In another thread's table, so that their numbers mean nothing to this one.
+    #[cfg_attr(target_os = "macos", allow(dead_code))]
+    Elsewhere,
 }

@@ -1,6 +1,6 @@
 //! Which processes are the run's, and which test a leak belongs to.
 
-use crate::support::{fixture, table};
+use crate::support::{fixture, in_namespaces, table};
 use crate::{NEW, guarded, programs, world};
 
 #[test]
@@ -25,8 +25,11 @@ table! { daemon_is_answered;
 
 #[test]
 fn a_timeout_ends_the_run() {
-    let world = world();
-    guarded(&world, &["--timeout", "1s"]).sh("(sleep 60 &); sleep 60").assert_status(124);
+    let time_out = || {
+        guarded(&world(), &["--timeout", "1s"]).sh("(sleep 60 &); sleep 60").assert_status(124);
+    };
+    // A ceiling that goes astray kills all that it can see. macOS has no way to show it less.
+    if cfg!(target_os = "linux") { in_namespaces(time_out) } else { time_out() }
 }
 
 fn pytest_names(test: &str) {

@@ -2,26 +2,31 @@
 
 mod filter;
 mod memory;
+mod plain;
+mod relay;
+mod traffic;
 
 use std::os::fd::AsFd;
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use testfence_policy::call::Call;
 use testfence_policy::syscall;
+use testfence_policy::table::{STATUS_LEN, Table};
 
 use self::memory::Remote;
-use super::pool;
+use self::traffic::Traffic;
 use crate::error::{Doing, Result};
 use crate::guard::{Answer, Guard};
 use crate::judge::Caller;
-use crate::os::seccomp::Listener;
+use crate::os::seccomp::Notifications;
 use crate::os::{self, Pid};
 
 /// Before this, the kernel could only refuse a call that it had handed over, not let it go on.
 const OLDEST_KERNEL: (u32, u32) = (5, 5);
 
 pub struct Lane {
-    listener: Listener,
+    listener: Notifications,
     /// Its own for each run, so that an inner run's pass never clears an outer filter.
     pub key: u32,
 }
@@ -36,9 +41,9 @@ impl Lane {
         if let Err(error) = os::seccomp::read_memory(os::own_pid(), (&raw const traps_reads).addr(), &mut [0]) {
             return Err(format!("process_vm_readv is refused here, as in some containers: {error}"));
         }
-        let key = fastrand::u32(1..);
+        let key = (os::random() as u32).max(1);
         let listener =
-            Listener::install(&filter::program(key, traps_reads)).map_err(|error| match error.raw_os_error() {
+            Notifications::install(&filter::program(key, traps_reads)).map_err(|error| match error.raw_os_error() {
                 Some(libc::EBUSY) => "another seccomp listener is installed, as in a nested run or on WSL2".to_owned(),
                 Some(libc::EPERM | libc::EACCES) => "seccomp is forbidden here, as in some containers".to_owned(),
                 _ => format!("this kernel or emulator has no seccomp user notification: {error}"),
@@ -50,21 +55,28 @@ impl Lane {
         self.listener.disables_setuid
     }
 
-    /// Call this from a thread that is not under the lane.
-    pub fn serve(self, guard: Arc<Guard>) -> Result<()> {
+    /// Call this from a thread that is not under the lane. `table` is the file that the shim maps.
+    pub fn serve(self, guard: Arc<Guard>, table: Vec<u8>) -> Result<()> {
         let listener = Arc::new(self.listener);
-        let waiting = listener.clone();
-        let handle = move |trapped: libc::seccomp_notif| match decide(&guard, &trapped) {
+        let (waiting, traffic) = (listener.clone(), Mutex::<Traffic>::default());
+        let next = move || {
+            let trapped = waiting.next()?;
+            if let Some(wake) = traffic.lock().unwrap().count(trapped.pid as Pid) {
+                waiting.set_wake(wake);
+            }
+            Some(trapped)
+        };
+        let handle = move |trapped: libc::seccomp_notif| match decide(&guard, &table, &trapped) {
             Answer::Go => listener.go_on(trapped.id),
             Answer::Fail(errno) => listener.fail(trapped.id, errno),
             Answer::Die => listener.fail(trapped.id, libc::EACCES),
             Answer::File(file) => listener.give(trapped.id, file.as_fd()),
         };
-        pool::serve(move || waiting.next(), handle).doing("start a thread")
+        relay::serve(next, handle).doing("start a thread")
     }
 }
 
-fn decide(guard: &Guard, trapped: &libc::seccomp_notif) -> Answer {
+fn decide(guard: &Guard, table: &[u8], trapped: &libc::seccomp_notif) -> Answer {
     let caller = Caller::by_kernel(trapped.pid as Pid);
     if trapped.data.arch != filter::ARCHITECTURE {
         return guard.decide(&caller, &Call::Foreign);
@@ -72,8 +84,11 @@ fn decide(guard: &Guard, trapped: &libc::seccomp_notif) -> Answer {
     let (number, args) = (trapped.data.nr.into(), trapped.data.args.map(|value| value as usize));
     memory::with_arena(|arena| {
         let memory = Remote::new(caller.tid, arena);
-        let mut answers = syscall::decode(number, &args, &memory).map(|call| guard.decide(&caller, &call));
-        let answer = answers.find(|answer| !matches!(answer, Answer::Go));
+        let table = Table::new(&table[STATUS_LEN..]).filter(|_| !guard.judge.remounted.load(Relaxed));
+        let answer = syscall::decode(number, &args, &memory)
+            .filter(|call| !table.is_some_and(|table| plain::is_plain(table, caller.tid, call)))
+            .map(|call| guard.decide(&caller, &call))
+            .find(|answer| !matches!(answer, Answer::Go));
         // A process that has the table mapped has a shim, which has told of its variables already.
         if let Some(argv) = syscall::argv_position(number).filter(|_| !guard.judge.policy.settings.env.is_empty())
             && !os::has_mapped(caller.tid, &guard.files.table_path())

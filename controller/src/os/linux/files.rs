@@ -40,6 +40,12 @@ pub fn open_start(tid: Pid, descriptor: i32) -> Result<OwnedFd> {
     rustix::fs::open(start_link(tid, descriptor), LOCATE, Mode::empty())
 }
 
+/// The real path of a thread's descriptor or working directory, if it still has one.
+pub fn name_of_start(tid: Pid, descriptor: i32) -> Option<PathBuf> {
+    let name = start_link(tid, descriptor).read_link().ok()?;
+    (name.is_absolute() && !text::bytes(&name).ends_with(b" (deleted)")).then_some(name)
+}
+
 pub fn open_root(tid: Pid) -> Result<OwnedFd> {
     rustix::fs::open(entry(tid, "root"), LOCATE, Mode::empty())
 }

@@ -1,6 +1,8 @@
 //! Linux, by way of /proc.
 
 mod files;
+mod journal;
+mod moment;
 mod processes;
 pub mod seccomp;
 mod sockets;
@@ -10,6 +12,8 @@ use std::path::Path;
 use std::process::Command;
 
 pub use files::*;
+pub use journal::Journal;
+pub use moment::Moment;
 pub use processes::*;
 pub use sockets::*;
 

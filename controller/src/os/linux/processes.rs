@@ -1,53 +1,17 @@
 //! Processes and threads.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use procfs::FromRead;
 use procfs::process::{Stat, StatM, Status};
-use rustix::time::ClockId;
 
-use crate::os::{Credentials, Pid, Process};
+use crate::os::{Credentials, Moment, Pid, Process};
 use crate::text;
 
 const CAP_DAC_OVERRIDE: u64 = 1 << 1;
-
-/// A time at which a process or thread may have been born. The clock of births ticks only every
-/// 10 ms, so within a tick the order of ids decides.
-#[derive(Clone, Copy, Debug)]
-pub struct Moment {
-    tick: u64,
-    newest_id: Pid,
-}
-
-impl Moment {
-    pub fn now() -> Self {
-        static NEWEST: LazyLock<Option<File>> =
-            LazyLock::new(|| File::open("/proc/sys/kernel/ns_last_pid").or_else(|_| File::open("/proc/loadavg")).ok());
-        let mut line = [0; 80];
-        let len = NEWEST.as_ref().and_then(|file| file.read_at(&mut line, 0).ok()).unwrap_or(0);
-        let word = str::from_utf8(&line[..len]).ok().and_then(|line| line.split_whitespace().next_back());
-        let (time, rate) = (rustix::time::clock_gettime(ClockId::Boottime), rustix::param::clock_ticks_per_second());
-        Self {
-            tick: time.tv_sec as u64 * rate + time.tv_nsec as u64 * rate / 1_000_000_000,
-            newest_id: word.and_then(|word| word.parse().ok()).unwrap_or(0),
-        }
-    }
-
-    /// Whether this birth came after that moment.
-    pub fn is_after(self, other: Self) -> bool {
-        // Ids wrap round, but not far within a tick or two.
-        const HALF_OF_FEWEST_IDS: Pid = 16_384;
-        if self.tick.abs_diff(other.tick) > 1 {
-            return self.tick > other.tick;
-        }
-        let ahead = self.newest_id - other.newest_id;
-        (ahead > 0) == (ahead.abs() < HALF_OF_FEWEST_IDS)
-    }
-}
 
 pub(super) fn entry(pid: Pid, name: impl AsRef<Path>) -> PathBuf {
     Path::new(&format!("/proc/{pid}")).join(name)
@@ -65,11 +29,11 @@ fn status(id: Pid) -> Option<Status> {
 /// A process, or one thread of it.
 pub fn process(id: Pid) -> Option<Process> {
     let stat = stat(id)?;
-    let birth = Moment { tick: stat.starttime, newest_id: id };
+    let birth = Moment::of_birth(stat.starttime, id);
     Some(Process { parent: stat.ppid, group: stat.pgrp, is_stopped: stat.state == 'T', birth })
 }
 
-fn numbers_in(directory: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
+pub(super) fn numbers_in(directory: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
@@ -135,12 +99,13 @@ pub fn credentials(id: Pid) -> Option<Credentials> {
         real_user: status.ruid,
         user: status.fuid,
         saved_user: status.suid,
-        groups: status.groups.into_iter().chain([status.fgid]).collect(),
+        group: status.fgid,
+        other_groups: status.groups,
         is_privileged: status.capeff & CAP_DAC_OVERRIDE != 0,
     })
 }
 
-fn shares_namespace(pid: Pid, kind: &str) -> bool {
+pub(super) fn shares_namespace(pid: Pid, kind: &str) -> bool {
     let identity = |pid| fs::metadata(entry(pid, "ns").join(kind)).map(|file| file.ino()).ok();
     identity(pid).is_none_or(|theirs| Some(theirs) == identity(crate::os::own_pid()))
 }

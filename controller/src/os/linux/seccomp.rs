@@ -9,9 +9,15 @@ use rustix::event::{PollFd, PollFlags};
 
 use crate::os::Pid;
 
-const SYNC_WAKE_UP: libc::c_ulong = 1;
+/// Where a caller and its server wake each other. The values are the listener's flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wake {
+    OnAnyCore = 0,
+    #[default]
+    OnSameCore = 1,
+}
 
-pub struct Listener {
+pub struct Notifications {
     file: OwnedFd,
     /// Whether installing it took `no_new_privs`, under which setuid programs gain nothing.
     pub disables_setuid: bool,
@@ -36,7 +42,7 @@ fn set_filter(program: &[sock_filter]) -> io::Result<OwnedFd> {
     }
 }
 
-impl Listener {
+impl Notifications {
     /// Puts the calling thread, and all that it starts, under a filter.
     pub fn install(program: &[sock_filter]) -> io::Result<Self> {
         let (file, disables_setuid) = match set_filter(program) {
@@ -46,9 +52,14 @@ impl Listener {
             }
             result => (result?, false),
         };
+        let listener = Self { file, disables_setuid };
+        listener.set_wake(Wake::default());
+        Ok(listener)
+    }
+
+    pub fn set_wake(&self, wake: Wake) {
         // SAFETY: this request takes a value. Kernels before 6.6 refuse it, and are only slower.
-        unsafe { libc::ioctl(file.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
-        Ok(Self { file, disables_setuid })
+        unsafe { libc::ioctl(self.file.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, wake as libc::c_ulong) };
     }
 
     /// # Safety

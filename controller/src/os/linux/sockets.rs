@@ -9,7 +9,8 @@ use procfs::net::{TcpNetEntries, TcpNetEntry, TcpState};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 
 use super::processes::{all_processes, entry, shares_network};
-use crate::os::{Endpoint, Listener, Pid, own_pid};
+use super::threads::working_directory;
+use crate::os::{Client, Endpoint, Listener, Pid, own_pid};
 use crate::text;
 
 pub fn listeners() -> Vec<Listener> {
@@ -34,14 +35,12 @@ fn tcp_sockets(pid: Pid) -> impl Iterator<Item = TcpNetEntry> {
     ["net/tcp", "net/tcp6"].into_iter().flat_map(read).flatten()
 }
 
-/// The process at the other end of a loopback connection. One that is another user's, and hidden
-/// from us, is given as process 1.
-pub fn client_of(connection: &TcpStream) -> Option<Pid> {
+pub fn client_of(connection: &TcpStream) -> Option<Client> {
     let ports = (connection.peer_addr().ok()?.port(), connection.local_addr().ok()?.port());
     let socket =
         tcp_sockets(own_pid()).find(|socket| (socket.local_address.port(), socket.remote_address.port()) == ports)?;
     let is_foreign = socket.inode != 0 && socket.uid != rustix::process::geteuid().as_raw();
-    owner_of_socket(socket.inode).or(is_foreign.then_some(1))
+    owner_of_socket(socket.inode).map(Client::Process).or(is_foreign.then_some(Client::Foreign))
 }
 
 /// One `sock_diag` dump of listening TCP sockets. The offsets are those of `linux/inet_diag.h`.
@@ -111,10 +110,6 @@ fn unix_listeners() -> Vec<Listener> {
         Some(Listener { endpoint, id })
     };
     table.split(|&byte| byte == b'\n').filter_map(parse).collect()
-}
-
-fn working_directory(pid: Pid) -> Option<PathBuf> {
-    fs::read_link(entry(pid, "cwd")).ok()
 }
 
 pub fn owner_of_socket(id: u64) -> Option<Pid> {

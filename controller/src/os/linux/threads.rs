@@ -6,14 +6,13 @@ use std::ops::Range;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::PathBuf;
 
-use super::processes::entry;
+use super::processes::{entry, numbers_in};
 use crate::os::Pid;
 
 pub use super::seccomp::read_memory;
 
 pub fn threads(pid: Pid) -> Vec<Pid> {
-    let entries = fs::read_dir(entry(pid, "task")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    numbers_in(entry(pid, "task")).collect()
 }
 
 /// At most the first 15 bytes of it. A thread that was given none has its creator's.

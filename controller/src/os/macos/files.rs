@@ -6,7 +6,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat};
+use rustix::fs::{Mode, OFlags, Stat};
 use rustix::io::{Errno, Result};
 use testfence_policy::darwin::process_of;
 
@@ -21,7 +21,6 @@ pub const LOCATE: OFlags =
     OFlags::from_bits_retain((libc::O_EVTONLY | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC) as u32);
 
 const OPEN_WITH_NO_SYMLINK: u32 = 0x2000_0000; // C: O_NOFOLLOW_ANY
-const STAT_WITH_NO_SYMLINK: u32 = 0x800; // C: AT_SYMLINK_NOFOLLOW_ANY
 
 /// What is below this also shows at the root, through firmlinks.
 const DATA_VOLUME: &str = "/System/Volumes/Data";
@@ -51,13 +50,6 @@ pub fn is_open_for_writing(tid: Pid, descriptor: i32) -> bool {
 pub fn open_direct(start: BorrowedFd, path: &Path) -> Option<OwnedFd> {
     let flags = LOCATE | OFlags::DIRECTORY | OFlags::from_bits_retain(OPEN_WITH_NO_SYMLINK);
     rustix::fs::openat(start, path, flags, Mode::empty()).ok()
-}
-
-pub fn has_no_symlink(path: &Path) -> bool {
-    match rustix::fs::statat(CWD, path, AtFlags::from_bits_retain(STAT_WITH_NO_SYMLINK)) {
-        Ok(last) => FileType::from_raw_mode(last.st_mode) != FileType::Symlink,
-        Err(errno) => matches!(errno, Errno::NOENT | Errno::NOTDIR),
-    }
 }
 
 /// The real path of a descriptor, in the spelling that rules use. `None` for what has no name.

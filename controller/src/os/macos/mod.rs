@@ -1,18 +1,21 @@
 //! macOS, by way of libproc and sysctl. `docs/platforms.md` lists what this assumes.
 
 mod files;
+mod journal;
 mod kernel;
 mod orphans;
 mod portable;
 mod processes;
 mod programs;
 mod sockets;
+pub mod threads;
 mod twins;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub use files::*;
+pub use journal::Journal;
 pub use orphans::{adopt_orphans, has_orphans};
 pub use portable::names::folded;
 pub use processes::*;

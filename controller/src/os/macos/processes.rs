@@ -28,8 +28,12 @@ impl Moment {
         self > other
     }
 
+    pub fn since(self, earlier: Self) -> Duration {
+        self.0.duration_since(earlier.0).unwrap_or_default()
+    }
+
     pub(super) fn age(self) -> Duration {
-        self.0.elapsed().unwrap_or_default()
+        Self::now().since(self)
     }
 }
 
@@ -117,7 +121,8 @@ pub fn credentials(id: Pid) -> Option<Credentials> {
         real_user: summary.pbsi_ruid,
         user: summary.pbsi_uid,
         saved_user: summary.pbsi_svuid,
-        groups: others.iter().map(|group| group.as_raw()).chain([summary.pbsi_gid]).collect(),
+        group: summary.pbsi_gid,
+        other_groups: others.iter().map(|group| group.as_raw()).collect(),
         is_privileged: summary.pbsi_uid == 0,
     })
 }

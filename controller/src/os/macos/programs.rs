@@ -1,6 +1,6 @@
 //! Which programs the shim can enter, and how to start the command so that it does.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::process::CommandExt;
@@ -11,6 +11,7 @@ use rustix::fs::Access;
 use testfence_policy::darwin::{Cpu, Image, Obstacle, SHEBANG_LEN, Shebang, other_libraries};
 
 use super::{PRELOAD_VARIABLE, twins};
+use crate::os::set_variable;
 use crate::text;
 
 enum Way {
@@ -77,7 +78,7 @@ pub fn fit_to_shim(mut command: Command, path: Option<&Path>) -> Command {
             };
             fitted.args(command.get_args());
             for (name, value) in command.get_envs() {
-                set(&mut fitted, name, value);
+                set_variable(&mut fitted, name, value);
             }
             fitted
         }
@@ -85,15 +86,8 @@ pub fn fit_to_shim(mut command: Command, path: Option<&Path>) -> Command {
             let inserted = command.get_envs().find(|(name, _)| *name == PRELOAD_VARIABLE).and_then(|(_, list)| list);
             let others = other_libraries(text::bytes(inserted.unwrap_or_default())).collect::<Vec<_>>().join(&b':');
             let others = (!others.is_empty()).then(|| text::path(&others).as_os_str());
-            set(&mut command, PRELOAD_VARIABLE.as_ref(), others);
+            set_variable(&mut command, PRELOAD_VARIABLE, others);
             command
         }
     }
-}
-
-fn set(command: &mut Command, name: &OsStr, value: Option<&OsStr>) {
-    match value {
-        Some(value) => command.env(name, value),
-        None => command.env_remove(name),
-    };
 }

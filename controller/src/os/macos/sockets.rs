@@ -7,7 +7,7 @@ use testfence_policy::darwin::process_of;
 use super::files::path_of_descriptor;
 use super::portable::records;
 use super::{all_processes, kernel};
-use crate::os::{Endpoint, Listener, Pid};
+use crate::os::{Client, Endpoint, Listener, Pid};
 
 /// The record of each socket of each process that this user may look into.
 fn sockets() -> impl Iterator<Item = (Pid, Vec<u8>)> {
@@ -50,9 +50,9 @@ pub fn owner_of_socket(id: u64) -> Option<Pid> {
 }
 
 /// The process at the other end of a loopback connection, if it is this user's.
-pub fn client_of(connection: &TcpStream) -> Option<Pid> {
+pub fn client_of(connection: &TcpStream) -> Option<Client> {
     let ports = (connection.peer_addr().ok()?.port(), connection.local_addr().ok()?.port());
-    sockets().find(|(_, socket)| records::tcp_ports(socket) == Some(ports)).map(|(pid, _)| pid)
+    sockets().find(|(_, socket)| records::tcp_ports(socket) == Some(ports)).map(|(pid, _)| Client::Process(pid))
 }
 
 /// Whether a thread's socket is known not to be TCP.

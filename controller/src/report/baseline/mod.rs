@@ -120,7 +120,7 @@ impl<'a> Ran<'a> {
             ran.remove(&Some(&*test.name));
         }
         // From here up, a status says that the command was cut short or never began.
-        let is_whole = |command_status| command_status < status::OWN_ERROR - 1;
+        let is_whole = |command_status| command_status < status::CEILING;
         if is_whole(report.command_status) && report.shards.iter().all(|shard| is_whole(shard.command_status)) {
             let tiers = report.shards.iter().map(|shard| shard.tier.as_deref());
             ran.insert(None, tiers.chain([report.tier.as_deref()]).collect());

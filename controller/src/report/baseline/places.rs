@@ -5,17 +5,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::config::project::Project;
+use crate::config::project::{Project, XDG_DIRECTORIES};
 use crate::report::{Kind, Leak};
 use crate::text;
-
-/// Wherever its variable has moved it, such a directory goes by its usual place.
-const IN_HOME: [(&str, &str); 4] = [
-    ("XDG_CONFIG_HOME", ".config"),
-    ("XDG_CACHE_HOME", ".cache"),
-    ("XDG_DATA_HOME", ".local/share"),
-    ("XDG_STATE_HOME", ".local/state"),
-];
 
 #[derive(Default)]
 pub struct Places {
@@ -44,7 +36,8 @@ fn named(project: &Project) -> Vec<(PathBuf, String)> {
     add(Some(project.root.clone()), "");
     project.git_directories().into_iter().for_each(|directory| add(Some(directory), ".git"));
     project.real_homes.iter().for_each(|home| add(Some(home.clone()), "~"));
-    for (variable, usual) in IN_HOME {
+    // Wherever its variable has moved it, such a directory goes by its usual place.
+    for (variable, usual) in XDG_DIRECTORIES {
         add(project.real_homes.first().map(|home| real(home.join(usual))), &format!("~/{usual}"));
         add(by_variable(variable), &format!("~/{usual}"));
     }

@@ -7,7 +7,7 @@ use crate::config::Mode;
 use crate::config::project::Project;
 use crate::report::terminal::{entry, plain};
 use crate::report::{Leak, Report, by_test};
-use crate::text::{self, counted, printable};
+use crate::text::{self, printable};
 
 /// GitHub shows ten errors of a step. One is its own, for the exit status, and one counts the rest.
 const MOST: usize = 8;
@@ -37,7 +37,7 @@ pub fn render(report: &Report, project: &Project) -> String {
     }
     let rest = (groups.len() + report.stale.len()).saturating_sub(room);
     if rest > 0 {
-        let message = format!("and {}; see the step summary", counted(rest, "more finding"));
+        let message = format!("and {rest} more; see the step summary");
         command(&mut out, level(report.mode != Mode::Audit), None, "more", &message);
     }
     out

@@ -4,7 +4,8 @@ use core::ffi::{c_char, c_int, c_void};
 
 use super::process::with_mapped;
 use super::raw::{self, args, holding_signals, uninterrupted};
-use crate::os::Errno;
+use crate::os::rights::with_rights;
+use crate::os::{Errno, Opened};
 
 /// Closes when dropped.
 pub struct Descriptor(i32);
@@ -69,11 +70,15 @@ impl Descriptor {
 
     /// Maps the whole file for good, if it has at least `least` bytes.
     pub fn map_shared(&self, least: usize) -> Result<(*mut u8, usize), Errno> {
+        self.map(least, libc::PROT_READ)
+    }
+
+    pub fn map(&self, least: usize, access: c_int) -> Result<(*mut u8, usize), Errno> {
         let len = self.seek_to_end()?;
         if len < least {
             return Err(Errno(libc::EPROTO));
         }
-        let args = args![0, len, libc::PROT_READ, libc::MAP_SHARED, self.0];
+        let args = args![0, len, access, libc::MAP_SHARED, self.0];
         // SAFETY: a new mapping disturbs no memory that is in use.
         Ok((unsafe { raw::call(libc::SYS_mmap, args) }? as *mut u8, len))
     }
@@ -90,33 +95,25 @@ impl Descriptor {
 
     /// Returns how much it read, and the descriptor that came with it.
     pub fn receive(&self, buffer: &mut [u8]) -> Result<(usize, Option<Self>), Errno> {
-        #[repr(C)]
-        struct Rights(libc::cmsghdr, c_int);
-
-        let mut piece = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-        // SAFETY: all zeros is a value of both.
-        let (mut message, mut rights): (libc::msghdr, Rights) = unsafe { core::mem::zeroed() };
-        message.msg_iov = &raw mut piece;
-        message.msg_iovlen = 1;
-        message.msg_control = (&raw mut rights).cast();
-        message.msg_controllen = size_of::<Rights>() as _;
-        let args = args![self.0, &raw mut message, libc::MSG_CMSG_CLOEXEC];
-        // SAFETY: the message points to live buffers of the lengths that it gives.
-        let len = uninterrupted(|| unsafe { raw::call(libc::SYS_recvmsg, args) })?;
-        Ok((len, (rights.0.cmsg_type == libc::SCM_RIGHTS).then(|| Self(rights.1))))
+        let received = with_rights(buffer, |message| {
+            let args = args![self.0, message, libc::MSG_CMSG_CLOEXEC];
+            // SAFETY: the message points to live buffers of the lengths that it gives.
+            uninterrupted(|| unsafe { raw::call(libc::SYS_recvmsg, args) })
+        });
+        received.map(|(len, number)| (len, number.map(Self)))
     }
 }
 
 type Job<'a> = &'a mut dyn FnMut() -> Result<(), Errno>;
 
 /// Runs `job`. If the process is out of descriptors, runs it again in a thread that has its own copy
-/// of the descriptor table to make room in, and returns true.
+/// of the descriptor table to make room in.
 #[cold]
-pub fn with_spare_descriptors(mut job: Job) -> bool {
+pub fn with_spare_descriptors(mut job: Job) -> Opened {
     const STACK_LEN: usize = 64 * 1024;
 
     extern "C" fn thread(job: *mut c_void) -> c_int {
-        // Sockets and files that the job wants to see are the caller's, which these copies are not.
+        // Frees two numbers, in this thread's copy of the table only.
         drop((Descriptor(0), Descriptor(1)));
         // SAFETY: it is the job below, whose owner is suspended until this thread ends.
         let _ = unsafe { (*job.cast::<Job>())() };
@@ -124,7 +121,7 @@ pub fn with_spare_descriptors(mut job: Job) -> bool {
     }
 
     if job() != Err(Errno(libc::EMFILE)) {
-        return false;
+        return Opened::Here;
     }
     let flags = libc::CLONE_VM | libc::CLONE_SIGHAND | libc::CLONE_THREAD | libc::CLONE_VFORK;
     with_mapped(STACK_LEN, &mut |stack| {
@@ -135,5 +132,5 @@ pub fn with_spare_descriptors(mut job: Job) -> bool {
             *libc::__errno_location() = errno;
         });
     });
-    true
+    Opened::Elsewhere
 }

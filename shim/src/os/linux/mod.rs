@@ -3,10 +3,12 @@
 
 mod descriptor;
 mod hooks;
+mod journal;
 mod paths;
 mod process;
 mod raw;
 
 pub use descriptor::{Descriptor, connect, open_to_read, with_spare_descriptors};
+pub use journal::write_to_journal;
 pub use paths::{enters, has_no_symlink, is_open_for_writing, path_of, read_link};
 pub use process::{die, environment, ids, is_self_or_child, with_mapped};

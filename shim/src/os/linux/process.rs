@@ -83,9 +83,13 @@ fn own_id(number: core::ffi::c_long) -> i32 {
     unsafe { raw::call(number, args![]) }.unwrap_or(0) as i32
 }
 
+pub fn thread_id() -> i32 {
+    own_id(libc::SYS_gettid)
+}
+
 /// The process's id and the thread's.
 pub fn ids() -> (i32, i32) {
-    (own_id(libc::SYS_getpid), own_id(libc::SYS_gettid))
+    (own_id(libc::SYS_getpid), thread_id())
 }
 
 pub fn is_self_or_child(pid: i32) -> bool {

@@ -5,7 +5,8 @@ use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
 use super::system::{self, call};
-use crate::os::Errno;
+use crate::os::rights::with_rights;
+use crate::os::{Errno, Opened};
 
 /// Closes when dropped.
 pub struct Descriptor(i32);
@@ -107,29 +108,18 @@ impl Descriptor {
 
     /// Returns how much it read, and the descriptor that came with it.
     pub fn receive(&self, buffer: &mut [u8]) -> Result<(usize, Option<Self>), Errno> {
-        #[repr(C)]
-        struct Rights(libc::cmsghdr, c_int);
-
-        let mut piece = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-        // SAFETY: all zeros is a value of both.
-        let (mut message, mut rights): (libc::msghdr, Rights) = unsafe { core::mem::zeroed() };
-        message.msg_iov = &raw mut piece;
-        message.msg_iovlen = 1;
-        message.msg_control = (&raw mut rights).cast();
-        message.msg_controllen = size_of::<Rights>() as _;
         // SAFETY: the message points to live buffers of the lengths that it gives.
-        let len = call(|| unsafe { system::recvmsg(self.0, &raw mut message, 0) })?;
-        Ok((len as usize, (rights.0.cmsg_type == libc::SCM_RIGHTS).then(|| Self::private(rights.1))))
+        let (len, number) = with_rights(buffer, |message| call(|| unsafe { system::recvmsg(self.0, message, 0) }))?;
+        Ok((len as usize, number.map(Self::private)))
     }
 }
 
-/// Runs `job`. If the process is out of descriptors, runs it again under a higher limit. What it
-/// opens is the process's own either way, so this never returns true.
+/// Runs `job`. If the process is out of descriptors, runs it again under a higher limit.
 #[cold]
-pub fn with_spare_descriptors(job: &mut dyn FnMut() -> Result<(), Errno>) -> bool {
+pub fn with_spare_descriptors(job: &mut dyn FnMut() -> Result<(), Errno>) -> Opened {
     const SPARE: libc::rlim_t = 4;
     if job() != Err(Errno(libc::EMFILE)) {
-        return false;
+        return Opened::Here;
     }
     let mut limit = MaybeUninit::<libc::rlimit>::uninit();
     // SAFETY: there is room for the limit, and it is read only once `getrlimit` has filled it.
@@ -142,5 +132,5 @@ pub fn with_spare_descriptors(job: &mut dyn FnMut() -> Result<(), Errno>) -> boo
             let _ = call(|| libc::setrlimit(libc::RLIMIT_NOFILE, &raw const usual));
         }
     }
-    false
+    Opened::Here
 }

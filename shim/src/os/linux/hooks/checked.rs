@@ -2,7 +2,8 @@
 
 use core::ffi::{c_int, c_long};
 
-use testfence_policy::call::{At, OpenFlags, RESERVED};
+use testfence_policy::call::{At, OpenFlags};
+use testfence_policy::message::RESERVED;
 use testfence_policy::syscall::{self, Memory, SYS_SETXATTRAT};
 use testfence_policy::table::Use;
 

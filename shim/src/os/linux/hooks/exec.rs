@@ -5,10 +5,11 @@ use core::ffi::c_int;
 
 use super::{Text, checked, fail, finish};
 use crate::buffer::{c_list, c_text};
-use crate::environ::{self, List, with_scratch};
+use crate::environ::{self, List};
 use crate::os::linux::process::is_glibc;
 use crate::os::linux::raw::args;
 use crate::os::{self, Errno};
+use crate::scratch;
 
 const SHELL: Text = c"/bin/sh".as_ptr();
 
@@ -22,14 +23,9 @@ pub unsafe fn search_path(name: Text, attempt: &mut dyn FnMut(Text) -> Result<()
     let default: &[u8] = if is_glibc() { b"/bin:/usr/bin" } else { b"/usr/local/bin:/bin:/usr/bin" };
     let mut failure = Errno(libc::ENOENT);
     for directory in environ::get(b"PATH").unwrap_or(default).split(|&byte| byte == b':') {
-        let pieces = [directory, if directory.is_empty() { b"" } else { b"/" }, text, b"\0"];
-        let result = with_scratch(directory.len() + text.len() + 2, |scratch| {
-            for (index, &byte) in pieces.iter().copied().flatten().enumerate() {
-                // SAFETY: the scratch has room for all the pieces.
-                unsafe { scratch.add(index).write(byte) };
-            }
-            attempt(scratch.cast())
-        });
+        let pieces = [directory, if directory.is_empty() { b"" } else { b"/" }, text];
+        let result =
+            scratch::with_joined(&|put| pieces.into_iter().for_each(put), |path| attempt(path.as_ptr().cast()));
         match result.unwrap_or(Err(Errno(libc::ENOMEM))) {
             Err(
                 errno @ Errno(
@@ -59,15 +55,10 @@ unsafe fn exec_on_path(name: Text, argv: List, envp: List) -> c_int {
 
 /// What glibc does with a file that the kernel can't run.
 unsafe fn exec_as_script(path: Text, argv: List, envp: List) -> Result<(), Errno> {
-    // SAFETY: the caller gave libc these for an exec, and the scratch has room for every word.
+    // SAFETY: the caller gave libc these for an exec.
     let returned = unsafe {
-        let rest = c_list(argv).skip(1).map(|word| word.as_ptr().cast());
-        with_scratch((rest.clone().count() + 3) * size_of::<Text>(), |scratch| {
-            for (index, word) in [SHELL, path].into_iter().chain(rest).chain([core::ptr::null()]).enumerate() {
-                scratch.cast::<Text>().add(index).write(word);
-            }
-            checked::call(libc::SYS_execve, args![SHELL, scratch, envp])
-        })
+        let words = [SHELL, path].into_iter().chain(c_list(argv).skip(1).map(|word| word.as_ptr().cast()));
+        scratch::with_list(words, |argv| checked::call(libc::SYS_execve, args![SHELL, argv, envp]))
     };
     returned.unwrap_or(Err(Errno(libc::ENOMEM))).map(drop)
 }

@@ -48,6 +48,7 @@ macro_rules! sys {
 mod attributes;
 mod entries;
 mod exec;
+mod offers;
 mod open;
 mod process;
 mod sockets;

@@ -10,12 +10,12 @@ use testfence_policy::table::feature;
 use super::exec::search_path;
 use super::{Text, fail};
 use crate::buffer::c_text;
-use crate::environ::{self, List, Mending, with_scratch};
+use crate::environ::{self, List, Mending};
 use crate::os::linux::descriptor::open;
 use crate::os::linux::process::is_glibc;
 use crate::os::linux::raw::{self, args};
 use crate::os::{self, Descriptor, Errno};
-use crate::{guard, runs};
+use crate::{guard, runs, scratch};
 
 /// `posix_spawn_file_actions_t`, as glibc and musl both lay it out. Neither offers a way to read it.
 #[repr(C)]
@@ -140,19 +140,9 @@ unsafe fn with_mended_command<T>(command: Text, failure: T, with: &dyn Fn(Text) 
         });
         put(b"exec /bin/sh -c ");
         quote(put, text);
-        put(b" sh\0");
+        put(b" sh");
     };
-    let mut len = 0;
-    compose(&mut |piece| len += piece.len());
-    let result = with_scratch(len, |scratch| {
-        let mut end = scratch;
-        // SAFETY: the scratch has room for what the first round counted.
-        compose(&mut |piece| unsafe {
-            end.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-            end = end.add(piece.len());
-        });
-        with(scratch.cast())
-    });
+    let result = scratch::with_joined(&compose, |command| with(command.as_ptr().cast()));
     result.unwrap_or_else(|| fail(Errno(libc::ENOMEM), failure))
 }
 

@@ -16,9 +16,15 @@ unsafe fn entry<'a>(kind: Change, dir: c_int, path: Text) -> Option<Call<'a>> {
     change(kind, unsafe { at(dir, path, false) })
 }
 
-unsafe fn renaming<'a>(from_dir: c_int, from: Text, to_dir: c_int, to: Text, follow: bool) -> Option<Call<'a>> {
+unsafe fn renaming<'a>(from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) -> Option<Call<'a>> {
+    let call = if flags & libc::RENAME_SWAP == 0 { Call::Rename } else { Call::Exchange };
     // SAFETY: the caller gave libc these as C strings.
-    unsafe { Some(Call::Rename(at(from_dir, from, follow)?, at(to_dir, to, follow)?)) }
+    unsafe { Some(call(at(from_dir, from, false)?, at(to_dir, to, false)?)) }
+}
+
+unsafe fn exchanging<'a>(one: Text, other: Text, follow: bool) -> Option<Call<'a>> {
+    // SAFETY: the caller gave libc these as C strings.
+    unsafe { Some(Call::Exchange(at(AT_FDCWD, one, follow)?, at(AT_FDCWD, other, follow)?)) }
 }
 
 unsafe fn linking<'a>(from_dir: c_int, from: Text, to_dir: c_int, to: Text, follow: bool) -> Option<Call<'a>> {
@@ -67,13 +73,13 @@ checked! {
     fn "unlinkat" (dir: c_int, path: Text, flags: c_int) =>
         entry(if flags & libc::AT_REMOVEDIR == 0 { Unlink } else { Rmdir }, dir, path);
 
-    fn "rename" (from: Text, to: Text) => renaming(AT_FDCWD, from, AT_FDCWD, to, false);
-    fn "renamex_np" (from: Text, to: Text, flags: c_uint) => renaming(AT_FDCWD, from, AT_FDCWD, to, false);
-    fn "renameat" (from_dir: c_int, from: Text, to_dir: c_int, to: Text) => renaming(from_dir, from, to_dir, to, false);
+    fn "rename" (from: Text, to: Text) => renaming(AT_FDCWD, from, AT_FDCWD, to, 0);
+    fn "renamex_np" (from: Text, to: Text, flags: c_uint) => renaming(AT_FDCWD, from, AT_FDCWD, to, flags);
+    fn "renameat" (from_dir: c_int, from: Text, to_dir: c_int, to: Text) => renaming(from_dir, from, to_dir, to, 0);
     fn "renameatx_np" (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) =>
-        renaming(from_dir, from, to_dir, to, false);
+        renaming(from_dir, from, to_dir, to, flags);
     fn "exchangedata" (one: Text, other: Text, options: c_uint) =>
-        renaming(AT_FDCWD, one, AT_FDCWD, other, options & libc::FSOPT_NOFOLLOW == 0);
+        exchanging(one, other, options & libc::FSOPT_NOFOLLOW == 0);
 
     fn "clonefile" (from: Text, to: Text, flags: u32) =>
         reading(AT_FDCWD, from, flags & CLONE_NOFOLLOW), making(AT_FDCWD, to, flags & CLONE_NOFOLLOW);

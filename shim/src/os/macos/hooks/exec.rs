@@ -1,7 +1,6 @@
 //! `execve` and `posix_spawn`, through which libc starts every program.
 
 use core::ffi::{c_char, c_int};
-use core::ptr::null;
 
 use libc::{AT_FDCWD, pid_t};
 use testfence_policy::call::Call;
@@ -10,28 +9,17 @@ use testfence_policy::darwin::{INSERT_VARIABLE, SHEBANG_LEN, other_libraries};
 use super::open::opening;
 use super::{Pointer, Text, at, check_all, fail};
 use crate::buffer::{c_list, is_readable};
-use crate::environ::{self, List, with_scratch};
+use crate::environ::{self, List};
 use crate::os::macos::descriptor::open_directory;
 use crate::os::macos::program::{Program, TwinPath};
 use crate::os::macos::system::replace_errno;
 use crate::os::{Descriptor, Errno};
+use crate::scratch::{with_joined, with_list};
 
 const NO_MEMORY: Errno = Errno(libc::ENOMEM);
 
 /// Starts a path with an `argv` and an `envp`. Error 0 is success.
 type Start<'a> = &'a dyn Fn(Text, List, List) -> Errno;
-
-/// Lends a null-terminated array of these strings.
-fn with_list(words: impl Iterator<Item = Text> + Clone, with: impl FnOnce(List) -> Errno) -> Errno {
-    let result = with_scratch((words.clone().count() + 1) * size_of::<Text>(), |scratch| {
-        for (index, word) in words.chain([null()]).enumerate() {
-            // SAFETY: the scratch is aligned, and has room for every word and the null.
-            unsafe { scratch.cast::<Text>().add(index).write(word) };
-        }
-        with(scratch.cast_const().cast())
-    });
-    result.unwrap_or(NO_MEMORY)
-}
 
 fn pointer(word: &[u8]) -> Text {
     word.as_ptr().cast()
@@ -46,14 +34,13 @@ unsafe fn without_the_shim(envp: List, with: impl FnOnce(List) -> Errno) -> Errn
     let entries = unsafe { c_list(envp) };
     let others = entries.clone().filter_map(libraries).flat_map(other_libraries);
     let pieces = others.enumerate().flat_map(|(index, path)| [if index == 0 { b"=" } else { b":" }, path]);
-    let bytes = INSERT_VARIABLE.as_bytes().iter().chain(pieces.clone().flatten()).chain(b"\0");
-    let result = with_scratch(bytes.clone().count(), |scratch| {
-        // SAFETY: the scratch has room for what was just counted.
-        bytes.enumerate().for_each(|(index, &byte)| unsafe { scratch.add(index).write(byte) });
+    let compose =
+        |put: &mut dyn FnMut(&[u8])| [INSERT_VARIABLE.as_bytes()].into_iter().chain(pieces.clone()).for_each(put);
+    let result = with_joined(&compose, |inserted| {
         let rest = entries.filter(|entry| libraries(entry).is_none()).map(pointer);
-        with_list(rest.chain(pieces.clone().next().map(|_| scratch.cast_const().cast())), with)
+        with_list(rest.chain(pieces.clone().next().map(|_| pointer(inserted))), with)
     });
-    result.unwrap_or(NO_MEMORY)
+    result.flatten().unwrap_or(NO_MEMORY)
 }
 
 /// Starts the program, or its twin. `dir` is where the child will be.
@@ -71,7 +58,7 @@ unsafe fn start_entered(dir: c_int, path: Text, argv: List, envp: List, start: S
             // The kernel would run the original interpreter, so this does what the kernel does.
             (Program::Twinned, Some(line)) => {
                 let words = line.words().map(pointer).chain([path]).chain(c_list(argv).skip(1).map(pointer));
-                with_list(words, |argv| start(twin.terminated(), argv, envp))
+                with_list(words, |argv| start(twin.terminated(), argv, envp)).unwrap_or(NO_MEMORY)
             }
             (Program::Closed, _) => without_the_shim(envp, |envp| start(path, argv, envp)),
             (Program::Open | Program::Script(_), _) => start(path, argv, envp),

@@ -1,13 +1,13 @@
 //! `testfence start` and `stop`, with each command a step of its own, as in CI.
 
-use std::fs;
 use std::path::Path;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{json, junit, leak, with_suite};
+use crate::reporting::{json, junit, leak, with_suite};
 use crate::support::{
-    Build, Bystander, LEAKED, Launch, OWN_ERROR, Outcome, Report, TESTFENCE, World, compile, wait_until,
+    Build, Bystander, LEAKED, Launch, OWN_ERROR, Outcome, Report, TESTFENCE, World, compile, in_namespaces, table,
+    wait_for_end_of,
 };
 
 /// A started run. Dropping it leaves no controller behind.
@@ -48,11 +48,6 @@ impl Drop for Job<'_> {
     }
 }
 
-fn wait_for_end_of(pid: Pid) {
-    let state = || fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero()));
-    wait_until("the controller has ended", || state().map_or(true, |state| state.contains(") Z ")));
-}
-
 #[test]
 fn one_shells_commands_are_guarded_from_start_to_stop_and_no_longer() {
     let world = World::new();
@@ -77,7 +72,7 @@ fn later_steps_are_guarded_through_github_env_and_their_tests_fail() {
     run.assert_stderr_has("2 leaks in 2 tests");
     before.assert_unchanged();
 
-    wait_for_end_of(controller);
+    wait_for_end_of(&controller.as_raw_nonzero().to_string());
     assert!(!Path::new(&job.directory).exists());
     let run = job.step.clone().env("LEAKS", "token").run(&["pytest", "-q"]);
     assert!(run.assert_status(0).stderr.is_empty() && world.exists("~/.acme-token"), "{run}");
@@ -144,6 +139,24 @@ fn a_bad_option_to_stop_loses_nothing() {
     job.stop(&[]).assert_status(LEAKED);
 }
 
+fn is_left_out(policy: &str) {
+    // In case it does try the Redis, or does end a tree.
+    in_namespaces(|| {
+        let world = World::new();
+        world.write("testfence.toml", policy);
+        let script = r#"eval "$("$0" start)"; MYAPP_NEW=1 printenv HOME; "$0" stop"#;
+        let run = world.unguarded().run(&["bash", "-c", script, TESTFENCE]);
+        run.assert_status(0).assert_stdout(&world.path("~")).assert_stderr_has("`start` leaves out");
+    });
+}
+
+table! { is_left_out;
+    start_says_that_it_leaves_out_isolation: "isolate.enabled = true",
+    start_says_that_it_leaves_out_the_env_contract: "env.watch = 'MYAPP_*'",
+    start_says_that_it_leaves_out_the_redis_gate: "redis.url = 'redis://127.0.0.1:6390'",
+    start_says_that_it_leaves_out_ceilings: "limits.max-memory = '1KiB'",
+}
+
 #[test]
 fn a_start_that_fails_exports_nothing() {
     let world = World::new();
@@ -160,7 +173,7 @@ fn without_its_controller_a_run_refuses_until_stop_says_so() {
     let job = Job::start(&world, &["--json", "out.json"]);
     let controller = job.controller();
     kill_process(controller, Signal::KILL).unwrap();
-    wait_for_end_of(controller);
+    wait_for_end_of(&controller.as_raw_nonzero().to_string());
     job.step.sh("echo x > ~/.acme").assert_failed();
     job.step.sh("echo x > $TMPDIR/plain").assert_status(0);
     assert!(!world.exists("~/.acme"));
@@ -190,4 +203,12 @@ fn a_program_that_the_shim_cannot_see_is_listed() {
     let job = Job::start(&world, &[]);
     job.step.sh(&format!("{program} made; true"));
     job.stop(&[]).assert_status(0).assert_stderr_has(&format!("unguarded: {program}"));
+}
+
+#[test]
+fn start_names_each_variable_that_it_leaves_out() {
+    let world = World::new();
+    let launch = world.unguarded().env("TESTFENCE_ISOLATE", "1").env("TESTFENCE_TIER", "one");
+    let run = launch.run(&["bash", "-c", r#"eval "$("$0" start)"; "$0" stop"#, TESTFENCE]);
+    run.assert_status(0).assert_stderr_has("leaves out TESTFENCE_ISOLATE").assert_stderr_has("out TESTFENCE_TIER");
 }

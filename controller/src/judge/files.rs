@@ -14,7 +14,7 @@ use crate::rules::{Effect, Role, Rule};
 use crate::{os, text};
 
 static EVERYTHING_ELSE: LazyLock<Rule> = LazyLock::new(|| {
-    Rule::built_in(Effect::Live, "/", Role::Plain, "is live, but for the project, temp directories and caches")
+    Rule::built_in(Effect::Live, "/", Role::Elsewhere, "is live, but for the project, temp directories and caches")
 });
 
 #[derive(Clone, Copy)]
@@ -52,20 +52,44 @@ impl Judge {
     }
 
     pub(super) fn rename(&self, caller: &Caller, from: At, to: At) -> Verdict {
-        let mut has_source = true;
+        let (mut moving, mut is_missing) = (None, false);
         let source = self.reaching(caller, from, 0, Kind::Write, |reached| {
-            has_source = reached.file.is_some();
+            (moving, is_missing) = (Some(reached.path.clone()), reached.file.is_none());
             self.write(caller, Write::MoveFrom, from, &reached)
         });
         let target = self.reaching(caller, to, 1, Kind::Write, |reached| match self.live_rule(&reached) {
-            Some((rule, _)) if !has_source && std::ptr::eq(rule, &*EVERYTHING_ELSE) => Verdict::Allowed,
-            _ => self.write(caller, Write::MoveTo, to, &reached),
+            Some((rule, _)) if is_missing && rule.role == Role::Elsewhere => Verdict::Allowed,
+            _ => self.write(caller, Write::MoveTo, to, &reached).and(|| {
+                let moving = moving.filter(|_| !refusal::is_futile(Write::MoveTo, &reached));
+                moving.map_or(Verdict::Allowed, |moving| self.arrival(to, &moving, &reached.path))
+            }),
         });
         // Where both ends are live, the one that would be overwritten tells more.
         match target {
             Verdict::Leak(_) if !matches!(source, Verdict::Fails(_)) => target,
             _ => source.and(|| target),
         }
+    }
+
+    /// Each entry leaves its place, whatever is in the other.
+    pub(super) fn exchange(&self, caller: &Caller, one: At, other: At) -> Verdict {
+        let mut found = [None, None];
+        let mut leaving = |at, index: usize| {
+            self.reaching(caller, at, index, Kind::Write, |reached| {
+                found[index] = reached.file.map(|_| reached.path.clone());
+                self.write(caller, Write::MoveFrom, at, &reached)
+            })
+        };
+        leaving(other, 1).and(|| leaving(one, 0)).and(|| match &found {
+            [Some(first), Some(second)] => self.arrival(other, first, second).and(|| self.arrival(one, second, first)),
+            _ => Verdict::Allowed,
+        })
+    }
+
+    /// A directory that moves may bring along what is live in its new place.
+    fn arrival(&self, at: At, from: &Path, to: &Path) -> Verdict {
+        let live = self.policy.write.live_among(from, to).find(|(_, rule)| rule.role != Role::Project);
+        live.map_or(Verdict::Allowed, |(path, rule)| self.written(at, &path, &path, rule))
     }
 
     pub(super) fn link(&self, caller: &Caller, from: At, to: At) -> Verdict {
@@ -81,28 +105,6 @@ impl Judge {
                 _ => Verdict::Allowed,
             })
         })
-    }
-
-    /// The verdict on a path by the rules alone, with the rule that gave it.
-    pub fn explain_path(&self, kind: Kind, path: &Path) -> (Verdict, Option<Rule>) {
-        let (at, mut found) = (At::cwd(text::bytes(path), true), None);
-        let verdict = self.reaching(&Caller::own(), at, 0, kind, |reached| {
-            if kind == Kind::Read {
-                found = self.policy.read.find(&reached.path).cloned();
-                return self.read(at, &reached);
-            }
-            let allow = |because| Some(Rule::built_in(Effect::Allow, text::of(&reached.path), Role::Plain, because));
-            found = match self.live_rule(&reached) {
-                None => self.policy.write.find(&reached.path).cloned(),
-                Some(_) if self.is_harmless(Write::Open(OpenFlags(libc::O_WRONLY)), &reached) => {
-                    allow("is a device, or the run's own")
-                }
-                Some((rule, _)) if self.is_ignored(rule, &reached, false) => allow("is ignored by git"),
-                Some((rule, spelling)) => return self.written(at, &reached.path, spelling, rule),
-            };
-            Verdict::Allowed
-        });
-        (verdict, found)
     }
 
     fn write(&self, caller: &Caller, write: Write, at: At, reached: &Reached) -> Verdict {
@@ -126,16 +128,16 @@ impl Judge {
                 None => return Verdict::Allowed,
             }
         }
-        let is_outside_the_roots = is_ancestor || std::ptr::eq(rule, &*EVERYTHING_ELSE);
+        let is_outside_the_roots = is_ancestor || rule.role == Role::Elsewhere;
         let refused = is_outside_the_roots.then(|| refusal::predict(caller, write, reached)).flatten();
         refused.unwrap_or_else(|| self.written(at, &reached.path, spelling, rule))
     }
 
     /// The rule that makes a file live, and the spelling of its path that the rule is about.
-    fn live_rule<'a>(&'a self, reached: &'a Reached) -> Option<(&'a Rule, &'a Path)> {
+    pub(super) fn live_rule<'a>(&'a self, reached: &'a Reached) -> Option<(&'a Rule, &'a Path)> {
         let rules = &self.policy.write;
         let direct = rules.find(&reached.path).unwrap_or(&EVERYTHING_ELSE);
-        if direct.is_live() && !std::ptr::eq(direct, &*EVERYTHING_ELSE) {
+        if direct.is_live() && direct.role != Role::Elsewhere {
             return Some((direct, &reached.path));
         }
         // A dotfile is live by its name, wherever it leads.
@@ -150,9 +152,9 @@ impl Judge {
     }
 
     /// What changes nothing live, wherever it is.
-    fn is_harmless(&self, write: Write, reached: &Reached) -> bool {
+    pub(super) fn is_harmless(&self, write: Write, reached: &Reached) -> bool {
         let is_inherited = || {
-            let mut inherited = self.inherited.iter().filter_map(|descriptor| descriptor.written);
+            let mut inherited = os::INHERITED.iter().filter_map(|descriptor| descriptor.written);
             reached.file.is_some_and(|file| inherited.any(|own| (own.st_dev, own.st_ino) == (file.st_dev, file.st_ino)))
         };
         let is_device = reached.is(FileType::CharacterDevice);
@@ -171,34 +173,12 @@ impl Judge {
     }
 
     /// Whether a protected checkout leaves this path open.
-    fn is_ignored(&self, rule: &Rule, reached: &Reached, may_become_directory: bool) -> bool {
+    pub(super) fn is_ignored(&self, rule: &Rule, reached: &Reached, may_become_directory: bool) -> bool {
         let is_directory = reached.is(FileType::Directory) || reached.file.is_none() && may_become_directory;
         rule.role == Role::Project && self.checkout.is_scratch(&reached.path, is_directory)
     }
 
-    fn written(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Verdict {
-        let allowing = |path: &Path| self.allowing("allow", path);
-        let fix = match rule.role {
-            Role::Home | Role::Dotfiles | Role::Steered if self.policy.settings.run.isolate => {
-                format!("find the home through $HOME, {}", allowing(&self.worth_allowing(spelling, rule)))
-            }
-            Role::Home | Role::Dotfiles | Role::Steered => {
-                format!("give the test its own HOME (--isolate), {}", allowing(&self.worth_allowing(spelling, rule)))
-            }
-            Role::Project => format!(
-                "run the test in a temp directory (in pytest, use the testfence_cwd fixture), {}",
-                allowing(path)
-            ),
-            Role::Git => {
-                format!("use a repository in a temp directory, with GIT_DIR unset (--isolate), {}", allowing(path))
-            }
-            Role::Own => "remove only what the test made, and leave testfence's files".to_owned(),
-            _ => format!("write to a temp directory, {}", allowing(spelling)),
-        };
-        self.on_path(Kind::Write, path, at.path, rule, fix)
-    }
-
-    fn read(&self, at: At, reached: &Reached) -> Verdict {
+    pub(super) fn read(&self, at: At, reached: &Reached) -> Verdict {
         let spellings = [&reached.path].into_iter().chain(reached.links.iter().map(|link| &link.spelling));
         let mut live =
             spellings.filter_map(|path| Some((path, self.policy.read.find(path).filter(|rule| rule.is_live())?)));

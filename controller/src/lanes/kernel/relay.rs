@@ -1,0 +1,98 @@
+//! One thread serves the lane, and another takes over whenever it is held up.
+//!
+//! A pool won't do here: the kernel wakes every thread that waits on a listener, for every call.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+/// A job that takes this long, or at most twice this, holds up the others no further.
+const PATIENCE: Duration = Duration::from_millis(2);
+
+struct Relay<N, H> {
+    next: N,
+    handle: H,
+    /// Whether some thread is waiting for a job.
+    is_served: AtomicBool,
+    jobs: AtomicU64,
+    is_watched: AtomicBool,
+}
+
+/// Handles each job that `next` gives, until it gives none.
+pub fn serve<J, N, H>(next: N, handle: H) -> io::Result<()>
+where
+    N: Fn() -> Option<J> + Send + Sync + 'static,
+    H: Fn(J) + Send + Sync + 'static,
+{
+    let relay = Arc::new(Relay { next, handle, is_served: false.into(), jobs: 0.into(), is_watched: false.into() });
+    thread::Builder::new().spawn(move || relay.watch()).map(drop)
+}
+
+impl<J, N, H> Relay<N, H>
+where
+    N: Fn() -> Option<J> + Send + Sync + 'static,
+    H: Fn(J) + Send + Sync + 'static,
+{
+    /// Starts a server, unless one is waiting for a job.
+    fn staff(self: &Arc<Self>, watcher: Thread) -> io::Result<()> {
+        if self.is_served.swap(true, SeqCst) {
+            return Ok(());
+        }
+        let relay = self.clone();
+        let started = thread::Builder::new().spawn(move || relay.work(&watcher));
+        started.map(drop).inspect_err(|_| self.is_served.store(false, SeqCst))
+    }
+
+    fn work(&self, watcher: &Thread) {
+        while let Some(job) = (self.next)() {
+            self.is_served.store(false, SeqCst);
+            self.jobs.fetch_add(1, SeqCst);
+            if !self.is_watched.swap(true, SeqCst) {
+                watcher.unpark();
+            }
+            (self.handle)(job);
+            if self.is_served.swap(true, SeqCst) {
+                return;
+            }
+        }
+    }
+
+    /// Sleeps for as long as the lane is quiet.
+    fn watch(self: Arc<Self>) {
+        loop {
+            // Cleared first, so that a job which comes in between sets it again.
+            self.is_watched.store(false, SeqCst);
+            // With no thread to be had, callers queue until the next try.
+            let is_staffed = self.staff(thread::current()).is_ok();
+            while is_staffed && !self.is_watched.load(SeqCst) {
+                thread::park();
+            }
+            let mut seen = None;
+            while seen.replace(self.jobs.load(SeqCst)) != seen {
+                thread::sleep(PATIENCE);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    #[test]
+    fn a_job_that_stalls_holds_up_no_other() {
+        const JOBS: usize = 5;
+        let ((give, jobs), (tell, done)) = (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+        // No job of a round ends before all have begun.
+        let all_begun = Barrier::new(JOBS);
+        super::serve(move || jobs.recv().ok(), move |()| tell.send(all_begun.wait()).unwrap()).unwrap();
+        for _round in 0..3 {
+            (0..JOBS).for_each(|_| give.send(()).unwrap());
+            let finished = (0..JOBS).flat_map(|_| done.recv_timeout(std::time::Duration::from_secs(60)));
+            assert_eq!(finished.count(), JOBS);
+        }
+    }
+}
