@@ -1,6 +1,11 @@
 //! Whatever goes wrong, nothing live changes and nothing hangs.
 
-use crate::support::{Build, Gate, LANES, LEAKED, World, compile, fixture, in_namespaces, table, wait_for_end_of};
+use rustix::process::Signal;
+
+use crate::support::{
+    Build, Gate, LANES, LEAKED, OWN_ERROR, World, compile, fixture, in_namespaces, table, wait_for_end_of, wait_until,
+    with_two_users,
+};
 
 /// Kills the process that `victim` names in the command's shell, or else testfence itself, then
 /// lets the command try to leak.
@@ -68,6 +73,36 @@ fn running_out_of_descriptors_lets_nothing_through_and_breaks_nothing() {
             .assert_stops("~/.acme", &[&corners, "no_free_descriptors", &world.path("~/.acme")])
             .assert_status(LEAKED);
     }
+}
+
+/// Says whether the command could be started. If so, it was guarded, and could be ended.
+fn starts_with_room_for(tasks: u32, lanes: &str) -> bool {
+    let (world, limit) = (World::new(), format!("--nproc={tasks}"));
+    let _closed = Gate::new(&world);
+    // A user namespace has a count of its own.
+    let launch = world.guarded_as_nobody(&["--lanes", lanes]).under(&["unshare", "--map-current-user"]);
+    let script = "true > ~/.acme; echo > started; read _ < $TMPDIR/gate";
+    let mut running = launch.under(&["prlimit", &limit]).spawn(&["sh", "-c", script]);
+    wait_until("the run starts or fails", || world.exists("started") || !running.is_running());
+    if !world.exists("started") {
+        let run = running.wait();
+        assert!([OWN_ERROR, 126].contains(&run.assert_stderr_has("temporarily unavailable").status), "{run}");
+        return false;
+    }
+    running.signal(Signal::TERM);
+    running.wait().assert_status(143).assert_blocked("write", &world.path("~/.acme"));
+    assert!(!world.exists("~/.acme"));
+    true
+}
+
+#[test]
+fn under_any_limit_on_processes_a_run_either_fails_at_once_or_works() {
+    with_two_users(|| {
+        for lanes in LANES {
+            let started = Vec::from_iter((1..=10).map(|tasks| starts_with_room_for(tasks, lanes)));
+            assert!(started.is_sorted() && !started[0] && started[9], "{lanes}: {started:?}");
+        }
+    });
 }
 
 /// Sends a signal to processes that are leaking as fast as they can, and so are likely in mid-call.

@@ -1,6 +1,11 @@
 //! Follows the running command, and keeps the front in step with it.
 
-use std::io::Read;
+use std::io;
+use std::os::unix::net::UnixStream;
+
+use crossbeam_channel::Sender;
+use rustix::io::retry_on_intr;
+use rustix::net::RecvFlags;
 
 use super::ceilings::{Ceiling, Meter};
 use super::front::{Front, Word};
@@ -17,12 +22,7 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
     front.tell(Word::Started(command));
     // The sender stays here, so that the channel stays quiet if the front is killed.
     let (sender, forwarded) = crossbeam_channel::unbounded();
-    let mut listen = Some(|| {
-        let (mut line, sender, mut signal) = (front.line.try_clone()?, sender.clone(), [0]);
-        std::thread::Builder::new()
-            .spawn(move || while line.read_exact(&mut signal).is_ok() && sender.send(signal[0]).is_ok() {})
-    });
-    let (mut is_stopped, mut witnessed) = (false, None);
+    let (mut is_listening, mut is_stopped, mut witnessed) = (false, false, None);
     loop {
         let end = crossbeam_channel::select! {
             recv(forwarded) -> signal => {
@@ -45,7 +45,10 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
                 Some(ceiling) => Some(End::Hit(ceiling)),
                 None => {
                     // Signals wait in the line until this first pause, which spares a brief run a thread.
-                    listen.take().map(|listen| listen());
+                    is_listening = is_listening || listen(&front.line, &sender).is_ok();
+                    if !is_listening {
+                        pass_on(&front.line, &sender, RecvFlags::DONTWAIT);
+                    }
                     continue;
                 }
             },
@@ -56,6 +59,19 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
         if let Some(end) = end {
             return end;
         }
+    }
+}
+
+fn listen(line: &UnixStream, sender: &Sender<u8>) -> io::Result<()> {
+    let (line, sender) = (line.try_clone()?, sender.clone());
+    std::thread::Builder::new().spawn(move || pass_on(&line, &sender, RecvFlags::empty())).map(drop)
+}
+
+/// Moves signals from the front's line into the channel, until the line gives no more.
+fn pass_on(line: &UnixStream, sender: &Sender<u8>, flags: RecvFlags) {
+    let mut signal = [0];
+    while matches!(retry_on_intr(|| rustix::net::recv(line, &mut signal, flags)), Ok((1, _))) {
+        let _ = sender.send(signal[0]);
     }
 }
 

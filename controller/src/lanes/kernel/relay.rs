@@ -27,8 +27,11 @@ where
     N: Fn() -> Option<J> + Send + Sync + 'static,
     H: Fn(J) + Send + Sync + 'static,
 {
-    let relay = Arc::new(Relay { next, handle, is_served: false.into(), jobs: 0.into(), is_watched: false.into() });
-    thread::Builder::new().spawn(move || relay.watch()).map(drop)
+    let relay = Arc::new(Relay { next, handle, is_served: true.into(), jobs: 0.into(), is_watched: false.into() });
+    let watched = relay.clone();
+    let watcher = thread::Builder::new().spawn(move || watched.watch())?;
+    // Not left to the watcher: the command might take the last thread first, and then wait for good.
+    relay.start_server(watcher.thread().clone())
 }
 
 impl<J, N, H> Relay<N, H>
@@ -41,9 +44,11 @@ where
         if self.is_served.swap(true, SeqCst) {
             return Ok(());
         }
-        let relay = self.clone();
-        let started = thread::Builder::new().spawn(move || relay.work(&watcher));
-        started.map(drop).inspect_err(|_| self.is_served.store(false, SeqCst))
+        self.clone().start_server(watcher).inspect_err(|_| self.is_served.store(false, SeqCst))
+    }
+
+    fn start_server(self: Arc<Self>, watcher: Thread) -> io::Result<()> {
+        thread::Builder::new().spawn(move || self.work(&watcher)).map(drop)
     }
 
     fn work(&self, watcher: &Thread) {
