@@ -76,7 +76,8 @@ fn later_steps_are_guarded_through_github_env_and_their_tests_fail() {
     assert!(!Path::new(&job.directory).exists());
     let run = job.step.clone().env("LEAKS", "token").run(&["pytest", "-q"]);
     assert!(run.assert_status(0).stderr.is_empty() && world.exists("~/.acme-token"), "{run}");
-    job.stop(&[]).assert_status(OWN_ERROR).assert_stderr_has("no run to stop");
+    job.stop(&[]).assert_status(OWN_ERROR).assert_stderr_has("no run to stop: it was stopped already");
+    world.testfence(&["stop"]).assert_status(OWN_ERROR).assert_stderr_has("no run to stop; begin one with");
 }
 
 #[test]

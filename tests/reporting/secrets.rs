@@ -1,6 +1,6 @@
 //! No form of a report holds a secret. `controller/src/report/mask/tests.rs` has each way of writing one.
 
-use crate::support::{LEAKED, World};
+use crate::support::{Bystander, LEAKED, World};
 
 #[test]
 fn no_format_holds_a_secret_from_a_script_or_from_a_variable() {
@@ -47,4 +47,16 @@ fn reports_hold_no_variables_value_and_mask_secrets_in_command_lines() {
     run.assert_leak("write", &world.path("~/.acme"));
     assert!(!run.stderr.contains("hunter2"), "{run}");
     assert!(!run.report_text().contains("hunter2"), "{:?}", run.json);
+}
+
+#[test]
+fn a_signalled_process_is_named_without_the_rest_of_its_title() {
+    let (world, bystander) = (World::new(), Bystander::with_title("acme-server --password hunter2"));
+    let script = format!("kill {}", bystander.pid());
+    let run = world.guarded(&[]).sh(&script);
+    run.assert_stderr_has("(acme-server)").assert_blocked("signal", &bystander.pid());
+    assert!(!run.stderr.contains("hunter2") && !run.report_text().contains("hunter2"), "{run}");
+    assert!(!bystander.was_signalled());
+    world.unguarded().sh(&script).assert_status(0);
+    assert!(bystander.was_signalled());
 }

@@ -1,7 +1,7 @@
 //! The other ways to name a test, and to start testfence.
 
 use super::project;
-use crate::support::{LANES, LEAKED, TESTFENCE, World, fixture, tool};
+use crate::support::{LANES, LEAKED, TESTFENCE, World, fixture, in_namespaces, tool};
 
 #[test]
 fn any_harness_can_name_its_tests_by_a_variable() {
@@ -100,4 +100,16 @@ fn a_runner_that_is_the_command_itself_needs_no_shim() {
     let world = project("mocha");
     let run = world.guarded(&["--lanes", "kernel"]).run(&["mocha", "swallows.test.js"]);
     run.assert_status(1).assert_blamed(&world, &[("swallows", "swallows.test.js > swallows")]);
+}
+
+#[test]
+fn a_jvm_that_cannot_build_the_junit_adapter_is_asked_only_once() {
+    // No adapter from an earlier run is in this /var/tmp.
+    in_namespaces(|| {
+        let world = World::new();
+        world.install(&fixture("runners/log-arguments"), "~/bin/java");
+        world.guarded(&[]).sh("for _ in 1 2 3; do java -jar junit-platform-console.jar; done").assert_clean();
+        let log = world.read("$TMPDIR/arguments");
+        assert_eq!((log.matches("Build.java").count(), log.matches("-jar").count()), (1, 3), "{log}");
+    });
 }

@@ -9,8 +9,13 @@ pub struct Bystander(Child);
 
 impl Bystander {
     pub fn start() -> Self {
+        Self::with_title("sleep")
+    }
+
+    /// One whose first word, as `ps` shows it, is all of `title`.
+    pub fn with_title(title: &str) -> Self {
         let mut command = Command::new("sleep");
-        command.arg("600").process_group(0);
+        command.arg0(title).arg("600").process_group(0);
         // SAFETY: both calls are async-signal-safe, and all zeroes is a valid signal set.
         unsafe {
             command.pre_exec(|| {

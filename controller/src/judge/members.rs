@@ -21,7 +21,10 @@ pub enum Members {
 
 /// A process, its parent, and so on.
 fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
-    let parent_of = |pid| os::process(pid).map(|process| process.parent).filter(|&parent| parent > 0);
+    lineage_by(pid, |pid| os::process(pid).map(|process| process.parent).filter(|&parent| parent > 0))
+}
+
+fn lineage_by(pid: Pid, mut parent_of: impl FnMut(Pid) -> Option<Pid>) -> impl Iterator<Item = Pid> {
     let step = move |&(child, pid): &(Pid, Pid)| match parent_of(pid) {
         Some(parent) => Some((pid, parent)),
         // It may have been reaped since it was named, and then its child has another parent.
@@ -53,5 +56,22 @@ impl Members {
 
     pub fn all(&self) -> Vec<Pid> {
         os::all_processes().into_iter().filter(|&pid| self.has(pid)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lineage_goes_on_past_a_parent_that_is_reaped_during_the_walk() {
+        // Process 30 is the child of 20 when first asked about, and has been adopted by 10 after that.
+        let mut parents_of_30 = [20].into_iter().chain(std::iter::repeat(10));
+        let parent_of = |pid| match pid {
+            30 => parents_of_30.next(),
+            10 => Some(1),
+            _ => None,
+        };
+        assert_eq!(Vec::from_iter(lineage_by(30, parent_of)), [30, 20, 10, 1]);
     }
 }
