@@ -41,6 +41,24 @@ fn a_symlink_that_the_run_makes_to_the_real_program_is_no_fake() {
 }
 
 #[test]
+fn a_warning_names_the_cause_when_git_cannot_say_whether_a_fake_is_tracked() {
+    let world = World::new();
+    let fake = world.stand_in("fakes/kubectl");
+    world.commit();
+    let run = world.guarded(&[]).run(&[&fake]);
+    run.assert_clean().assert_stdout(STAND_IN_RAN);
+    assert!(!run.stderr.contains("could not ask git"), "{run}");
+
+    let without_git = world.guarded(&[]).env("PATH", &world.path("~/bin")).run(&[&fake]);
+    world.write(".git/index", "damaged");
+    let damaged = world.guarded(&[]).run(&[&fake]);
+    for (run, cause) in [(without_git, "No such file or directory"), (damaged, ".git/index")] {
+        run.assert_stdout("").assert_blocked("exec", &fake);
+        run.assert_stderr_has(&format!("every file counted as untracked: {cause}"));
+    }
+}
+
+#[test]
 fn a_program_in_a_cache_is_a_fake_only_if_that_is_in_a_temp_directory() {
     let world = World::new();
     let [fake, real] = ["$TMPDIR/target", "~/target"].map(|cache| {

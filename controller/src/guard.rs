@@ -164,7 +164,8 @@ impl Guard {
     }
 
     /// From now on leaks are still refused, but there is no report to put them in.
-    pub fn close(&self, outcome: Outcome) -> Report {
+    pub fn close(&self, mut outcome: Outcome) -> Report {
+        outcome.warnings.extend(self.judge.checkout.warning());
         if !self.files.are_intact() {
             let why = "its files were removed while it ran, so later processes had no shim lane";
             self.note(Unguarded::new("the run", why));

@@ -1,7 +1,7 @@
 //! What git knows of the project's files.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -16,7 +16,7 @@ pub struct Checkout {
     root: PathBuf,
     git_directories: Vec<PathBuf>,
     /// Asked for on first need, which most runs never come to.
-    tracked: OnceLock<BTreeSet<PathBuf>>,
+    tracked: OnceLock<io::Result<BTreeSet<PathBuf>>>,
     /// Each directory's `.gitignore`, as it was when first needed.
     ignores: Mutex<HashMap<PathBuf, Arc<Gitignore>>>,
     excludes: OnceLock<Vec<Gitignore>>,
@@ -45,30 +45,20 @@ impl Checkout {
 
     /// Whether git tracks this file, or anything below it.
     pub fn tracks(&self, path: &Path) -> bool {
-        let tracked = self.tracked.get_or_init(|| self.list_tracked().unwrap_or_default());
+        let Ok(tracked) = self.tracked.get_or_init(|| self.list_tracked()) else { return false };
         tracked.range(path.to_owned()..).next().is_some_and(|next| next.starts_with(path))
     }
 
-    fn list_tracked(&self) -> Option<BTreeSet<PathBuf>> {
-        let mut git = Command::new("git");
-        git.args(["-c", "safe.directory=*", "-c", "core.fsmonitor=", "ls-files", "-z", "--recurse-submodules"]);
-        // A git hook exports variables that point at some other repository or index.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| text::bytes(name).starts_with(b"GIT_")) {
-            git.env_remove(name);
-        }
-        git.current_dir(&self.root).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let (mut child, mut listing) = (git.spawn().ok()?, Vec::new());
-        let read = child.stdout.take()?.read_to_end(&mut listing);
-        // The thread that reaps the run's orphans may have got there first.
-        let _ = child.wait();
-        read.ok()?;
-        Some(
-            listing
-                .split(|&byte| byte == 0)
-                .filter(|name| !name.is_empty())
-                .map(|name| self.root.join(text::path(name)))
-                .collect(),
-        )
+    /// For the report, if a verdict needed git and had to do without. Outside a checkout that is no surprise.
+    pub fn warning(&self) -> Option<String> {
+        let cause = self.tracked.get()?.as_ref().err().filter(|_| !self.git_directories.is_empty())?;
+        Some(format!("could not ask git what it tracks, so every file counted as untracked: {cause}"))
+    }
+
+    fn list_tracked(&self) -> io::Result<BTreeSet<PathBuf>> {
+        let listing = ask_git(&self.root, &["ls-files", "-z", "--recurse-submodules"])?;
+        let names = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| self.root.join(text::path(name))).collect())
     }
 
     /// Whether git ignores this path, or it is in a runner's temp directory.
@@ -96,6 +86,31 @@ impl Checkout {
             .entry(directory.to_owned())
             .or_insert_with(|| patterns(directory, &directory.join(".gitignore")).into())
             .clone()
+    }
+}
+
+/// What git prints. It has failed if it says so: the thread that reaps the run's orphans may take its exit status.
+fn ask_git(root: &Path, arguments: &[&str]) -> io::Result<Vec<u8>> {
+    let mut git = Command::new("git");
+    git.args(["-c", "safe.directory=*", "-c", "core.fsmonitor="]).args(arguments).env("LC_ALL", "C");
+    // A git hook exports variables that point at some other repository or index.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| text::bytes(name).starts_with(b"GIT_")) {
+        git.env_remove(name);
+    }
+    let ((mut stdout, git_stdout), (mut stderr, git_stderr)) = (io::pipe()?, io::pipe()?);
+    // Nothing reads its complaints until it is done, so neither side may wait for the other.
+    rustix::io::ioctl_fionbio(&git_stderr, true)?;
+    rustix::io::ioctl_fionbio(&stderr, true)?;
+    let mut child = git.current_dir(root).stdin(Stdio::null()).stdout(git_stdout).stderr(git_stderr).spawn()?;
+    // It holds a writing end, and so would keep the output from ending.
+    drop(git);
+    let (mut output, mut complaints) = (Vec::new(), Vec::new());
+    let read = stdout.read_to_end(&mut output);
+    let _ = child.wait();
+    let _ = stderr.read_to_end(&mut complaints);
+    match String::from_utf8_lossy(&complaints).lines().find_map(|line| line.strip_prefix("fatal: ")) {
+        Some(cause) => Err(io::Error::other(cause)),
+        None => read.map(|_| output),
     }
 }
 
