@@ -83,3 +83,14 @@ impl BuiltIn {
         self.daemon.iter().find(|daemon| argv.iter().enumerate().any(|(index, word)| names(daemon, index, word)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `for_reads` looks at these only under that setting, so any other group would guard nothing.
+    #[test]
+    fn every_rule_about_reads_waits_for_strict() {
+        assert!(BUILT_IN.read.iter().all(|group| group.when == Some(When::Strict)));
+    }
+}
