@@ -132,12 +132,17 @@ pub fn for_reads(settings: &Settings) -> Result<PathRules> {
 
 impl Policy {
     pub fn new(settings: Settings) -> Result<Self> {
+        Self::with_reads(for_reads(&settings)?, settings)
+    }
+
+    /// For a caller that needed [`for_reads`] before the rest.
+    pub fn with_reads(read: PathRules, settings: Settings) -> Result<Self> {
         let conditions = conditions(&settings);
         let listeners = os::listeners();
         let endpoints = EndpointRules::new(&settings, &conditions)?;
         Ok(Self {
             write: places::for_writes(&settings, &conditions, &listeners, &endpoints)?,
-            read: for_reads(&settings)?,
+            read,
             programs: ProgramRules::new(&settings, &conditions)?,
             endpoints,
             listeners,

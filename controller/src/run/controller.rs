@@ -32,10 +32,11 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     ledger.set_tier(settings.run.tier.as_ref().map(|tier| &*tier.name));
     os::name_controller();
     os::adopt_orphans();
-    let traps_reads = rules::for_reads(&settings)?.has_live();
+    let reads = rules::for_reads(&settings)?;
+    let traps_reads = reads.has_live();
     // Each half takes about a millisecond, so the launcher does one while this thread does the other.
     let (launcher, prepared) = Launcher::new(move || Ok((Premises::make()?, choice.install_kernel(traps_reads)?)))?;
-    let policy = Policy::new(settings);
+    let policy = Policy::with_reads(reads, settings);
     let prepared: Result<_> = prepared.recv().doing("hear from the launcher")?;
     let (policy, (premises, kernel)) = (policy?, prepared?);
     let mut setup = Setup::new(policy, premises, run_id.clone());
