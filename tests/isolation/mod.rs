@@ -1,8 +1,8 @@
-//! Isolation, cleanup, environment parity, tiers, the Redis key gate and ceilings.
+//! Isolation, cleanup, the `[env]` contract, tiers, the Redis key gate and ceilings.
 
 mod ceilings;
 mod cleanup;
+mod env_contract;
 mod homes;
-mod parity;
 mod redis_gate;
 mod tiers;

@@ -6,6 +6,8 @@ mod github;
 pub mod junit;
 mod merging;
 mod secrets;
+mod source_lines;
+mod summary;
 
 use serde_json::Value;
 

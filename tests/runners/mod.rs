@@ -4,6 +4,8 @@
 //! `swallows` leaks by itself and swallows the error, and `innocent` runs between or beside them.
 
 mod corners;
+mod journal;
+mod pytest;
 mod quiet;
 
 use crate::support::{Launch, Outcome, World, fixture, table, tool};

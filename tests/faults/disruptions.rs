@@ -1,4 +1,4 @@
-//! Whatever goes wrong, nothing live changes and nothing hangs.
+//! Processes die, files vanish and clients misbehave during a run.
 
 use rustix::process::Signal;
 

@@ -4,7 +4,7 @@ use crate::support::{LEAKED, OWN_ERROR, World, table};
 
 fn project() -> World {
     let world = World::new();
-    world.copy_project("isolation/parity");
+    world.copy_project("isolation/env-contract");
     world.write(
         ".env",
         "\u{feff}# shipped\r\nexport MYAPP_MODE=\"fast lane\" # why\r\nMYAPP_LEVEL=1\r\nMYAPP_COLOUR=red\r\n",

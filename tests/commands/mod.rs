@@ -1,0 +1,8 @@
+//! The command line, the policy file, and each command but `run`.
+
+mod bad_input;
+mod completions_man_and_schema;
+mod configuration;
+mod explain_policy_and_doctor;
+mod init;
+mod start_and_stop;

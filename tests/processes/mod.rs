@@ -1,0 +1,7 @@
+//! How a run starts and ends, and how it treats its processes and other people's.
+
+mod daemons;
+mod exit_status;
+mod nesting;
+mod other_users;
+mod terminal;

@@ -1,0 +1,4 @@
+//! What the repository ships and says: its manual, its packages and the layout of its source.
+
+mod docs;
+mod packaging;

@@ -1,0 +1,12 @@
+//! What is live and what is allowed, and what each mode does about a leak.
+
+mod allowed;
+mod connections;
+mod incidents;
+mod modes;
+mod programs;
+mod project;
+mod resolution;
+mod roots;
+mod signals;
+mod toolchains;
