@@ -10,13 +10,13 @@ use testfence_policy::table::status;
 
 use crate::blame::{Blame, Ending, Heard};
 use crate::config::Mode;
+use crate::env_contract::{Act, Watch};
 use crate::judge::members::Members;
 use crate::judge::{Caller, Finding, Judge, Verdict};
-use crate::parity::{Act, Watch};
 use crate::report::{Kind, Leak, Ledger, Outcome, Process, Report, Standing, Unguarded};
 use crate::rules::builtin::BUILT_IN;
 use crate::run::files::RunFiles;
-use crate::{adapters, os, trace};
+use crate::{os, runners, trace};
 
 pub enum Answer {
     Go,
@@ -51,7 +51,7 @@ impl Guard {
 
     pub fn decide(&self, caller: &Caller, call: &Call) -> Answer {
         if let Some(message) = call.message() {
-            return adapters::hear(caller, message, &self.files).unwrap_or_else(|| self.hear(caller, message));
+            return runners::hear(caller, message, &self.files).unwrap_or_else(|| self.hear(caller, message));
         }
         match *call {
             Call::Remount => {

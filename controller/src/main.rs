@@ -2,28 +2,27 @@
 
 #![deny(unsafe_code)]
 
-mod adapters;
 mod blame;
 mod cli;
-mod commands;
 mod config;
+mod env_contract;
 mod error;
+mod gates;
 mod guard;
 mod isolate;
 mod judge;
 mod lanes;
 mod os;
-mod parity;
-mod redis;
 mod report;
 mod rules;
 mod run;
+mod runners;
 mod text;
 mod trace;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let status = cli::parse().and_then(commands::dispatch);
+    let status = cli::parse().and_then(cli::commands::dispatch);
     ExitCode::from(status.unwrap_or_else(|error| error.tell()))
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+pub mod commands;
 mod variables;
 
 use std::ffi::OsString;
@@ -8,7 +9,6 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use self::variables::variable_of;
-use crate::commands;
 use crate::error::Result;
 
 /// Stops a test suite from touching your real home, servers and tools.

@@ -5,6 +5,7 @@ pub mod dotenv;
 pub mod file;
 mod load;
 mod options;
+pub mod pattern;
 pub mod project;
 pub mod run;
 
@@ -22,8 +23,8 @@ use project::Project;
 pub use run::RunOptions;
 use run::RunSettings;
 
+use crate::config::pattern::{Expanded, Unexpanded};
 use crate::error::{Error, Result};
-use crate::rules::pattern::{Expanded, Unexpanded};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize, schemars::JsonSchema)]

@@ -11,10 +11,10 @@ use serde::Deserialize;
 
 pub use self::workspace::Workspace;
 use crate::config::contract::Names;
+use crate::config::pattern::Expanded;
 use crate::config::project::{Project, XDG_DIRECTORIES};
 use crate::error::{Doing, Result};
 use crate::rules::builtin::BUILT_IN;
-use crate::rules::pattern::Expanded;
 use crate::rules::{Effect, Policy, Role, Rule};
 use crate::run::surroundings::Changes;
 use crate::text;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use testfence_policy::call::At;
 
 use super::{Judge, Verdict};
+use crate::config::pattern;
 use crate::report::{Kind, Locus};
-use crate::rules::{Role, Rule, pattern};
+use crate::rules::{Role, Rule};
 use crate::text;
 
 pub struct Finding {

@@ -64,7 +64,7 @@ fn rewrite(text: &mut Arc<str>, how: impl Fn(&str) -> Cow<str>) -> bool {
 
 impl Ledger {
     pub(super) fn new(known: Known, places: Places) -> Self {
-        Self { known, places, secrets: Secrets::of_own_environment(), ..Self::default() }
+        Self { known, places, secrets: Secrets::of_variables(std::env::vars_os()), ..Self::default() }
     }
 
     /// A baseline's entry may hold in one tier only, so this must come before the first leak.

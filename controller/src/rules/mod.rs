@@ -3,7 +3,6 @@
 pub mod builtin;
 pub mod endpoints;
 pub mod paths;
-pub mod pattern;
 mod places;
 pub mod programs;
 pub mod table;
@@ -13,8 +12,8 @@ use serde::Deserialize;
 use self::builtin::When;
 use self::endpoints::EndpointRules;
 use self::paths::PathRules;
-use self::pattern::Expanded;
 use self::programs::ProgramRules;
+use crate::config::pattern::Expanded;
 use crate::config::project::Project;
 use crate::config::{Lists, Origin, Settings};
 use crate::error::Result;

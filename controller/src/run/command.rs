@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::guard::{Answer, Guard};
 use crate::judge::Caller;
 use crate::os::{self, Pid, signals};
-use crate::{adapters, text};
+use crate::{runners, text};
 
 /// The file that a shell would run for this name, given its `PATH` and its working directory.
 pub fn find_program(name: &Path, path: Option<&OsStr>, directory: &Path) -> Option<PathBuf> {
@@ -49,7 +49,7 @@ pub fn start(
     for variable in variables {
         command.env(variable.name, variable.applied_to(changes.get(variable.name).as_deref()));
     }
-    adapters::lend_to(&mut command, &guard.files);
+    runners::lend_to(&mut command, &guard.files);
     let mut command = os::fit_to_shim(command, program.as_deref());
     signals::restore_in(&mut command);
     // A Ctrl-C that came before the command did must still be passed on to it.

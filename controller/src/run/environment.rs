@@ -8,7 +8,7 @@ use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, Patch, Place, RUNS_VARIABL
 
 use super::install::Installed;
 use crate::error::{Error, Result};
-use crate::{adapters, os, text};
+use crate::{os, runners, text};
 
 pub const RUN_ID: &str = "TESTFENCE_RUN_ID";
 
@@ -60,6 +60,6 @@ pub fn variables(run_id: &str, installed: &Installed, directory: &Path, with_shi
             Place::Last(b':'),
         ));
     }
-    variables.push(adapters::variable(&installed.directory));
+    variables.push(runners::variable(&installed.directory));
     Ok(variables)
 }

@@ -17,7 +17,7 @@ use crate::lanes::{self, kernel};
 use crate::report::Ledger;
 use crate::rules::table::{self, Extras};
 use crate::rules::{Effect, Policy, Role, Rule};
-use crate::{adapters, os, text};
+use crate::{os, runners, text};
 
 /// What a run has on disk. Making it needs no policy.
 pub struct Premises {
@@ -71,7 +71,7 @@ impl Setup {
         for own in [&installed.directory, files.directory()] {
             policy.write.add(rule(Effect::Live, "holds the files that keep this run guarded"), own, None);
         }
-        for name in adapters::OLD_BYTECODE {
+        for name in runners::OLD_BYTECODE {
             policy.write.add(rule(Effect::Allow, "has an adapter's bytecode"), &installed.directory.join(name), None);
         }
         for run in environment::outer_runs() {
@@ -93,7 +93,7 @@ impl Setup {
         let extras = Extras {
             pass_key: lanes.kernel.as_ref().map(|lane| lane.key),
             patches: &patches,
-            runners: &Vec::from_iter(adapters::runners()),
+            runners: &Vec::from_iter(runners::runners()),
         };
         let table = table::encode(&policy, &extras);
         let began =

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use super::setup::Setup;
 use crate::error::Result;
+use crate::gates::redis::Gate;
 use crate::guard::Guard;
 use crate::isolate::{self, Workspace};
-use crate::redis::Gate;
-use crate::{os, parity, text};
+use crate::{env_contract, os, text};
 
 /// How the command's environment differs from ours. `None` removes a variable.
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Surroundings {
             new.workspace = Some(isolate::prepare(policy, run_id, &mut new.changes)?);
         }
         if !policy.settings.env.is_empty() || policy.settings.run.tier.is_some() {
-            parity::prepare(policy, run_id, &mut new.changes)?;
+            env_contract::prepare(policy, run_id, &mut new.changes)?;
         }
         if let Some(redis) = policy.settings.run.redis.clone() {
             new.gate = Some(Gate::prepare(&redis, policy, run_id, directory, &mut new.changes)?);

@@ -6,6 +6,7 @@ mod syntax;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::Path;
 
@@ -28,10 +29,10 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn of_own_environment() -> Self {
+    pub fn of_variables(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         let mut secrets = Self::default();
-        for (name, value) in std::env::vars_os() {
-            secrets.learn(&name.to_string_lossy(), &value.to_string_lossy());
+        for (name, value) in variables {
+            secrets.learn(&name.as_ref().to_string_lossy(), &value.as_ref().to_string_lossy());
         }
         secrets
     }

@@ -5,10 +5,11 @@ use std::fmt::Write;
 
 use toml::{Table, Value};
 
+use crate::config::pattern;
 use crate::config::{self, Entry, Settings};
 use crate::error::Result;
 use crate::rules::paths::PathRules;
-use crate::rules::{Effect, Policy, Role, Rule, pattern};
+use crate::rules::{Effect, Policy, Role, Rule};
 use crate::text::{self, printable};
 
 #[derive(clap::Args)]

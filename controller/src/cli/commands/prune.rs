@@ -7,9 +7,9 @@ use testfence_policy::wire::TABLE_FILE;
 
 use crate::config::{self, Settings};
 use crate::error::{Error, Result};
+use crate::gates::redis::Claim;
 use crate::isolate::workspace;
 use crate::os;
-use crate::redis::Claim;
 use crate::rules::Policy;
 use crate::run::{files, install};
 use crate::text::{self, printable};

@@ -41,7 +41,7 @@ fn prove(lane: &str, scratch: &Path) -> std::result::Result<(), String> {
     run.args(["--config", "/dev/null", "--lanes", lane, "--json"])
         .arg(&json)
         .arg("--live")
-        .arg(text::path(&crate::rules::pattern::escape(&live)));
+        .arg(text::path(&crate::config::pattern::escape(&live)));
     run.args(["--", "/bin/sh", "-c", "echo leak > \"$0\""]).arg(&live).current_dir(scratch).stdin(Stdio::null());
     let output = run.output().map_err(|error| error.to_string())?;
 

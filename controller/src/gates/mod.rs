@@ -1,0 +1,3 @@
+//! Proxies that stand between the tests and a real server.
+
+pub mod redis;
