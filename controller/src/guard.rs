@@ -1,6 +1,5 @@
 //! Where a call's story comes together: the judge's verdict, the test to blame, the ledger and the mode.
 
-use std::fs::File;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,24 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use testfence_policy::call::Call;
 use testfence_policy::table::status;
 
-use crate::blame::{Blame, Ending, Heard};
-use crate::config::Mode;
+use crate::blame::{Blame, Heard};
 use crate::env_contract::{Act, Watch};
 use crate::judge::members::Members;
-use crate::judge::{Caller, Finding, Judge, Verdict};
-use crate::report::{Kind, Leak, Ledger, Outcome, Process, Report, Standing, Unguarded};
+use crate::judge::{Judge, Verdict};
+use crate::model::{Answer, Caller, Ending, Finding, Kind, Leak, Mode, Outcome, Process, Report, Unguarded};
+use crate::report::{Ledger, Standing};
 use crate::rules::builtin::BUILT_IN;
 use crate::run::files::RunFiles;
 use crate::{os, runners, trace};
-
-pub enum Answer {
-    Go,
-    /// Fail with this `errno`.
-    Fail(i32),
-    Die,
-    /// The call was an adapter's message, and opens this.
-    File(File),
-}
 
 pub struct Guard {
     pub judge: Judge,
@@ -62,18 +52,18 @@ impl Guard {
                 let act = if matches!(call, Call::SetVariable(_)) { Act::Sets } else { Act::Passes };
                 let Judge { policy, members, .. } = &self.judge;
                 let finding = self.watch.observe(&policy.settings, members, caller.pid(), act, entry);
-                return finding.map_or(Answer::Go, |finding| self.leak(caller, call.name(), finding));
+                return finding.map_or(Answer::Proceed, |finding| self.leak(caller, call.name(), finding));
             }
             _ => {}
         }
         match self.judge.judge(caller, call) {
-            Verdict::Allowed => Answer::Go,
+            Verdict::Allowed => Answer::Proceed,
             Verdict::Unguarded(unguarded) => {
                 self.note(unguarded);
-                Answer::Go
+                Answer::Proceed
             }
-            _ if self.is_exempt(caller) => Answer::Go,
-            Verdict::Fails(_) if !self.judge.policy.settings.mode.blocks() => Answer::Go,
+            _ if self.is_exempt(caller) => Answer::Proceed,
+            Verdict::Fails(_) if !self.judge.policy.settings.mode.blocks() => Answer::Proceed,
             Verdict::Fails(errno) | Verdict::Withheld(errno) => Answer::Fail(errno.raw_os_error()),
             Verdict::Leak(finding) => self.leak(caller, call.name(), *finding),
         }
@@ -101,13 +91,13 @@ impl Guard {
             self.record(caller, call, finding, blocked);
         }
         match (blocked, mode, kind) {
-            (false, ..) => Answer::Go,
+            (false, ..) => Answer::Proceed,
             (_, Mode::Kill, _) => {
                 // The command itself is judged before it exists.
                 if caller.pid() != os::own_pid() && caller.pid() > 0 {
                     os::signals::send(caller.pid(), libc::SIGKILL);
                 }
-                Answer::Die
+                Answer::Kill
             }
             (_, _, Kind::Signal) => Answer::Fail(libc::EPERM),
             _ => Answer::Fail(libc::EACCES),
@@ -118,13 +108,13 @@ impl Guard {
     fn record(&self, caller: &Caller, call: &str, finding: Finding, blocked: bool) {
         let chain = self.judge.members.chain(caller.pid());
         let owner = self.blame.owner(caller, &chain);
-        let mut leak = Leak::new(finding, call, owner.test.clone(), blocked);
+        let mut leak = Leak::new(&finding, call, owner.test.clone(), blocked);
         let is_first = !self.ledger.lock().unwrap().has(&leak);
         if is_first {
             leak.processes = chain.iter().rev().map(|&pid| Process::new(pid, os::argv(pid))).collect();
             leak.at = trace::source_line(caller, &self.judge.policy.settings.project).map(Into::into);
         }
-        let (leak, standing) = self.ledger.lock().unwrap().record(leak);
+        let (leak, standing) = self.ledger.lock().unwrap().record(leak, &finding);
         if standing == Standing::New && self.judge.policy.settings.mode != Mode::Audit {
             // First, so that the end of its test can no longer go into a journal, which gets no answer.
             self.files.mark_leaked();
@@ -158,9 +148,7 @@ impl Guard {
 
     #[cfg(target_os = "linux")]
     pub fn note_unreadable(&self, caller: &Caller) {
-        if let Verdict::Unguarded(unguarded) = caller.unreadable() {
-            self.note(unguarded);
-        }
+        self.note(caller.unreadable());
     }
 
     /// From now on leaks are still refused, but there is no report to put them in.

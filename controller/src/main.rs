@@ -12,6 +12,7 @@ mod guard;
 mod isolate;
 mod judge;
 mod lanes;
+mod model;
 mod os;
 mod report;
 mod rules;

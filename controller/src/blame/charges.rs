@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::config::project::Project;
-use crate::report::{self, Kind, Leak};
+use crate::model::{Kind, Leak};
+use crate::report;
 use crate::text;
 
 /// A failure's message shows this many, and counts the rest.

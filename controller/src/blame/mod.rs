@@ -14,12 +14,10 @@ use testfence_policy::message::{Message, Verb};
 
 pub use self::charges::Charges;
 use self::spans::{Ancestor, SpanId, Spans, Speaker};
-pub use self::unadapted::Ending;
 use self::unadapted::{Culprit, Unadapted};
 use crate::config::project::Project;
-use crate::judge::Caller;
+use crate::model::{Caller, Ending, Leak, TestRun};
 use crate::os::{self, Journal, Moment, Pid, threads};
-use crate::report::{Leak, TestRun};
 use crate::text;
 
 #[derive(Default)]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use testfence_policy::message::{Message, Verb};
 
 use super::{Charges, only};
+use crate::model::{Leak, TestRun};
 use crate::os::{Moment, Pid};
-use crate::report::{Leak, TestRun};
 use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

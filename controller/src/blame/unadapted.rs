@@ -3,24 +3,17 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::libtest::Thread;
+use super::libtest::{self, Thread};
 use super::spans::Born;
-use super::{Charges, ctest, libtest};
+use super::{Charges, ctest};
 use crate::config::project::Project;
 use crate::error::status;
+use crate::model::{Ending, Leak};
 use crate::os::{self, Pid, threads};
-use crate::report::Leak;
 use crate::text;
 
 /// What a Rust test binary exits with when a test has failed.
 const RUST_FAILURE: Ending = Ending::Status(101);
-
-#[derive(Clone, Copy)]
-pub enum Ending {
-    Status(u8),
-    /// For a test that may pass with any status.
-    Killed,
-}
 
 #[derive(Clone, Copy)]
 pub struct Culprit(Born, Ending);

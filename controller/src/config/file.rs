@@ -10,7 +10,8 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use toml::Spanned;
 
-use super::{Entry, Mode, Origin, Source};
+use super::{Entry, Origin, Source};
+use crate::model::Mode;
 
 /// What a test run may touch.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -14,8 +14,6 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use contract::Contract;
 pub use load::{FILE_NAME, Source};
 pub use options::Options;
@@ -25,27 +23,8 @@ use run::RunSettings;
 
 use crate::config::pattern::{Expanded, Unexpanded};
 use crate::error::{Error, Result};
+use crate::model::Mode;
 use crate::text;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Refuse the call, and fail the test
-    #[default]
-    Block,
-    /// Kill the calling process, and fail the test
-    Kill,
-    /// Let the call through, and fail the test
-    Tripwire,
-    /// Let the call through, and only report it
-    Audit,
-}
-
-impl Mode {
-    pub fn blocks(self) -> bool {
-        matches!(self, Self::Block | Self::Kill)
-    }
-}
 
 /// Where a rule came from.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Arg;
 
-use super::Mode;
+use crate::model::Mode;
 
 /// Makes a flag that is on when bare, and takes `=false` to overrule the file.
 pub(super) trait Switch {

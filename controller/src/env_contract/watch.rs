@@ -5,10 +5,9 @@ use std::sync::Mutex;
 
 use crate::config::Settings;
 use crate::config::contract::Contract;
-use crate::judge::Finding;
 use crate::judge::members::Members;
+use crate::model::{Finding, Kind, Target};
 use crate::os::{self, Pid};
-use crate::report::Kind;
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
 
@@ -147,5 +146,5 @@ fn undeclared(contract: &Contract, name: String) -> Finding {
     let rule = Rule::built_in(Effect::Live, "[env] watch", Role::Plain, "");
     let fix = format!("ship it in {base}, or declare it under [env.override]: {name} = {{ reason = \"…\" }}");
     let because = format!("{name} is watched, and is in neither {base} nor [env.override]");
-    Finding { because, ..Finding::new(Kind::Env, name, &rule, fix) }
+    Finding { because, ..rule.finding(Kind::Env, Target::Name(name), fix) }
 }

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::Caller;
 use crate::config::project::Project;
+use crate::model::Caller;
 use crate::{os, text};
 
 pub struct Checkout {

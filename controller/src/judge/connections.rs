@@ -8,9 +8,9 @@ use rustix::fs::FileType;
 use testfence_policy::call::{Address, At, SocketUse, canonical_ip};
 
 use super::resolve::Reached;
-use super::{Caller, Finding, Judge, Verdict};
+use super::{Judge, Verdict};
+use crate::model::{Caller, Kind, Target, Unguarded};
 use crate::os::{self, Endpoint, Listener, Pid};
-use crate::report::{Kind, Unguarded};
 use crate::rules::builtin::BUILT_IN;
 use crate::rules::endpoints::normal;
 use crate::rules::{Effect, Role, Rule};
@@ -86,7 +86,7 @@ impl Judge {
             .endpoints
             .for_address(to)
             .filter(|rule| to.port() != 0 && rule.is_live() && rule.origin.is_user());
-        rule.map_or(Verdict::Allowed, |rule| connected(to, rule))
+        rule.map_or(Verdict::Allowed, |rule| connected(Target::Address(to), rule))
     }
 
     pub(super) fn connect(&self, caller: &Caller, to: SocketAddr, transport: Transport) -> Verdict {
@@ -95,19 +95,19 @@ impl Judge {
             Some(rule) if !rule.is_live() => return Verdict::Allowed,
             // libc connects a UDP socket to each address that it has looked up, only to sort them.
             Some(rule) if rule.role == Role::Redis && (is_datagram || self.is_own_redis(caller, to)) => {}
-            Some(rule) => return connected(to, rule),
+            Some(rule) => return connected(Target::Address(to), rule),
             None => {}
         }
         let is_local = is_local(to.ip());
         if self.policy.settings.offline && (!is_local || to.port() == DNS_PORT && name_servers().contains(&to.ip())) {
-            return connected(to, &offline());
+            return connected(Target::Address(to), &offline());
         }
         let mut earlier =
             self.policy.listeners.iter().filter(|listener| is_local && !is_datagram && answers_at(listener, to));
         match earlier.find(|listener| os::tcp_listeners(caller.tid).contains(listener)) {
             Some(listener) => self
                 .build_daemon(listener)
-                .unwrap_or_else(|| connected(to, &already_listening(format!("port {}", to.port())))),
+                .unwrap_or_else(|| connected(Target::Address(to), &already_listening(format!("port {}", to.port())))),
             None => Verdict::Allowed,
         }
     }
@@ -175,14 +175,14 @@ impl Judge {
     }
 
     pub(super) fn abstract_socket(&self, caller: &Caller, name: &[u8]) -> Verdict {
-        let target = format!("@{}", text::of_bytes(name));
+        let target = || Target::AbstractSocket(name.to_vec());
         let endpoint = Endpoint::Abstract(name.iter().map(|&byte| if byte == b'@' { 0 } else { byte }).collect());
         let earlier = self.policy.listeners.iter().find(|listener| listener.endpoint == endpoint);
-        let leak = |rule: &Rule| connected(&target, rule);
+        let leak = |rule: &Rule| connected(target(), rule);
         match (self.policy.endpoints.for_abstract(name), earlier) {
             (Some(rule), _) if rule.is_live() => leak(rule),
             (None, Some(listener)) if os::shares_network(caller.tid) && os::listeners().contains(listener) => {
-                self.build_daemon(listener).unwrap_or_else(|| leak(&already_listening(&*target)))
+                self.build_daemon(listener).unwrap_or_else(|| leak(&already_listening(target().to_string())))
             }
             _ => Verdict::Allowed,
         }
@@ -210,14 +210,13 @@ fn is_bound(path: &Path) -> bool {
     !probe.is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused)
 }
 
-pub fn connected(to: impl ToString, rule: &Rule) -> Verdict {
-    let target = to.to_string();
+pub fn connected(target: Target, rule: &Rule) -> Verdict {
     let fix = match rule.role {
         Role::Gated => "connect to $REDIS_URL, and begin every key with $TESTFENCE_KEY_PREFIX".to_owned(),
         _ => format!(
             "start a server of the test's own, or allow it: --allow-connect {}",
-            text::quoted(target.as_bytes())
+            text::quoted(target.to_string().as_bytes())
         ),
     };
-    Finding::new(Kind::Connect, target, rule, fix).into()
+    rule.finding(Kind::Connect, target, fix).into()
 }

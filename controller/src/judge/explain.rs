@@ -6,8 +6,8 @@ use testfence_policy::call::{At, OpenFlags};
 
 use super::connections::{Transport, connected, offline};
 use super::files::Write;
-use super::{Caller, Judge, Verdict};
-use crate::report::Kind;
+use super::{Judge, Verdict};
+use crate::model::{Caller, Kind, Target};
 use crate::rules::endpoints::{Address, is_socket_path};
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
@@ -65,8 +65,8 @@ impl Judge {
         }
         let rule = rules.for_name(&address);
         let verdict = match rule {
-            Some(rule) if rule.is_live() => connected(text::of(target), rule),
-            None if self.policy.settings.offline => connected(text::of(target), &offline()),
+            Some(rule) if rule.is_live() => connected(Target::Name(text::of(target)), rule),
+            None if self.policy.settings.offline => connected(Target::Name(text::of(target)), &offline()),
             _ => Verdict::Allowed,
         };
         Ok((verdict, rule.cloned()))

@@ -8,8 +8,8 @@ use rustix::io::Errno;
 use testfence_policy::call::{At, Change, OpenFlags};
 
 use super::resolve::Reached;
-use super::{Caller, Judge, Verdict, checkout, refusal};
-use crate::report::Kind;
+use super::{Judge, Verdict, checkout, refusal};
+use crate::model::{Caller, Kind};
 use crate::rules::{Effect, Role, Rule};
 use crate::{os, text};
 

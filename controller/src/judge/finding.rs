@@ -1,4 +1,4 @@
-//! A leak as the judge finds it: what was touched, why that is live, and what to do about it.
+//! Describes a leak on a path: where the path is, and what to do about it.
 
 use std::path::{Path, PathBuf};
 
@@ -6,40 +6,9 @@ use testfence_policy::call::At;
 
 use super::{Judge, Verdict};
 use crate::config::pattern;
-use crate::report::{Kind, Locus};
+use crate::model::{Finding, Kind, Locus, Target};
 use crate::rules::{Role, Rule};
 use crate::text;
-
-pub struct Finding {
-    pub kind: Kind,
-    pub target: String,
-    /// The path as the caller gave it, where that differs.
-    pub spelled: Option<String>,
-    pub locus: Locus,
-    pub rule: String,
-    /// Where the rule came from.
-    pub origin: String,
-    pub because: String,
-    pub fix: String,
-    /// Whether it is refused in every mode, because the guard itself would break.
-    pub is_vital: bool,
-}
-
-impl Finding {
-    pub fn new(kind: Kind, target: String, rule: &Rule, fix: String) -> Self {
-        Self {
-            kind,
-            target,
-            spelled: None,
-            locus: Locus::Machine,
-            rule: rule.text.clone(),
-            origin: rule.origin.to_string(),
-            because: rule.reason(),
-            fix,
-            is_vital: rule.role == Role::Own,
-        }
-    }
-}
 
 impl From<Finding> for Verdict {
     fn from(finding: Finding) -> Self {
@@ -49,8 +18,9 @@ impl From<Finding> for Verdict {
 
 impl Judge {
     pub(super) fn on_path(&self, kind: Kind, path: &Path, spelled: &[u8], rule: &Rule, fix: String) -> Verdict {
-        let spelled = (!spelled.is_empty() && spelled != text::bytes(path)).then(|| text::of_bytes(spelled));
-        Finding { spelled, locus: self.locus(path, rule), ..Finding::new(kind, text::of(path), rule, fix) }.into()
+        let spelled = (!spelled.is_empty() && spelled != text::bytes(path)).then(|| text::path(spelled).to_owned());
+        Finding { spelled, locus: self.locus(path, rule), ..rule.finding(kind, Target::Path(path.to_owned()), fix) }
+            .into()
     }
 
     /// `spelling` is the path that the rule is about.

@@ -1,6 +1,5 @@
 //! The one judge: is this call a leak? It knows nothing of modes or tests.
 
-mod caller;
 mod checkout;
 mod connections;
 mod explain;
@@ -21,13 +20,11 @@ use std::time::SystemTime;
 use rustix::io::Errno;
 use testfence_policy::call::Call;
 
-pub use self::caller::Caller;
 use self::checkout::Checkout;
 pub use self::connections::DNS_PORT;
-pub use self::finding::Finding;
 use self::members::Members;
+use crate::model::{Caller, Finding, Unguarded};
 use crate::os::Pid;
-use crate::report::Unguarded;
 use crate::rules::Policy;
 
 pub enum Verdict {
@@ -102,10 +99,12 @@ impl Judge {
             Call::Signal(recipient, signal) => self.signal(caller, recipient, signal),
             Call::SetVariable(_) | Call::PassVariable(_) | Call::Remount => Verdict::Allowed,
             Call::IoUring if self.policy.settings.allow_io_uring => {
-                caller.unguarded("it may use io_uring, which no lane can see")
+                Verdict::Unguarded(caller.unguarded("it may use io_uring, which no lane can see"))
             }
             Call::IoUring => Verdict::Withheld(Errno::NOSYS),
-            Call::Foreign => caller.unguarded("it is a 32-bit program, whose calls no lane can see"),
+            Call::Foreign => {
+                Verdict::Unguarded(caller.unguarded("it is a 32-bit program, whose calls no lane can see"))
+            }
         }
     }
 }

@@ -6,8 +6,8 @@ use rustix::fs::{FileType, Stat};
 use testfence_policy::call::At;
 
 use super::resolve::Reached;
-use super::{Caller, Judge, Verdict};
-use crate::report::{Kind, Unguarded};
+use super::{Judge, Verdict};
+use crate::model::{Caller, Kind, Unguarded};
 use crate::rules::{Role, Rule};
 use crate::{os, text};
 

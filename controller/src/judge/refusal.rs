@@ -6,9 +6,10 @@ use rustix::fs::{FileType, Stat, StatVfsMountFlags};
 use rustix::io::Errno;
 use testfence_policy::call::Change;
 
+use super::Verdict;
 use super::files::Write;
 use super::resolve::Reached;
-use super::{Caller, Verdict};
+use crate::model::Caller;
 use crate::os::{self, Credentials};
 
 pub fn predict(caller: &Caller, write: Write, reached: &Reached) -> Option<Verdict> {

@@ -9,9 +9,9 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use testfence_policy::call::{At, MAX_LINKS};
 
-use super::{Caller, Judge, Verdict};
+use super::{Judge, Verdict};
+use crate::model::{Caller, Kind};
 use crate::os::{self, SpecialLink};
-use crate::report::Kind;
 use crate::rules::paths::push_by_text;
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
@@ -68,7 +68,7 @@ impl Judge {
             Ok(here) => here,
             // A bad descriptor, or a caller that has died.
             Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Verdict::Fails(Errno::BADF),
-            Err(Errno::ACCESS | Errno::PERM) => return caller.unreadable(),
+            Err(Errno::ACCESS | Errno::PERM) => return Verdict::Unguarded(caller.unreadable()),
             Err(errno) => return self.unresolved(kind, at, errno),
         };
         let walk = Walk { caller, remounted, here, pending: Vec::new(), links: Vec::new(), is_open_for_writing: false };

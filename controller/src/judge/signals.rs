@@ -3,9 +3,9 @@
 use testfence_policy::call::Recipient;
 
 use super::members::Members;
-use super::{Caller, Finding, Judge, Verdict};
+use super::{Judge, Verdict};
+use crate::model::{Caller, Finding, Kind, Target};
 use crate::os::{self, Credentials, Pid};
-use crate::report::Kind;
 use crate::rules::{Effect, Role, Rule};
 
 fn may_signal(sender: &Credentials, recipient: Pid) -> bool {
@@ -20,7 +20,7 @@ impl Judge {
         if !(1..=os::LAST_SIGNAL).contains(&signal) {
             return Verdict::Allowed;
         }
-        let Some(sender) = os::credentials(caller.tid) else { return caller.unreadable() };
+        let Some(sender) = os::credentials(caller.tid) else { return Verdict::Unguarded(caller.unreadable()) };
         let mut reached = self.recipients(caller, recipient, signal).into_iter();
         let Some(outsider) =
             reached.find(|&pid| !self.members.has(pid) && os::process(pid).is_some() && may_signal(&sender, pid))
@@ -34,7 +34,7 @@ impl Judge {
         // A process may have made its whole command line its title, secrets and all.
         let name = name.split_whitespace().next().unwrap_or_default();
         let because = format!("process {outsider} ({name}) is outside the run");
-        Finding { because, ..Finding::new(Kind::Signal, outsider.to_string(), &rule, fix) }.into()
+        Finding { because, ..rule.finding(Kind::Signal, Target::Process(outsider), fix) }.into()
     }
 
     fn recipients(&self, caller: &Caller, recipient: Recipient, signal: i32) -> Vec<Pid> {

@@ -10,10 +10,9 @@ use crossbeam_channel::Sender;
 use testfence_policy::wire::{Context, MAX_REQUEST_LEN, Question, Reply, Request};
 
 use super::pool;
-use crate::blame::Ending;
 use crate::error::{Doing, Result};
-use crate::guard::{Answer, Guard};
-use crate::judge::Caller;
+use crate::guard::Guard;
+use crate::model::{Answer, Caller, Ending};
 use crate::os;
 
 /// `stops` gets the connection of each `testfence stop`, if that is how this run ends.
@@ -38,9 +37,9 @@ fn converse(mut connection: UnixStream, guard: &Guard, stops: Option<&Sender<Uni
     let caller = |context| Caller::by_shim(pid, tid, context);
     let (reply, file) = match question {
         Question::Call(call, context) => match guard.decide(&caller(context), &call) {
-            Answer::Go => (Reply::Go, None),
+            Answer::Proceed => (Reply::Go, None),
             Answer::Fail(errno) => (Reply::Fail(errno), None),
-            Answer::Die => (Reply::Die, None),
+            Answer::Kill => (Reply::Die, None),
             Answer::File(file) => (Reply::File, Some(file)),
         },
         Question::Exit => match guard.at_exit(&caller(Context::default())) {

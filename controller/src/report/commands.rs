@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::Process;
 use super::mask::Secrets;
+use crate::model::Process;
 use crate::{os, text};
 
 /// Past this many bytes, only a program's name is kept.

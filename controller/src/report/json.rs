@@ -6,10 +6,9 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::baseline::Places;
-use super::{Leak, Report, VERSION};
-use crate::config::Mode;
 use crate::config::project::Project;
 use crate::error::{Doing, Error, Result, status};
+use crate::model::{Leak, Mode, REPORT_VERSION, Report, RuleSubject, Target};
 use crate::text;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -39,9 +38,9 @@ pub fn read(path: &Path, project: &Project) -> Result<Report> {
         })
     };
     let Versioned { version } = serde_json::from_slice(bytes).map_err(explain)?;
-    if version > VERSION {
+    if version > REPORT_VERSION {
         return Err(Error::own(format!(
-            "a newer testfence wrote {name}, in version {version}; this one reads version {VERSION}, so upgrade it"
+            "a newer testfence wrote {name}, in version {version}; this one reads version {REPORT_VERSION}, so upgrade it"
         )));
     }
     let mut report = serde_json::from_slice(bytes).map_err(explain)?;
@@ -55,7 +54,8 @@ fn complete(report: &mut Report, project: &Project) {
     for leak in &mut report.leaks {
         leak.audited |= report.mode == Mode::Audit;
         if leak.portable_target.is_empty() {
-            leak.portable_target = places.portable(leak);
+            let (target, rule) = (Target::of_stored(leak.kind, &leak.target), RuleSubject::of(leak.kind, &leak.rule));
+            leak.portable_target = places.portable(leak.kind, &target, &rule).map_or(leak.target.clone(), Into::into);
         }
     }
     let has_cause = !report.stale.is_empty() || report.leaks.iter().any(Leak::fails_the_run);

@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::baseline::Entry;
 use super::terminal::{entry, plain};
-use super::{Kind, Leak, Report};
-use crate::config::Mode;
 use crate::config::project::Project;
+use crate::model::{BaselineEntry, Kind, Leak, Mode, Report};
 use crate::text::printable;
 
 const PROPERTY: &str = "test_live_path_rejections_total";
@@ -22,7 +20,7 @@ struct Case<'a> {
     is_test: bool,
     was_cut_short: bool,
     leaks: Vec<&'a Leak>,
-    stale: Vec<&'a Entry>,
+    stale: Vec<&'a BaselineEntry>,
 }
 
 type Cases<'a> = BTreeMap<Option<&'a str>, Case<'a>>;

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use super::baseline::{Baseline, Places};
 use super::commands::Commands;
 use super::mask::Secrets;
-use super::{Kind, Leak, Outcome, Process, Report, Test, TestRun, Unguarded, VERSION};
-use crate::config::Mode;
+use crate::model::{
+    Finding, Kind, Leak, Mode, Outcome, Process, REPORT_VERSION, Report, SourceLine, Test, TestRun, Unguarded,
+};
 
 /// Whether a leak fails its test and the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +44,7 @@ pub struct Ledger {
     leaks: Vec<Leak>,
     positions: HashMap<Key, usize>,
     texts: HashSet<Arc<str>>,
+    source_lines: HashSet<Arc<SourceLine>>,
     commands: Commands,
     chains: HashSet<Arc<[Process]>>,
     unguarded: BTreeSet<Unguarded>,
@@ -76,26 +78,30 @@ impl Ledger {
         self.positions.contains_key(&key(leak))
     }
 
-    /// Returns the entry that the leak went into.
-    pub fn record(&mut self, mut leak: Leak) -> (Arc<Leak>, Standing) {
+    /// `leak` is one call, made from `finding`. Returns the entry that it went into.
+    pub fn record(&mut self, mut leak: Leak, finding: &Finding) -> (Arc<Leak>, Standing) {
         leak.test.iter_mut().for_each(|test| share(&mut self.texts, test));
         let position = *self.positions.entry(key(&leak)).or_insert(self.leaks.len());
         match self.leaks.get_mut(position) {
             Some(entry) => entry.count += 1,
-            None => self.enter(leak),
+            None => self.enter(leak, finding),
         }
         let entry = &self.leaks[position];
         (entry.clone().into(), if entry.known { Standing::Known } else { Standing::New })
     }
 
-    fn enter(&mut self, mut leak: Leak) {
+    fn enter(&mut self, mut leak: Leak, finding: &Finding) {
+        let portable = self.places.portable(finding.kind, &finding.target, &finding.rule.subject);
+        leak.portable_target = portable.map_or_else(|| leak.target.clone(), Into::into);
         self.mask(&mut leak);
-        for text in [&mut leak.call, &mut leak.rule, &mut leak.because].into_iter().chain(&mut leak.at) {
+        for text in [&mut leak.call, &mut leak.rule, &mut leak.because] {
             share(&mut self.texts, text);
+        }
+        if let Some(at) = &mut leak.at {
+            share(&mut self.source_lines, at);
         }
         share(&mut self.chains, &mut leak.processes);
         leak.tier = self.tier.clone();
-        leak.portable_target = self.places.portable(&leak);
         leak.known = match &self.known {
             Known::None => false,
             Known::Those(baseline) => baseline.has(&leak),
@@ -110,7 +116,7 @@ impl Ledger {
         let in_target = |text: &mut Arc<str>| rewrite(text, |text| self.secrets.target(text));
         if in_target(&mut leak.target) | leak.spelled.as_mut().is_some_and(in_target) {
             // They are made from the target.
-            for text in [&mut leak.fix, &mut leak.rule, &mut leak.because] {
+            for text in [&mut leak.portable_target, &mut leak.fix, &mut leak.rule, &mut leak.because] {
                 in_target(text);
             }
         }
@@ -139,7 +145,7 @@ impl Ledger {
             }
         };
         let mut report = Report {
-            version: VERSION,
+            version: REPORT_VERSION,
             run_id: outcome.run_id,
             command: self.secrets.command_line(&outcome.command),
             command_status: outcome.command_status,

@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::baseline::Baseline;
-use super::{Leak, Report, Shard, VERSION, first_failure};
-use crate::config::Mode;
+use crate::model::{Leak, Mode, REPORT_VERSION, Report, first_failure};
 
 /// Leaks of different tiers stay apart. The status is that of the first command that failed.
 pub fn merge(reports: Vec<Report>) -> Report {
-    let mut merged = Report { version: VERSION, mode: Mode::Audit, ..Report::default() };
+    let mut merged = Report { version: REPORT_VERSION, mode: Mode::Audit, ..Report::default() };
     let mut positions = HashMap::new();
     for (index, mut report) in reports.into_iter().enumerate() {
         if index == 0 {
@@ -58,23 +57,4 @@ fn absorb(entry: &mut Leak, same: &Leak) {
 fn keep_first(texts: &mut Vec<String>) {
     let mut seen = HashSet::new();
     texts.retain(|text| seen.insert(text.clone()));
-}
-
-impl Report {
-    /// The runs that this report tells of.
-    pub fn as_shards(&self) -> Vec<Shard> {
-        if !self.shards.is_empty() {
-            return self.shards.clone();
-        }
-        vec![Shard {
-            run_id: self.run_id.clone(),
-            command: self.command.clone(),
-            tier: self.tier.clone(),
-            exit_status: self.exit_status,
-            command_status: self.command_status,
-            ceiling: self.ceiling.clone(),
-            peak_memory_bytes: self.peak_memory_bytes,
-            leak_count: self.leaks.len(),
-        }]
-    }
 }

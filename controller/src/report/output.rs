@@ -8,10 +8,11 @@ use super::baseline::{self, Baseline, Places};
 use super::destination::Destination;
 use super::github::GitHub;
 use super::ledger::Known;
-use super::terminal::Detail;
-use super::{Ledger, Options, Report, json, junit, terminal};
+use super::terminal::{self, Detail};
+use super::{Ledger, Options, json, junit};
 use crate::config::project::Project;
 use crate::error::{Error, Result, status};
+use crate::model::Report;
 use crate::text;
 
 pub struct Output {

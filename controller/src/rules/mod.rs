@@ -17,6 +17,7 @@ use crate::config::pattern::Expanded;
 use crate::config::project::Project;
 use crate::config::{Lists, Origin, Settings};
 use crate::error::Result;
+use crate::model::{Finding, Kind, Locus, MatchedRule, RuleSubject, Target};
 use crate::os::{self, Listener};
 use crate::text;
 
@@ -76,6 +77,21 @@ impl Rule {
     /// Between rules that are equally specific, the higher rank wins.
     pub fn rank(&self) -> (bool, bool, Effect) {
         (self.origin.is_user(), self.role != Role::Dotfiles, self.effect)
+    }
+
+    /// The finding for a call that this rule makes a leak.
+    pub fn finding(&self, kind: Kind, target: Target, fix: String) -> Finding {
+        let subject = RuleSubject::of(kind, &self.text);
+        Finding {
+            kind,
+            target,
+            spelled: None,
+            locus: Locus::Machine,
+            rule: MatchedRule { text: self.text.clone(), origin: self.origin.to_string(), subject },
+            because: self.reason(),
+            fix,
+            is_vital: self.role == Role::Own,
+        }
     }
 
     pub fn reason(&self) -> String {

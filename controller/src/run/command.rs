@@ -12,8 +12,8 @@ use super::environment::Variable;
 use super::launcher::Launcher;
 use super::surroundings::Changes;
 use crate::error::{Error, Result};
-use crate::guard::{Answer, Guard};
-use crate::judge::Caller;
+use crate::guard::Guard;
+use crate::model::{Answer, Caller};
 use crate::os::{self, Pid, signals};
 use crate::{runners, text};
 
@@ -39,7 +39,7 @@ pub fn start(
     // No shim is there yet to ask about this first exec.
     if let Some(program) = program.as_ref().filter(|_| !guard.judge.sight.kernel_lane) {
         let call = Call::Exec(At::cwd(text::bytes(program), true));
-        if !matches!(guard.decide(&Caller::own(), &call), Answer::Go) {
+        if !matches!(guard.decide(&Caller::own(), &call), Answer::Proceed) {
             return Err(Error::NotRunnable(name, io::Error::from_raw_os_error(libc::EACCES)));
         }
     }

@@ -13,8 +13,9 @@ use crate::config::Settings;
 use crate::error::{Doing, Result, status};
 use crate::guard::Guard;
 use crate::lanes::{Choice, Kernel};
+use crate::model::{Outcome, Report, Unguarded};
 use crate::os::{self, signals};
-use crate::report::{Ledger, Outcome, Report, Unguarded};
+use crate::report::Ledger;
 use crate::rules::{self, Policy};
 use crate::text;
 

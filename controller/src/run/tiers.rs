@@ -5,8 +5,9 @@ use std::io::{BufReader, BufWriter, Seek, Write};
 use super::controller::{self, Plan};
 use super::{files, front};
 use crate::error::{Doing, Result, status};
+use crate::model::Report;
 use crate::os::signals;
-use crate::report::{self, Output, Report};
+use crate::report::{self, Output};
 use crate::text;
 
 /// `plan` makes the plan of a run under no tier.

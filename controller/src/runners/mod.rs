@@ -14,8 +14,7 @@ use std::process::Command;
 use testfence_policy::patch::{EXEC_MESSAGE, Place};
 
 use self::launch::{Launch, Setting};
-use crate::guard::Answer;
-use crate::judge::Caller;
+use crate::model::{Answer, Caller};
 use crate::run::environment::Variable;
 use crate::run::files::RunFiles;
 use crate::run::install::Installed;

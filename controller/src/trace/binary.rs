@@ -14,9 +14,10 @@ use object::read::elf::ElfFile64;
 use object::{NativeEndian, Object, ObjectSection, ObjectSegment, ReadCache};
 
 use super::process::{Mapping, Thread};
-use super::sources::{self, Sources};
+use super::sources::Sources;
 use super::unwind::{Step, Tables};
 use super::{go, python};
+use crate::model::SourceLine;
 
 const MOST_BINARIES: usize = 32;
 const MOST_BYTES: usize = 16 << 20;
@@ -32,7 +33,7 @@ pub struct Site {
     pub code: [u8; 16],
     pub step: Option<Step>,
     /// Where the call is, if that is in the project.
-    pub line: Option<String>,
+    pub line: Option<SourceLine>,
 }
 
 pub struct Section {
@@ -122,14 +123,14 @@ impl Binaries {
 }
 
 /// The innermost of the functions inlined here that is the project's.
-fn line_by_dwarf(dwarf: &Loader, address: u64, sources: &mut Sources) -> Option<String> {
+fn line_by_dwarf(dwarf: &Loader, address: u64, sources: &mut Sources) -> Option<SourceLine> {
     let mut frames = dwarf.find_frames(address).ok()?;
     while let Some(frame) = frames.next().ok()? {
         let Some(location) = frame.location else { continue };
         let Some(file) = location.file.and_then(|file| sources.own(Path::new(file))) else { continue };
         let name = frame.function.as_ref().and_then(|function| function.demangle().ok());
         let readable = name.as_deref().filter(|name| !name.starts_with("_Z"));
-        return Some(sources::describe(&file, location.line?, readable));
+        return Some(SourceLine::new(&file, location.line?, readable));
     }
     None
 }

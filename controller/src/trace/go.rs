@@ -8,8 +8,9 @@ use object::{Object, ObjectSection};
 
 use super::binary::Elf;
 use super::process::Thread;
-use super::sources::{self, Sources};
+use super::sources::Sources;
 use super::unwind::{IS_X86, Step};
+use crate::model::SourceLine;
 use crate::text;
 
 const GO_1_18: u32 = 0xffff_fff0;
@@ -175,7 +176,7 @@ impl Function<'_> {
     }
 
     /// The innermost of the functions inlined here that is the project's.
-    pub fn line(&self, mut address: u64, sources: &mut Sources) -> Option<String> {
+    pub fn line(&self, mut address: u64, sources: &mut Sources) -> Option<SourceLine> {
         let unit = self.number(self.record, function::UNIT)?;
         for _ in 0..MOST_INLINED {
             let row = u64::from(unit) + u64::try_from(self.value(function::FILES, address)?).ok()?;
@@ -185,7 +186,7 @@ impl Function<'_> {
                 let name = inlined.map(|(name, _)| name).or_else(|| self.number(self.record, function::NAME))?;
                 let name = text::of_bytes(&self.string(module::NAMES, name));
                 let line = self.value(function::LINES, address)?.try_into().ok()?;
-                return Some(sources::describe(&file, line, name.rsplit('/').next()));
+                return Some(SourceLine::new(&file, line, name.rsplit('/').next()));
             }
             address = inlined?.1;
         }

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use testfence_policy::wire::Registers;
 
 use crate::config::project::Project;
-use crate::judge::Caller;
+use crate::model::{Caller, SourceLine};
 use crate::os::{self, Pid};
 
 /// How long a caller may be kept waiting, as by gigabytes of debug information on a slow disk.
@@ -30,11 +30,11 @@ struct Job {
     tid: Pid,
     registers: Option<Registers>,
     deadline: Instant,
-    answer: SyncSender<Option<String>>,
+    answer: SyncSender<Option<SourceLine>>,
 }
 
 /// Such as `src/acme/store.py:41 in save`. The caller is waiting in its call meanwhile.
-pub fn source_line(caller: &Caller, project: &Project) -> Option<String> {
+pub fn source_line(caller: &Caller, project: &Project) -> Option<SourceLine> {
     static JOBS: OnceLock<Sender<Job>> = OnceLock::new();
     if caller.pid() == os::own_pid() || !project.exists() {
         return None;

@@ -46,10 +46,3 @@ impl Sources {
         (!is_library).then_some(inside)
     }
 }
-
-pub fn describe(file: &str, line: u32, function: Option<&str>) -> String {
-    match function {
-        Some(function) => format!("{file}:{line} in {function}"),
-        None => format!("{file}:{line}"),
-    }
-}

@@ -9,6 +9,7 @@ use super::binary::{Binaries, Binary};
 use super::process::{Mapping, Thread};
 use super::sources::Sources;
 use super::unwind::{self, Frame};
+use crate::model::SourceLine;
 use crate::os::{self, Pid};
 
 const MOST_FRAMES: usize = 200;
@@ -36,7 +37,7 @@ impl Walker {
         Self { sources, binaries: Binaries::default(), spaces: HashMap::new() }
     }
 
-    pub fn source_line(&mut self, tid: Pid, registers: Option<Registers>) -> Option<String> {
+    pub fn source_line(&mut self, tid: Pid, registers: Option<Registers>) -> Option<SourceLine> {
         let thread = Thread::open(tid)?;
         let innermost = match registers {
             Some(Registers { pc, sp, fp }) => Frame { pc, sp, fp: Some(fp) },
@@ -56,7 +57,7 @@ impl Walker {
         None
     }
 
-    fn walk(&mut self, thread: &Thread, space: &mut Space, innermost: Frame) -> Result<Option<String>, Stale> {
+    fn walk(&mut self, thread: &Thread, space: &mut Space, innermost: Frame) -> Result<Option<SourceLine>, Stale> {
         let mut frame = innermost;
         for depth in 0..MOST_FRAMES {
             let Some((binary, bias)) = space.binary_at(frame.pc, thread, &mut self.binaries)? else { break };
@@ -82,7 +83,7 @@ impl Walker {
     }
 
     /// For when the walk ends short of the interpreter, in an extension that can't be unwound.
-    fn main_python_thread(&mut self, thread: &Thread, space: &mut Space, sp: u64) -> Option<String> {
+    fn main_python_thread(&mut self, thread: &Thread, space: &mut Space, sp: u64) -> Option<SourceLine> {
         let is_python = |path: &std::path::Path| {
             let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
             name.trim_start_matches("lib").starts_with("python")

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use crate::error::{Doing, Result, status};
 use crate::lanes::NO_KERNEL_LANE;
-use crate::report::{Kind, Report};
+use crate::model::{Kind, Report};
 use crate::text::{self, printable};
 
 const LANES: [(&str, &str); 2] =

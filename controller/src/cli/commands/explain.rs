@@ -8,7 +8,7 @@ use crate::config::{self, Settings};
 use crate::error::{Error, Result, status};
 use crate::judge::members::Members;
 use crate::judge::{Judge, Sight, Verdict};
-use crate::report::Kind;
+use crate::model::Kind;
 use crate::rules::Policy;
 use crate::run::command::find_program;
 use crate::text::{self, printable};
@@ -57,8 +57,13 @@ pub fn run(options: &Options) -> Result<u8> {
     let is_live = matches!(verdict, Verdict::Leak(_));
     let (target, details) = match (verdict, rule) {
         (Verdict::Leak(found), _) => (
-            found.target,
-            vec![("rule", found.rule), ("from", found.origin), ("because", found.because), ("fix", found.fix)],
+            found.target.to_string(),
+            vec![
+                ("rule", found.rule.text),
+                ("from", found.rule.origin),
+                ("because", found.because),
+                ("fix", found.fix),
+            ],
         ),
         (_, Some(rule)) if rule.is_live() => (given, vec![("because", "it is a fake, or this run's own".to_owned())]),
         (_, Some(rule)) => {

@@ -5,8 +5,7 @@ use std::fmt::Write;
 
 use toml::{Table, Value};
 
-use crate::config::pattern;
-use crate::config::{self, Entry, Settings};
+use crate::config::{self, Entry, Settings, pattern};
 use crate::error::Result;
 use crate::rules::paths::PathRules;
 use crate::rules::{Effect, Policy, Role, Rule};

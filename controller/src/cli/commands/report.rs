@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use crate::config::project::Project;
 use crate::error::Result;
-use crate::report::{self, Output, Report};
+use crate::model::Report;
+use crate::report::{self, Output};
 use crate::run::files;
 use crate::text;
 

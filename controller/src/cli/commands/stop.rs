@@ -18,8 +18,9 @@ use testfence_policy::wire::{LEAKED_FILE, Question, Request, SOCKET_FILE, TABLE_
 
 use crate::config::project::Project;
 use crate::error::{Doing, Error, Result};
+use crate::model::Report;
 use crate::os;
-use crate::report::{self, Output, Report};
+use crate::report::{self, Output};
 use crate::run::environment;
 
 #[derive(clap::Args)]

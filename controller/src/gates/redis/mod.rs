@@ -19,10 +19,9 @@ use self::server::{Connection, Server};
 use crate::config::pattern::Expanded;
 use crate::config::run::Redis;
 use crate::error::{Doing, Error, Result};
-use crate::guard::{Answer, Guard};
-use crate::judge::{Caller, Finding};
+use crate::guard::Guard;
+use crate::model::{Answer, Caller, Finding, Kind, Target};
 use crate::os::{self, Client};
-use crate::report::Kind;
 use crate::rules::{Effect, Policy, Role, Rule};
 use crate::run::surroundings::Changes;
 use crate::text;
@@ -130,7 +129,7 @@ impl Gate {
                     };
                     let (because, call) = (finding.because.clone(), text::of_bytes(&words[0]).to_uppercase());
                     let answer = guard.leak(&caller, &call, finding);
-                    (!matches!(answer, Answer::Go)).then_some(because)
+                    (!matches!(answer, Answer::Proceed)).then_some(because)
                 }
             };
             let is_open = self.is_open.read().unwrap();
@@ -161,5 +160,5 @@ fn finding(ruling: Ruling) -> Option<Finding> {
         }
     };
     let rule = Rule::built_in(Effect::Live, "[redis]", Role::Plain, "");
-    Some(Finding { because: because.to_owned(), ..Finding::new(Kind::Redis, target, &rule, fix.to_owned()) })
+    Some(Finding { because: because.to_owned(), ..rule.finding(Kind::Redis, Target::Name(target), fix.to_owned()) })
 }

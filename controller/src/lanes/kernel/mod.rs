@@ -17,8 +17,8 @@ use testfence_policy::table::{STATUS_LEN, Table};
 use self::memory::Remote;
 use self::traffic::Traffic;
 use crate::error::{Doing, Result};
-use crate::guard::{Answer, Guard};
-use crate::judge::Caller;
+use crate::guard::Guard;
+use crate::model::{Answer, Caller};
 use crate::os::seccomp::Notifications;
 use crate::os::{self, Pid};
 
@@ -67,9 +67,9 @@ impl Lane {
             Some(trapped)
         };
         let handle = move |trapped: libc::seccomp_notif| match decide(&guard, &table, &trapped) {
-            Answer::Go => listener.go_on(trapped.id),
+            Answer::Proceed => listener.go_on(trapped.id),
             Answer::Fail(errno) => listener.fail(trapped.id, errno),
-            Answer::Die => listener.fail(trapped.id, libc::EACCES),
+            Answer::Kill => listener.fail(trapped.id, libc::EACCES),
             Answer::File(file) => listener.give(trapped.id, file.as_fd()),
         };
         relay::serve(next, handle).doing("start a thread")
@@ -88,7 +88,7 @@ fn decide(guard: &Guard, table: &[u8], trapped: &libc::seccomp_notif) -> Answer 
         let answer = syscall::decode(number, &args, &memory)
             .filter(|call| !table.is_some_and(|table| plain::is_plain(table, caller.tid, call)))
             .map(|call| guard.decide(&caller, &call))
-            .find(|answer| !matches!(answer, Answer::Go));
+            .find(|answer| !matches!(answer, Answer::Proceed));
         // A process that has the table mapped has a shim, which has told of its variables already.
         if let Some(argv) = syscall::argv_position(number).filter(|_| !guard.judge.policy.settings.env.is_empty())
             && !os::has_mapped(caller.tid, &guard.files.table_path())
@@ -98,6 +98,6 @@ fn decide(guard: &Guard, table: &[u8], trapped: &libc::seccomp_notif) -> Answer 
         if memory.was_forbidden() {
             guard.note_unreadable(&caller);
         }
-        answer.unwrap_or(Answer::Go)
+        answer.unwrap_or(Answer::Proceed)
     })
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Baseline, Entry};
+use super::Baseline;
 use crate::config::Source;
 use crate::error::{Error, Result};
-use crate::report::Kind;
+use crate::model::{BaselineEntry, Kind};
 use crate::text;
 
 const VERSION: u32 = 1;
@@ -67,7 +67,7 @@ pub fn read(path: &Path) -> Result<Baseline> {
             return Err(source.error(written.target.span().start, "the target is empty"));
         }
         let given = |text: Option<String>| text.filter(|text| !text.is_empty()).map(Into::into);
-        Ok(Entry {
+        Ok(BaselineEntry {
             test: given(written.test),
             kind: written.kind,
             target: if matches!(written.kind, Kind::Write | Kind::Read) { tidy(target) } else { target }.into(),

@@ -8,27 +8,11 @@ mod random;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::places::Places;
-use super::{Kind, Leak, Report};
 use crate::error::status;
+use crate::model::{BaselineEntry, Kind, Leak, Report};
 
-/// The order of the fields is that of the file.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Entry {
-    pub test: Option<Arc<str>>,
-    pub kind: Kind,
-    /// A pattern for a leak's `portable_target`.
-    pub target: Arc<str>,
-    /// With none, the entry holds in every tier.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tier: Option<Arc<str>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub note: Option<Arc<str>>,
-}
-
-impl Entry {
+impl BaselineEntry {
     fn of(leak: &Leak) -> Self {
         let target = match leak.kind {
             Kind::Signal => "*".to_owned(),
@@ -45,7 +29,7 @@ type Key = (Option<Arc<str>>, Kind, Option<Arc<str>>);
 
 #[derive(Default)]
 pub struct Baseline {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<BaselineEntry>,
     positions: HashMap<Key, Vec<usize>>,
 }
 
@@ -57,7 +41,7 @@ pub struct Update {
 }
 
 impl Baseline {
-    pub fn new(mut entries: Vec<Entry>) -> Self {
+    pub fn new(mut entries: Vec<BaselineEntry>) -> Self {
         entries.sort();
         entries.dedup();
         let mut positions = HashMap::<Key, Vec<usize>>::new();
@@ -81,7 +65,7 @@ impl Baseline {
     }
 
     /// The entries that none of these leaks matches.
-    pub fn unmatched(&self, leaks: &[Leak]) -> impl Iterator<Item = &Entry> {
+    pub fn unmatched(&self, leaks: &[Leak]) -> impl Iterator<Item = &BaselineEntry> {
         let matched: HashSet<_> = leaks.iter().flat_map(|leak| self.matching(leak)).collect();
         self.entries.iter().enumerate().filter(move |(position, _)| !matched.contains(position)).map(|(_, entry)| entry)
     }
@@ -98,7 +82,7 @@ impl Baseline {
 
     /// Without the stale entries and with the new leaks of a report that this baseline was applied to.
     pub fn updated(&self, report: &Report) -> Update {
-        let new: BTreeSet<_> = report.leaks.iter().filter(|leak| !leak.known).map(Entry::of).collect();
+        let new: BTreeSet<_> = report.leaks.iter().filter(|leak| !leak.known).map(BaselineEntry::of).collect();
         let kept = self.entries.iter().filter(|entry| report.stale.binary_search(entry).is_err()).cloned();
         Update { added: new.len(), removed: report.stale.len(), baseline: Self::new(kept.chain(new).collect()) }
     }
@@ -128,7 +112,7 @@ impl<'a> Ran<'a> {
         Self(ran)
     }
 
-    fn covers(&self, entry: &Entry) -> bool {
+    fn covers(&self, entry: &BaselineEntry) -> bool {
         let tiers = self.0.get(&entry.test.as_deref());
         tiers.is_some_and(|tiers| entry.tier.is_none() || tiers.contains(&entry.tier.as_deref()))
     }

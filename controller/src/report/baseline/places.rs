@@ -3,10 +3,9 @@
 use std::cell::OnceCell;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::config::project::{Project, XDG_DIRECTORIES};
-use crate::report::{Kind, Leak};
+use crate::model::{Kind, RuleSubject, Target};
 use crate::text;
 
 #[derive(Default)]
@@ -49,24 +48,25 @@ impl Places {
         Self { project: Some(project.clone()), named: OnceCell::new() }
     }
 
-    pub fn portable(&self, leak: &Leak) -> Arc<str> {
-        let portable = match leak.kind {
-            Kind::Signal | Kind::Env | Kind::Redis => None,
-            Kind::Exec => program(leak).map(str::to_owned),
-            _ if leak.target.starts_with('/') => self.path(Path::new(&*leak.target), &leak.rule),
-            _ => address(leak),
-        };
-        portable.map_or_else(|| leak.target.clone(), Into::into)
+    /// `None` if the target's own spelling will do.
+    pub fn portable(&self, kind: Kind, target: &Target, rule: &RuleSubject) -> Option<String> {
+        match (kind, target, rule) {
+            // The rule has the name that made the program live, where its file may be `/usr/bin/snap`.
+            (Kind::Exec, _, RuleSubject::Program(name)) => Some(name.clone()),
+            (Kind::Exec, Target::Path(path), _) => path.file_name().map(text::of),
+            (_, Target::Path(path), _) => self.path(path, rule),
+            (_, Target::Address(address), _) => by_host_name(*address, rule),
+            _ => None,
+        }
     }
 
-    fn path(&self, path: &Path, rule: &str) -> Option<String> {
+    fn path(&self, path: &Path, rule: &RuleSubject) -> Option<String> {
         let named = self.named.get_or_init(|| self.project.as_ref().map(named).unwrap_or_default());
         let around = named.iter().filter(|(directory, _)| path.starts_with(directory));
         let nearest = around.max_by_key(|(directory, _)| directory.as_os_str().len()).cloned();
         // Outside the home and the project, a variable such as KUBECONFIG says more than the place does.
         let steered = || {
-            let name = rule.strip_prefix('$')?.trim_start_matches('{');
-            let name = name.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next()?;
+            let RuleSubject::Variable(name) = rule else { return None };
             Some((by_variable(name).filter(|directory| path.starts_with(directory))?, format!("${name}")))
         };
         let is_vague = nearest.as_ref().is_none_or(|(_, spelling)| spelling == "$TMPDIR" || spelling == "..");
@@ -82,25 +82,13 @@ impl Places {
     }
 }
 
-/// The rule has the name that made it live, where the file may be `/usr/bin/snap`.
-fn program(leak: &Leak) -> Option<&str> {
-    let is_name = !leak.rule.contains(['/', '*', '?', '[', '{', '$', ' ']);
-    if is_name { Some(&leak.rule) } else { leak.target.rsplit('/').next() }
-}
-
-/// A name leads to other addresses elsewhere.
-fn address(leak: &Leak) -> Option<String> {
-    let address: SocketAddr = leak.target.parse().ok()?;
-    let host = leak
-        .rule
-        .split(':')
-        .next()
-        .filter(|host| host.contains('.') && host.contains(char::is_alphabetic) && !host.contains([' ', '/', '$']));
-    let host = match host {
-        Some(host) => host,
-        None if address.port() == 53 => "nameserver",
-        None if address.ip().is_loopback() || address.ip().is_unspecified() => "localhost",
-        None => return None,
+/// A host's name leads to other addresses on another machine, so the name is what is kept.
+fn by_host_name(address: SocketAddr, rule: &RuleSubject) -> Option<String> {
+    let host = match rule {
+        RuleSubject::Host(host) => host,
+        _ if address.port() == 53 => "nameserver",
+        _ if address.ip().is_loopback() || address.ip().is_unspecified() => "localhost",
+        _ => return None,
     };
     Some(format!("{host}:{}", address.port()))
 }

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::config::Mode;
 use crate::config::project::Project;
+use crate::model::{Leak, Mode, Report};
+use crate::report::by_test;
 use crate::report::terminal::{entry, plain};
-use crate::report::{Leak, Report, by_test};
 use crate::text::{self, printable};
 
 /// GitHub shows ten errors of a step. One is its own, for the exit status, and one counts the rest.
@@ -54,8 +54,7 @@ fn source(leak: &Leak, project: &Project) -> Option<Source> {
     };
     let by_call = || {
         let at = leak.at.as_deref()?;
-        let (file, line) = at.split_once(" in ").map_or(at, |(place, _)| place).rsplit_once(':')?;
-        Some((in_repository(file)?, line.parse().ok()))
+        Some((in_repository(&at.file)?, at.line))
     };
     by_call().or_else(|| Some((in_repository(leak.test.as_deref()?.split("::").next()?)?, None)))
 }

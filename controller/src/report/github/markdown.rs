@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::config::project::Project;
-use crate::report::Report;
+use crate::model::Report;
 use crate::report::terminal::{entry, plain, summary, unguarded_programs};
 use crate::text::printable;
 
@@ -17,7 +17,7 @@ pub fn render(report: &Report, project: &Project) -> String {
         let rows = report.leaks.iter().filter(|leak| leak.known == known);
         table(&mut out, heading, ["Test", "Kind", "Target", "Call", "At", "Fix"], rows, |leak| {
             let (test, target) = (code(&entry::title_of(leak)), code(&entry::target(leak, project)));
-            let at = code(leak.at.as_deref().unwrap_or_default());
+            let at = leak.at.as_ref().map(|at| code(&at.to_string())).unwrap_or_default();
             [test, leak.kind.to_string(), target, entry::fate(leak), at, code(&leak.fix)]
         });
     }

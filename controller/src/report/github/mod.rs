@@ -7,8 +7,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::{Report, terminal};
+use super::terminal;
 use crate::config::project::Project;
+use crate::model::Report;
 use crate::text;
 
 pub struct GitHub {

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use super::{BAD, LABEL};
 use crate::config::project::Project;
-use crate::report::baseline::Entry;
-use crate::report::{Kind, Leak, Process};
+use crate::model::{BaselineEntry, Kind, Leak, Process};
 use crate::text::{self, counted, printable};
 
 const LONGEST_COMMAND: usize = 60;
@@ -38,7 +37,7 @@ pub fn fate(leak: &Leak) -> String {
     if leak.count > 1 { format!("{fate}, {} times", leak.count) } else { fate.to_owned() }
 }
 
-pub fn stale(entry: &Entry) -> String {
+pub fn stale(entry: &BaselineEntry) -> String {
     format!("the baseline has {} {}, which no longer happens", entry.kind, printable(&entry.target))
 }
 
@@ -51,10 +50,11 @@ pub fn group(out: &mut String, leaks: &[&Leak], more: u64, project: &Project) {
         let _ = writeln!(out, "  {BAD}{:<8}{BAD:#} {}  ({})", leak.kind, target(leak, project), fate(leak));
         let chain = leak.processes.iter().map(command);
         let chain = chain.collect::<Vec<_>>().join(" > ");
+        let at = leak.at.as_ref().map(ToString::to_string);
         let details = [
             ("as", leak.spelled.as_deref()),
             ("by", Some(&*chain)),
-            ("at", leak.at.as_deref()),
+            ("at", at.as_deref()),
             ("because", Some(&*leak.because)),
             ("fix", Some(&*leak.fix)),
         ];

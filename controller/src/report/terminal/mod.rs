@@ -10,8 +10,9 @@ use std::sync::Arc;
 use anstyle::{AnsiColor, Style};
 
 use self::entry::detail;
-use super::{Leak, Report, Test, Unguarded, by_test};
+use super::by_test;
 use crate::config::project::Project;
+use crate::model::{Leak, Report, Test, Unguarded};
 use crate::text::{counted, printable};
 
 /// The length at which a list is cut.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{BAD, DOUBTFUL, unguarded_programs};
-use crate::report::{Leak, Report, Unguarded};
+use crate::model::{Leak, Report, Unguarded};
 use crate::text::{counted, printable};
 
 pub fn memory(bytes: u64) -> String {

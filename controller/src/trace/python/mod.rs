@@ -11,7 +11,8 @@ use object::{Object, ObjectSymbol};
 use self::layout::{Layout, Position};
 use super::binary::Elf;
 use super::process::{Mapping, Thread};
-use super::sources::{self, Sources};
+use super::sources::Sources;
+use crate::model::SourceLine;
 use crate::text;
 
 /// Other threads may change a list while it is read, and so make it a loop.
@@ -55,7 +56,7 @@ impl Runtime {
         bias: u64,
         stack: (&Mapping, u64),
         sources: &mut Sources,
-    ) -> Option<String> {
+    ) -> Option<SourceLine> {
         let minor = match self.version {
             Version::Minor(minor) => minor,
             Version::At(address) => (thread.word(address, bias)? >> 16) as u8,
@@ -74,7 +75,7 @@ impl Runtime {
             }
             if let Some(file) = sources.own(text::path(&reader.string(code, code_file)?)) {
                 let name = text::of_bytes(&reader.string(code, code_name)?);
-                return Some(sources::describe(&file, reader.line(frame, code)?, Some(&name)));
+                return Some(SourceLine::new(&file, reader.line(frame, code)?, Some(&name)));
             }
         }
         None

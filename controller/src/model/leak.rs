@@ -1,48 +1,16 @@
 //! One entry of a report.
 
-use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::judge::Finding;
+use super::{Finding, Kind, Locus, SourceLine};
 use crate::os::Pid;
+use crate::text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Write,
-    Read,
-    Exec,
-    Connect,
-    Signal,
-    Env,
-    Redis,
-}
-
-impl Kind {
-    pub fn can_be_refused(self) -> bool {
-        self != Self::Env
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Locus {
-    Checkout,
-    Sibling,
-    Home,
-    Machine,
-}
-
-/// All the equal leaks of one test. Its strings are shared, since a run can have very many.
+/// All the equal leaks of one test, as a report stores them: as text, with secrets masked.
+/// The strings are shared between entries, because a run can have very many.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Leak {
     pub kind: Kind,
@@ -69,7 +37,7 @@ pub struct Leak {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spelled: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub at: Option<Arc<str>>,
+    pub at: Option<Arc<SourceLine>>,
     #[serde(default)]
     pub because: Arc<str>,
     #[serde(default)]
@@ -77,14 +45,14 @@ pub struct Leak {
 }
 
 impl Leak {
-    pub fn new(finding: Finding, call: &str, test: Option<Arc<str>>, blocked: bool) -> Self {
+    pub fn new(finding: &Finding, call: &str, test: Option<Arc<str>>, blocked: bool) -> Self {
         Self {
             kind: finding.kind,
             call: call.into(),
-            target: finding.target.into(),
+            target: finding.target.to_string().into(),
             portable_target: Arc::default(),
             locus: finding.locus,
-            rule: finding.rule.into(),
+            rule: finding.rule.text.as_str().into(),
             test,
             processes: Arc::default(),
             count: 1,
@@ -92,10 +60,10 @@ impl Leak {
             tier: None,
             known: false,
             audited: false,
-            spelled: finding.spelled.map(Into::into),
+            spelled: finding.spelled.as_ref().map(|path| text::of(path).into()),
             at: None,
-            because: finding.because.into(),
-            fix: finding.fix.into(),
+            because: finding.because.as_str().into(),
+            fix: finding.fix.as_str().into(),
         }
     }
 

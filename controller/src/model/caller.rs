@@ -4,14 +4,13 @@ use std::cell::OnceCell;
 
 use testfence_policy::wire::Context;
 
-use super::Verdict;
+use super::Unguarded;
 use crate::os::{self, Pid};
-use crate::report::Unguarded;
 use crate::text;
 
 pub struct Caller<'a> {
     pub tid: Pid,
-    /// The kernel names only the thread, and most calls need no more.
+    /// Looked up on first use, because the kernel names only the thread and most calls need no more.
     pid: OnceCell<Pid>,
     pub context: Context<'a>,
 }
@@ -30,7 +29,7 @@ impl<'a> Caller<'a> {
         Self::by_kernel(os::own_pid())
     }
 
-    /// One that can no longer be found. No process has this id.
+    /// A caller that can no longer be found. No process has this id.
     pub fn gone() -> Self {
         Self::by_kernel(0)
     }
@@ -39,13 +38,13 @@ impl<'a> Caller<'a> {
         *self.pid.get_or_init(|| os::process_of_thread(self.tid).unwrap_or(self.tid))
     }
 
-    /// Says of the caller's program that it is not fully guarded.
-    pub fn unguarded(&self, why: &str) -> Verdict {
+    /// A note for the report, which says why the caller's program is not fully guarded.
+    pub fn unguarded(&self, why: &str) -> Unguarded {
         let program = os::executable(self.pid()).map(text::of).or_else(|| os::argv(self.pid()).into_iter().next());
-        Verdict::Unguarded(Unguarded::new(program.unwrap_or_else(|| "a process".into()), why))
+        Unguarded::new(program.unwrap_or_else(|| "a process".into()), why)
     }
 
-    pub fn unreadable(&self) -> Verdict {
+    pub fn unreadable(&self) -> Unguarded {
         self.unguarded("the controller may not look into it, so some of its calls went unchecked")
     }
 }

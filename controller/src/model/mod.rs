@@ -1,0 +1,21 @@
+//! The types that all the later layers share: who made a call, what was found, and what is reported.
+
+mod answer;
+mod caller;
+mod finding;
+mod kind;
+mod leak;
+mod mode;
+mod report;
+mod source_line;
+
+pub use self::answer::{Answer, Ending};
+pub use self::caller::Caller;
+pub use self::finding::{Finding, MatchedRule, RuleSubject, Target};
+pub use self::kind::{Kind, Locus};
+pub use self::leak::{Leak, Process};
+pub use self::mode::Mode;
+pub use self::report::{
+    BaselineEntry, Outcome, REPORT_VERSION, Report, Shard, Test, TestRun, Unguarded, first_failure,
+};
+pub use self::source_line::SourceLine;
