@@ -36,7 +36,7 @@ impl Error {
     }
 
     /// Prints the error, and returns the status to exit with.
-    pub fn tell(&self) -> u8 {
+    pub fn print(&self) -> u8 {
         if let Self::Usage(usage) = self {
             let _ = usage.print();
             return if usage.use_stderr() { status::OWN_ERROR } else { 0 };
@@ -52,13 +52,13 @@ impl Error {
 }
 
 /// Turns any failure into testfence's own error.
-pub trait Doing<T> {
+pub trait Context<T> {
     /// `what` completes the sentence "can't …".
-    fn doing(self, what: impl Display) -> Result<T>;
+    fn context(self, what: impl Display) -> Result<T>;
 }
 
-impl<T, E: Display> Doing<T> for std::result::Result<T, E> {
-    fn doing(self, what: impl Display) -> Result<T> {
+impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+    fn context(self, what: impl Display) -> Result<T> {
         self.map_err(|cause| Error::Own(format!("can't {what}: {cause}")))
     }
 }

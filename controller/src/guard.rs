@@ -1,5 +1,7 @@
 //! Where a call's story comes together: the judge's verdict, the test to blame, the ledger and the mode.
 
+use std::fs::File;
+use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,30 +10,34 @@ use testfence_policy::call::Call;
 use testfence_policy::table::status;
 
 use crate::blame::{Blame, Heard};
+use crate::config::{CommandEnvironment, Settings};
 use crate::env_contract::{Act, Watch};
 use crate::judge::members::Members;
 use crate::judge::{Judge, Verdict};
-use crate::model::{Answer, Caller, Ending, Finding, Kind, Leak, Mode, Outcome, Process, Report, Unguarded};
+use crate::model::{Answer, Caller, Ending, Finding, Kind, Leak, Mode, Outcome, Process, Report, TestRun, Unguarded};
 use crate::report::{Ledger, Standing};
 use crate::rules::builtin::BUILT_IN;
-use crate::run::files::RunFiles;
-use crate::{os, runners, trace};
+use crate::state::files::RunFiles;
+use crate::state::install::Installed;
+use crate::{os, runners, text, trace};
 
 pub struct Guard {
-    pub judge: Judge,
-    pub files: RunFiles,
-    pub blame: Blame,
-    pub watch: Watch,
+    judge: Judge,
+    files: RunFiles,
+    installed: Installed,
+    blame: Blame,
+    watch: Watch,
     ledger: Mutex<Ledger>,
     /// Whether the run has been reported, so that only its daemons are left.
     over: AtomicBool,
 }
 
 impl Guard {
-    pub fn new(judge: Judge, files: RunFiles, ledger: Ledger) -> Self {
+    pub fn new(judge: Judge, files: RunFiles, installed: Installed, ledger: Ledger) -> Self {
         Self {
             judge,
             files,
+            installed,
             blame: Blame::default(),
             watch: Watch::default(),
             ledger: ledger.into(),
@@ -39,9 +45,51 @@ impl Guard {
         }
     }
 
+    pub fn settings(&self) -> &Settings {
+        self.judge.policy.settings()
+    }
+
+    pub fn members(&self) -> &Members {
+        &self.judge.members
+    }
+
+    pub fn files(&self) -> &RunFiles {
+        &self.files
+    }
+
+    pub fn has_kernel_lane(&self) -> bool {
+        self.judge.coverage.kernel_lane
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn is_remounted(&self) -> bool {
+        self.judge.remounted.load(Relaxed)
+    }
+
+    pub fn inject_adapter(&self, command: &mut Command) {
+        runners::lend_to(command, &self.settings().project.environment, &self.files, &self.installed);
+    }
+
+    pub fn open_journal(&self, caller: &Caller) -> Option<File> {
+        self.blame.open_journal(caller)
+    }
+
+    pub fn tests(&self) -> Vec<TestRun> {
+        self.blame.tests()
+    }
+
+    pub fn env_warnings(&self, variables: &CommandEnvironment) -> Vec<String> {
+        self.watch.warnings(&self.settings().env, |name| variables.get(name).map(text::of))
+    }
+
+    pub fn stop(&self) {
+        self.files.set_status(status::STOPPED);
+    }
+
     pub fn decide(&self, caller: &Caller, call: &Call) -> Answer {
         if let Some(message) = call.message() {
-            return runners::hear(caller, message, &self.files).unwrap_or_else(|| self.hear(caller, message));
+            return runners::hear(caller, message, &self.files, &self.installed)
+                .unwrap_or_else(|| self.hear(caller, message));
         }
         match *call {
             Call::Remount => {
@@ -51,8 +99,8 @@ impl Guard {
             Call::SetVariable(entry) | Call::PassVariable(entry) => {
                 let act = if matches!(call, Call::SetVariable(_)) { Act::Sets } else { Act::Passes };
                 let Judge { policy, members, .. } = &self.judge;
-                let finding = self.watch.observe(&policy.settings, members, caller.pid(), act, entry);
-                return finding.map_or(Answer::Proceed, |finding| self.leak(caller, call.name(), finding));
+                let finding = self.watch.observe(policy.settings(), members, caller.pid(), act, entry);
+                return finding.map_or(Answer::Proceed, |finding| self.report_leak(caller, call.name(), finding));
             }
             _ => {}
         }
@@ -63,9 +111,9 @@ impl Guard {
                 Answer::Proceed
             }
             _ if self.is_exempt(caller) => Answer::Proceed,
-            Verdict::Fails(_) if !self.judge.policy.settings.mode.blocks() => Answer::Proceed,
-            Verdict::Fails(errno) | Verdict::Withheld(errno) => Answer::Fail(errno.raw_os_error()),
-            Verdict::Leak(finding) => self.leak(caller, call.name(), *finding),
+            Verdict::KernelWouldRefuse(_) if !self.settings().mode.blocks() => Answer::Proceed,
+            Verdict::KernelWouldRefuse(errno) | Verdict::Denied(errno) => Answer::Fail(errno.raw_os_error()),
+            Verdict::Leak(finding) => self.report_leak(caller, call.name(), *finding),
         }
     }
 
@@ -84,8 +132,8 @@ impl Guard {
     }
 
     /// Records a leak, and says what the mode makes of its call.
-    pub fn leak(&self, caller: &Caller, call: &str, finding: Finding) -> Answer {
-        let (mode, kind) = (self.judge.policy.settings.mode, finding.kind);
+    pub fn report_leak(&self, caller: &Caller, call: &str, finding: Finding) -> Answer {
+        let (mode, kind) = (self.settings().mode, finding.kind);
         let blocked = finding.kind.can_be_refused() && (mode.blocks() || finding.is_vital);
         if !self.over.load(Relaxed) {
             self.record(caller, call, finding, blocked);
@@ -112,10 +160,10 @@ impl Guard {
         let is_first = !self.ledger.lock().unwrap().has(&leak);
         if is_first {
             leak.processes = chain.iter().rev().map(|&pid| Process::new(pid, os::argv(pid))).collect();
-            leak.at = trace::source_line(caller, &self.judge.policy.settings.project).map(Into::into);
+            leak.at = trace::source_line(caller, &self.settings().project).map(Into::into);
         }
         let (leak, standing) = self.ledger.lock().unwrap().record(leak, &finding);
-        if standing == Standing::New && self.judge.policy.settings.mode != Mode::Audit {
+        if standing == Standing::New && self.settings().mode != Mode::Audit {
             // First, so that the end of its test can no longer go into a journal, which gets no answer.
             self.files.mark_leaked();
             self.blame.charge(&owner, leak);
@@ -124,11 +172,11 @@ impl Guard {
 
     fn hear(&self, caller: &Caller, message: &[u8]) -> Answer {
         match self.blame.hear(caller, message) {
-            Heard::TestBegan if !self.judge.policy.settings.env.is_empty() => self.watch.begin_test(caller.pid()),
+            Heard::TestBegan if !self.settings().env.is_empty() => self.watch.begin_test(caller.pid()),
             Heard::TestBegan | Heard::Nothing => {}
             Heard::Temp(directory) => self.judge.checkout.add_temp(&directory),
             Heard::Leaks(charges) => {
-                let failure = charges.describe(&self.judge.policy.settings.project);
+                let failure = charges.describe(&self.settings().project);
                 let written = self.files.unnamed(|out| out.write_all(failure.as_bytes()));
                 // The run fails all the same.
                 return written.map_or(Answer::Fail(libc::EIO), Answer::File);
@@ -139,10 +187,10 @@ impl Guard {
 
     /// How a process is to end, if not as it meant to.
     pub fn at_exit(&self, caller: &Caller) -> Option<Ending> {
-        self.blame.at_exit(caller, &self.judge.policy.settings.project)
+        self.blame.at_exit(caller, &self.settings().project)
     }
 
-    pub fn note(&self, unguarded: Unguarded) {
+    fn note(&self, unguarded: Unguarded) {
         self.ledger.lock().unwrap().note(unguarded);
     }
 
@@ -160,6 +208,6 @@ impl Guard {
         }
         self.over.store(true, Relaxed);
         let ledger = std::mem::take(&mut *self.ledger.lock().unwrap());
-        ledger.into_report(self.judge.policy.settings.mode, outcome)
+        ledger.into_report(self.settings().mode, outcome)
     }
 }

@@ -18,12 +18,14 @@ mod report;
 mod rules;
 mod run;
 mod runners;
+mod state;
 mod text;
 mod trace;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let status = cli::parse().and_then(cli::commands::dispatch);
-    ExitCode::from(status.unwrap_or_else(|error| error.tell()))
+    let environment = config::Environment::of_this_process();
+    let status = cli::parse(&environment).and_then(|command| cli::dispatch(command, &environment));
+    ExitCode::from(status.unwrap_or_else(|error| error.print()))
 }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use crate::config::project::Project;
 use crate::model::{Kind, Leak};
-use crate::report;
-use crate::text;
+use crate::{report, text};
 
 /// A failure's message shows this many, and counts the rest.
 const SHOWN: usize = 5;

@@ -1,6 +1,6 @@
 //! The command line.
 
-pub mod commands;
+mod commands;
 mod variables;
 
 use std::ffi::OsString;
@@ -8,7 +8,8 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub use self::variables::variable_of;
+pub use self::commands::dispatch;
+use crate::config::Environment;
 use crate::error::Result;
 
 /// Stops a test suite from touching your real home, servers and tools.
@@ -51,7 +52,7 @@ pub enum Command {
     Describing(commands::describing::Command),
 }
 
-pub fn parse() -> Result<Command> {
+pub fn parse(environment: &Environment) -> Result<Command> {
     let mut cli = Cli::command();
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let first = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
@@ -60,7 +61,7 @@ pub fn parse() -> Result<Command> {
         words.insert(1, "run".into());
     }
     if let Some(command) = words.get(1).and_then(|name| cli.find_subcommand(name)) {
-        words.splice(2..2, variables::as_flags(command)?);
+        words.splice(2..2, variables::as_flags(command, environment)?);
     }
     let matches = cli.try_get_matches_from_mut(words).map_err(|mut error| {
         if error.kind() == ErrorKind::InvalidSubcommand {

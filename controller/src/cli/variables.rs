@@ -5,26 +5,27 @@ use std::ffi::{OsStr, OsString};
 
 use clap::{Arg, ArgAction, Command};
 
+use crate::config::Environment;
 use crate::error::{Error, Result};
 use crate::text;
 
 const PREFIX: &str = "TESTFENCE_";
 
 /// The name and the value of an option's variable, if that is set.
-pub fn variable_of(option: &Arg) -> Option<(String, OsString)> {
+pub fn variable_of<'a>(option: &Arg, environment: &'a Environment) -> Option<(String, &'a OsStr)> {
     let long = option.get_long().filter(|&long| long != "help")?;
     let name = PREFIX.to_owned() + &long.to_uppercase().replace('-', "_");
-    std::env::var_os(&name).filter(|value| !value.is_empty()).map(|value| (name, value))
+    environment.non_empty(&name).map(|value| (name, value))
 }
 
-pub fn as_flags(command: &Command) -> Result<Vec<OsString>> {
+pub fn as_flags(command: &Command, environment: &Environment) -> Result<Vec<OsString>> {
     let mut flags = Vec::new();
-    if std::env::vars_os().any(|(name, _)| text::bytes(&name).starts_with(PREFIX.as_bytes())) {
+    if environment.names().any(|name| text::bytes(name).starts_with(PREFIX.as_bytes())) {
         let mut command = command.clone();
         command.build();
         for option in command.get_arguments() {
-            if let (Some(long), Some((name, value))) = (option.get_long(), variable_of(option)) {
-                flags.extend(flags_for(option, long, &value).map_err(|cause| Error::own(format!("{name}: {cause}")))?);
+            if let (Some(long), Some((name, value))) = (option.get_long(), variable_of(option, environment)) {
+                flags.extend(flags_for(option, long, value).map_err(|cause| Error::own(format!("{name}: {cause}")))?);
             }
         }
     }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::file::File;
 use super::project::Project;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::text;
 
 pub const FILE_NAME: &str = "testfence.toml";
@@ -71,7 +71,7 @@ impl Source {
         let name = text::of(path);
         let mut bytes = Vec::new();
         let read = std::fs::File::open(path).and_then(|file| file.take(max_len + 1).read_to_end(&mut bytes));
-        if read.doing(format_args!("read {name}"))? as u64 > max_len {
+        if read.context(format_args!("read {name}"))? as u64 > max_len {
             return Err(Error::own(format!("{name} is too large: the limit is {} MiB", max_len >> 20)));
         }
         if bytes.iter().take(4).any(|&byte| byte == 0) {

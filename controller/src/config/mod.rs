@@ -1,7 +1,8 @@
 //! What the user asked for: the file, the variables and the flags, merged.
 
-pub mod contract;
 pub mod dotenv;
+pub mod env_table;
+mod environment;
 pub mod file;
 mod load;
 mod options;
@@ -14,7 +15,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use contract::Contract;
+use env_table::EnvTable;
+pub use environment::{CommandEnvironment, Environment};
 pub use load::{FILE_NAME, Source};
 pub use options::Options;
 use project::Project;
@@ -78,7 +80,7 @@ pub struct Entry {
 impl Entry {
     /// `None` if one of its variables is unset.
     pub fn expanded(&self, project: &Project) -> Result<Option<Expanded>> {
-        match Expanded::new(text::bytes(&self.text), project.home()) {
+        match Expanded::new(text::bytes(&self.text), project.home(), &project.environment) {
             Ok(expanded) => Ok(Some(expanded)),
             Err(Unexpanded::Unset) => Ok(None),
             Err(Unexpanded::Wrong(cause)) => Err(self.origin.error(cause)),
@@ -110,13 +112,16 @@ pub struct Settings {
     pub protect_credentials: bool,
     pub offline: bool,
     pub allow_io_uring: bool,
-    pub env: Contract,
+    pub env: EnvTable,
     pub run: RunSettings,
 }
 
 impl Settings {
-    pub fn load(options: &Options) -> Result<Self> {
-        let project = Project::find()?;
+    pub fn load(options: &Options, environment: &Environment) -> Result<Self> {
+        Self::for_project(options, Project::find(environment)?)
+    }
+
+    pub fn for_project(options: &Options, project: Project) -> Result<Self> {
         let (source, file) = load::find(options.config.as_deref(), &project)?.unzip();
         let file = file.unwrap_or_default();
         let source = source.as_ref();
@@ -143,7 +148,7 @@ impl Settings {
             protect_credentials: strict,
             offline: options.offline.unwrap_or(strict || file.connect.offline),
             allow_io_uring: options.allow_io_uring.unwrap_or(file.allow_io_uring),
-            env: source.map(|source| Contract::of_file(&file.env, source, &project)).transpose()?.unwrap_or_default(),
+            env: source.map(|source| EnvTable::of_file(&file.env, source, &project)).transpose()?.unwrap_or_default(),
             run: source.map(|source| RunSettings::of_file(&file, source)).transpose()?.unwrap_or_default(),
             file: source.map(|source| source.path.clone()),
             project,

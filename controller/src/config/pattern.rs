@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder};
 
+use super::Environment;
 use crate::text;
 
 /// The variables that hold a list of paths.
@@ -34,12 +35,12 @@ pub enum Unexpanded {
 }
 
 impl Expanded {
-    pub fn new(text: &[u8], home: Option<&Path>) -> Result<Self, Unexpanded> {
+    pub fn new(text: &[u8], home: Option<&Path>, environment: &Environment) -> Result<Self, Unexpanded> {
         if text.trim_ascii().is_empty() {
             return Err(Unexpanded::Wrong("an entry is empty".into()));
         }
         let mut expanded = Self::default();
-        expanded.append(text, home)?;
+        expanded.append(text, home, environment)?;
         Ok(expanded)
     }
 
@@ -47,7 +48,7 @@ impl Expanded {
         self.letters.extend(bytes.iter().map(|&byte| (byte, false)));
     }
 
-    fn append(&mut self, mut text: &[u8], home: Option<&Path>) -> Result<(), Unexpanded> {
+    fn append(&mut self, mut text: &[u8], home: Option<&Path>, environment: &Environment) -> Result<(), Unexpanded> {
         if let [b'~'] | [b'~', b'/', ..] = text {
             self.literal(text::bytes(home.ok_or(Unexpanded::Unset)?));
             text = &text[1..];
@@ -71,12 +72,12 @@ impl Expanded {
                     if name.is_empty() || !more.is_empty() && default.is_none() {
                         return Err(Unexpanded::Wrong("write a variable as `${NAME}` or `${NAME:-default}`".into()));
                     }
-                    self.variable(name, default, home)?;
+                    self.variable(name, default, home, environment)?;
                     &rest[end + 1..]
                 }
                 [b'$', rest @ ..] if !split_name(rest).0.is_empty() => {
                     let (name, rest) = split_name(rest);
-                    self.variable(name, None, home)?;
+                    self.variable(name, None, home, environment)?;
                     rest
                 }
                 [byte, rest @ ..] => {
@@ -87,15 +88,21 @@ impl Expanded {
         }
     }
 
-    fn variable(&mut self, name: &[u8], default: Option<&[u8]>, home: Option<&Path>) -> Result<(), Unexpanded> {
-        match std::env::var_os(text::path(name)).filter(|value| !value.is_empty()) {
+    fn variable(
+        &mut self,
+        name: &[u8],
+        default: Option<&[u8]>,
+        home: Option<&Path>,
+        environment: &Environment,
+    ) -> Result<(), Unexpanded> {
+        match environment.non_empty(text::path(name)) {
             Some(value) => {
                 if self.letters.is_empty() && LISTS.contains(&name) {
                     self.list = Some((std::env::split_paths(&value).collect(), value.len()));
                 }
                 self.literal(text::bytes(&value));
             }
-            None => self.append(default.ok_or(Unexpanded::Unset)?, home)?,
+            None => self.append(default.ok_or(Unexpanded::Unset)?, home, environment)?,
         }
         Ok(())
     }

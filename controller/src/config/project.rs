@@ -1,10 +1,10 @@
-//! Where the run is: its working directory, project, git directories and homes.
+//! Where the run is: its working directory, variables, project, git directories and homes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::FILE_NAME;
-use crate::error::{Doing, Result};
+use super::{Environment, FILE_NAME};
+use crate::error::{Context, Result};
 use crate::{os, text};
 
 /// Each variable, and its usual place in a home.
@@ -17,6 +17,7 @@ pub const XDG_DIRECTORIES: [(&str, &str); 4] = [
 
 #[derive(Clone)]
 pub struct Project {
+    pub environment: Environment,
     pub cwd: PathBuf,
     /// With symlinks resolved. It is `/` where there is no project.
     pub root: PathBuf,
@@ -28,10 +29,14 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn find() -> Result<Self> {
-        let cwd = std::env::current_dir().doing("find the working directory")?;
-        let by_variable = std::env::var_os("HOME").map(PathBuf::from);
-        let mut homes: Vec<_> = [by_variable, os::home_of_user()].into_iter().flatten().collect();
+    pub fn find(environment: &Environment) -> Result<Self> {
+        let cwd = std::env::current_dir().context("find the working directory")?;
+        Self::around(cwd, environment)
+    }
+
+    /// The project that a command would have if it ran in `cwd`.
+    pub fn around(cwd: PathBuf, environment: &Environment) -> Result<Self> {
+        let mut homes: Vec<_> = [environment.absolute_path("HOME"), os::home_of_user()].into_iter().flatten().collect();
         homes.retain(|home| home.is_absolute());
         homes.dedup();
         let real_homes: Vec<_> = homes.iter().map(|home| home.canonicalize().unwrap_or(home.clone())).collect();
@@ -45,7 +50,14 @@ impl Project {
             checkout = Some(outer);
         }
         let root = checkout.or_else(|| above().find(|directory| directory.join(FILE_NAME).exists()));
-        Ok(Self { root: root.unwrap_or(&cwd).to_owned(), is_checkout: checkout.is_some(), cwd, homes, real_homes })
+        Ok(Self {
+            environment: environment.clone(),
+            root: root.unwrap_or(&cwd).to_owned(),
+            is_checkout: checkout.is_some(),
+            cwd,
+            homes,
+            real_homes,
+        })
     }
 
     /// What `~` means.
@@ -64,8 +76,7 @@ impl Project {
 
     /// The root as the shell spells it, which may be through a symlink.
     pub fn spelled_root(&self) -> PathBuf {
-        let spelled =
-            std::env::var_os("PWD").map(PathBuf::from).filter(|spelled| *spelled != self.cwd).unwrap_or_default();
+        let spelled = self.environment.absolute_path("PWD").filter(|spelled| *spelled != self.cwd).unwrap_or_default();
         let mut above = spelled.ancestors().filter(|directory| directory.is_absolute());
         above
             .find(|directory| directory.canonicalize().is_ok_and(|real| real == self.root))

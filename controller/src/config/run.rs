@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::text;
 
 #[derive(clap::Args, Clone, Default)]
-#[group(id = "surroundings")]
+#[group(id = "isolation")]
 #[command(next_help_heading = "Isolation and ceilings")]
 pub struct RunOptions {
     /// Run in a throwaway home and a cleaned environment
@@ -138,7 +138,7 @@ impl RunSettings {
 
 fn variables(written: &Variables, source: &Source) -> Result<Vec<(String, String)>> {
     let checked = |(name, value): (&Spanned<String>, &Scalar)| {
-        super::contract::check_variable(name.get_ref(), &value.0)
+        super::env_table::check_variable(name.get_ref(), &value.0)
             .map_err(|cause| source.error(name.span().start, cause))?;
         Ok((name.get_ref().clone(), value.0.clone()))
     };

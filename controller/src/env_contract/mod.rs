@@ -5,30 +5,30 @@ mod watch;
 use std::path::{Path, PathBuf};
 
 pub use self::watch::{Act, Watch};
-use crate::config::contract::Override;
+use crate::config::CommandEnvironment;
+use crate::config::env_table::Override;
 use crate::error::Result;
-use crate::rules::{Policy, Role};
-use crate::run::surroundings::Changes;
+use crate::rules::{PolicyBuilder, Role};
 use crate::text;
 
 /// Drops what the developer's shell has of the watched variables, and sets the declared ones.
-pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Result<()> {
+pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut CommandEnvironment) -> Result<()> {
     // Under --isolate, the file's `$HOME` is the throwaway one, and the file changes no variable that is set.
-    policy.settings.env.read_base(&|name| changes.get(name).map(text::of))?;
-    let contract = policy.settings.env.clone();
-    changes.remove_where(|name| contract.watched.has(name));
-    contract.shipped.iter().for_each(|(name, value)| changes.set_unless_set(name, value));
+    policy.env_table().read_base(&|name| variables.get(name).map(text::of))?;
+    let table = policy.settings().env.clone();
+    variables.remove_where(|name| table.watched.has(name));
+    table.shipped.iter().for_each(|(name, value)| variables.set_unless_set(name, value));
 
-    let place = |name| changes.get(name).map(PathBuf::from);
-    let home = place("HOME").or(policy.settings.project.home().map(Path::to_owned)).unwrap_or_default();
+    let place = |name| variables.get(name).map(PathBuf::from);
+    let home = place("HOME").or(policy.settings().project.home().map(Path::to_owned)).unwrap_or_default();
     let places = [
         ("{home}", Some(home.clone())),
-        ("{tmp}", Some(place("TMPDIR").unwrap_or_else(std::env::temp_dir))),
-        ("{project}", Some(policy.settings.project.root.clone())),
-        ("{workspace}", place("TESTFENCE_WORKSPACE").filter(|_| policy.settings.run.isolate)),
+        ("{tmp}", Some(place("TMPDIR").unwrap_or_else(|| "/tmp".into()))),
+        ("{project}", Some(policy.settings().project.root.clone())),
+        ("{workspace}", place("TESTFENCE_WORKSPACE").filter(|_| policy.settings().run.isolate)),
         ("{run_id}", Some(run_id.into())),
     ];
-    for (name, Override { value, origin, .. }) in &contract.overrides {
+    for (name, Override { value, origin, .. }) in &table.overrides {
         let Some(mut value) = value.clone() else { continue };
         for (placeholder, place) in &places {
             match place {
@@ -43,23 +43,22 @@ pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Resu
             let fix = "run with --isolate and use {home}, or point it into {tmp}";
             return Err(origin.error(format_args!("the override {name} leads into a live root: {reason}; {fix}")));
         }
-        changes.set(name, value);
+        variables.set(name, value);
     }
-    let tier = policy.settings.run.tier.iter();
-    tier.flat_map(|tier| &tier.variables).for_each(|(name, value)| changes.set(name, value));
+    let tier = policy.settings().run.tier.iter();
+    tier.flat_map(|tier| &tier.variables).for_each(|(name, value)| variables.set(name, value));
     Ok(())
 }
 
 /// Reads a value as a path, a list of paths or a `file:` URL might be read.
-fn live_root_in(policy: &mut Policy, value: &str, home: &Path) -> Option<String> {
+fn live_root_in(policy: &mut PolicyBuilder, value: &str, home: &Path) -> Option<String> {
     value.split([':', ',', '=']).filter(|item| !item.is_empty()).find_map(|item| {
         let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|start| Path::new(item).strip_prefix(start).ok());
-        let path = in_home.map_or_else(|| policy.settings.project.cwd.join(item), |rest| home.join(rest));
+        let path = in_home.map_or_else(|| policy.settings().project.cwd.join(item), |rest| home.join(rest));
         let looks_like_path = in_home.is_some() || item.contains('/') || path.is_symlink();
-        let path = policy.write.resolve(&path);
+        let (path, rule) = policy.write_rule_for(&path);
         // Tests may well read their fixtures from a protected checkout.
-        let rule =
-            policy.write.find(&path).filter(|rule| looks_like_path && rule.is_live() && rule.role != Role::Project)?;
-        Some(format!("{}, and {}", text::of(policy.settings.project.abbreviate(&path)), rule.reason()))
+        let reason = rule.filter(|rule| looks_like_path && rule.is_live() && rule.role != Role::Project)?.reason();
+        Some(format!("{}, and {reason}", text::of(policy.settings().project.abbreviate(&path))))
     })
 }

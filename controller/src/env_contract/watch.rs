@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use crate::config::Settings;
-use crate::config::contract::Contract;
+use crate::config::env_table::EnvTable;
 use crate::judge::members::Members;
 use crate::model::{Finding, Kind, Target};
 use crate::os::{self, Pid};
@@ -82,9 +82,9 @@ impl State {
 impl Watch {
     /// `entry` is `NAME=value`, or a bare name for a removal.
     pub fn observe(&self, settings: &Settings, members: &Members, pid: Pid, act: Act, entry: &[u8]) -> Option<Finding> {
-        let (contract, mut parts) = (&settings.env, entry.splitn(2, |&byte| byte == b'='));
+        let (table, mut parts) = (&settings.env, entry.splitn(2, |&byte| byte == b'='));
         let (name, value) = (text::of_bytes(parts.next()?), parts.next());
-        let is_shipped = contract.shipped.get(&name).map(|shipped| value == Some(shipped.as_bytes()));
+        let is_shipped = table.shipped.get(&name).map(|shipped| value == Some(shipped.as_bytes()));
         let mut state = self.0.lock().unwrap();
         if let Some(is_shipped) = is_shipped {
             state.processes.entry(pid).or_default().note_shipped(&name, is_shipped, act);
@@ -94,12 +94,12 @@ impl Watch {
             state.used.extend((!is_inherited).then_some(name));
             return None;
         }
-        let is_leak = contract.watched.has(name.as_bytes())
+        let is_leak = table.watched.has(name.as_bytes())
             && match act {
                 Act::Sets => state.processes.entry(pid).or_default().set_undeclared(&name, entry),
                 Act::Passes => state.pass_undeclared(members, pid, entry),
             };
-        is_leak.then(|| undeclared(contract, name))
+        is_leak.then(|| undeclared(table, name))
     }
 
     pub fn begin_test(&self, pid: Pid) {
@@ -112,18 +112,16 @@ impl Watch {
     }
 
     /// `started_with` gives a variable's value in the command's own environment.
-    pub fn warnings(&self, contract: &Contract, started_with: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    pub fn warnings(&self, table: &EnvTable, started_with: impl Fn(&str) -> Option<String>) -> Vec<String> {
         let mut state = self.0.lock().unwrap();
         for process in std::mem::take(&mut state.processes).into_values() {
             state.finish(process.test_lacked);
         }
         // testfence itself sets an override that has a value, and no lane sees a variable being read.
-        let unused = contract
-            .overrides
-            .iter()
-            .filter(|(name, declared)| declared.value.is_none() && !state.used.contains(*name));
+        let unused =
+            table.overrides.iter().filter(|(name, declared)| declared.value.is_none() && !state.used.contains(*name));
         let unused = unused.map(|(name, declared)| format!("nothing used the override {name} ({})", declared.origin));
-        let never_reached = contract.shipped.iter().filter(|(name, value)| {
+        let never_reached = table.shipped.iter().filter(|(name, value)| {
             started_with(name).as_ref() != Some(value)
                 || state.lacked_by_all.as_ref().is_some_and(|lacked| lacked.contains(*name))
         });
@@ -137,12 +135,11 @@ fn is_declared(Settings { env, run, .. }: &Settings, name: &str) -> bool {
     env.shipped.contains_key(name)
         || env.overrides.contains_key(name)
         || run.tier.iter().flat_map(|tier| &tier.variables).any(|(declared, _)| declared == name)
-        || name == "REDIS_URL" && run.redis.is_some()
+        || env.set_by_gates.contains(&name)
 }
 
-fn undeclared(contract: &Contract, name: String) -> Finding {
-    let base =
-        contract.base.as_deref().and_then(|base| base.path.file_name()).map_or("a base file".to_owned(), text::of);
+fn undeclared(table: &EnvTable, name: String) -> Finding {
+    let base = table.base.as_deref().and_then(|base| base.path.file_name()).map_or("a base file".to_owned(), text::of);
     let rule = Rule::built_in(Effect::Live, "[env] watch", Role::Plain, "");
     let fix = format!("ship it in {base}, or declare it under [env.override]: {name} = {{ reason = \"…\" }}");
     let because = format!("{name} is watched, and is in neither {base} nor [env.override]");

@@ -10,18 +10,18 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 pub use self::workspace::Workspace;
-use crate::config::contract::Names;
+use crate::config::env_table::Names;
 use crate::config::pattern::Expanded;
 use crate::config::project::{Project, XDG_DIRECTORIES};
-use crate::error::{Doing, Result};
+use crate::config::{CommandEnvironment, Settings};
+use crate::error::{Context, Result};
 use crate::rules::builtin::BUILT_IN;
-use crate::rules::{Effect, Policy, Role, Rule};
-use crate::run::surroundings::Changes;
+use crate::rules::{Effect, PolicyBuilder, Role, Rule};
 use crate::text;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Cleaning {
+struct EnvironmentRules {
     unset: Vec<String>,
     caches: BTreeMap<String, String>,
     installations: BTreeMap<String, String>,
@@ -29,25 +29,25 @@ struct Cleaning {
 }
 
 /// Makes the run's workspace, tells the policy of it, and points the command's environment at it.
-pub fn prepare(policy: &mut Policy, run_id: &str, changes: &mut Changes) -> Result<Workspace> {
-    let parent = Some(std::env::temp_dir()).filter(|parent| parent.is_absolute()).unwrap_or("/tmp".into());
+pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut CommandEnvironment) -> Result<Workspace> {
+    let parent = policy.settings().project.environment.temp_directory();
     let workspace =
-        Workspace::create(&parent, run_id).doing(format_args!("make a workspace in {}", text::of(&parent)))?;
+        Workspace::create(&parent, run_id).context(format_args!("make a workspace in {}", text::of(&parent)))?;
     let rule = |effect, role, because| Rule::built_in(effect, text::of(workspace.path()), role, because);
-    policy.write.add(rule(Effect::Allow, Role::Temp, "is this run's workspace"), workspace.path(), None);
-    policy.write.add(rule(Effect::Live, Role::Own, "has its owner's marker here"), &workspace.marker(), None);
+    policy.add_write_rule(rule(Effect::Allow, Role::Temp, "is this run's workspace"), workspace.path());
+    policy.add_write_rule(rule(Effect::Live, Role::Own, "has its owner's marker here"), &workspace.marker());
 
-    clean(policy, changes)?;
-    furnish(&workspace, &policy.settings.project, changes).doing("furnish the throwaway home")?;
+    clean(policy.settings(), variables)?;
+    fill_home(&workspace, &policy.settings().project, variables).context("fill the throwaway home")?;
     share(policy, &workspace.home())?;
     Ok(workspace)
 }
 
-fn clean(policy: &Policy, changes: &mut Changes) -> Result<()> {
-    let cleaning: Cleaning =
+fn clean(settings: &Settings, variables: &mut CommandEnvironment) -> Result<()> {
+    let rules: EnvironmentRules =
         toml::from_str(include_str!("environment.toml")).expect("the isolation tests read this file");
-    let (unset, project) = (Names::new(&policy.settings.run.unset)?, &policy.settings.project);
-    let built_in: Vec<_> = cleaning.unset.iter().map(String::as_str).chain(BUILT_IN.steering_variables()).collect();
+    let (unset, project) = (Names::new(&settings.run.unset)?, &settings.project);
+    let built_in: Vec<_> = rules.unset.iter().map(String::as_str).chain(BUILT_IN.steering_variables()).collect();
     let is_listed = |name: &[u8]| {
         let matches = |entry: &&str| {
             entry.strip_suffix('*').map_or(entry.as_bytes() == name, |start| name.starts_with(start.as_bytes()))
@@ -55,39 +55,37 @@ fn clean(policy: &Policy, changes: &mut Changes) -> Result<()> {
         built_in.iter().any(matches)
     };
 
-    let pins =
-        cleaning.caches.iter().map(|pin| (pin, true)).chain(cleaning.installations.iter().map(|pin| (pin, false)));
+    let pins = rules.caches.iter().map(|pin| (pin, true)).chain(rules.installations.iter().map(|pin| (pin, false)));
     for ((name, place), always) in pins {
-        let is_set = [name, &name.to_uppercase()]
-            .iter()
-            .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
-        let place =
-            Expanded::new(place.as_bytes(), project.home()).ok().and_then(|place| place.items().into_iter().next());
+        let is_set = [name, &name.to_uppercase()].iter().any(|name| project.environment.non_empty(name).is_some());
+        let place = Expanded::new(place.as_bytes(), project.home(), &project.environment)
+            .ok()
+            .and_then(|place| place.items().into_iter().next());
         let place = place.map(|place| text::path(&place.bytes()).to_owned()).filter(|place| {
-            always || cleaning.evidence.get(name).map_or(place.clone(), |inside| place.join(inside)).exists()
+            always || rules.evidence.get(name).map_or(place.clone(), |inside| place.join(inside)).exists()
         });
         if let Some(place) = place.filter(|_| !is_set && !unset.has(name.as_bytes())) {
-            changes.set(name, place);
+            variables.set(name, place);
         }
     }
-    changes.remove_where(|name| is_listed(name) || unset.has(name));
+    variables.remove_where(|name| is_listed(name) || unset.has(name));
     Ok(())
 }
 
-fn furnish(workspace: &Workspace, project: &Project, changes: &mut Changes) -> io::Result<()> {
+fn fill_home(workspace: &Workspace, project: &Project, variables: &mut CommandEnvironment) -> io::Result<()> {
     let (root, home) = (workspace.path(), workspace.home());
     let xdg = XDG_DIRECTORIES.map(|(name, place)| (name, home.join(place)));
     let own = [("HOME", home.clone()), ("TMPDIR", root.join("tmp")), ("XDG_RUNTIME_DIR", root.join("run"))];
     for (name, directory) in own.into_iter().chain(xdg) {
         std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700).create(&directory)?;
-        changes.set(name, directory);
+        variables.set(name, directory);
     }
     // tmux ignores TMPDIR, and would find the developer's server in /tmp.
     for name in ["TMP", "TEMP", "TMUX_TMPDIR"] {
-        changes.set(name, root.join("tmp"));
+        variables.set(name, root.join("tmp"));
     }
-    changes.set("TESTFENCE_WORKSPACE", root);
-    changes.set("KUBECONFIG", home.join(".kube/config"));
+    variables.set("TESTFENCE_WORKSPACE", root);
+    variables.set("KUBECONFIG", home.join(".kube/config"));
     fs::create_dir(home.join(".kube"))?;
     fs::write(home.join(".kube/config"), include_str!("kubeconfig.yaml"))?;
     fs::write(home.join(".gitconfig"), git_config(project))
@@ -96,14 +94,15 @@ fn furnish(workspace: &Workspace, project: &Project, changes: &mut Changes) -> i
 /// Brings in the developer's identity. `GIT_CONFIG_GLOBAL` would let tests write the real file.
 fn git_config(project: &Project) -> Vec<u8> {
     let usual = || {
-        let by_xdg = real_xdg_directory("XDG_CONFIG_HOME").or(project.home().map(|home| home.join(".config")));
+        let by_xdg =
+            project.environment.absolute_path("XDG_CONFIG_HOME").or(project.home().map(|home| home.join(".config")));
         by_xdg
             .map(|config| config.join("git/config"))
             .into_iter()
             .chain(project.home().map(|home| home.join(".gitconfig")))
             .collect()
     };
-    let files: Vec<PathBuf> = std::env::var_os("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file.into()]);
+    let files: Vec<PathBuf> = project.environment.get("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file.into()]);
     let mut config = b"[include]\n".to_vec();
     for file in files.iter().filter(|file| file.is_file()) {
         let escaped = text::bytes(file)
@@ -116,21 +115,19 @@ fn git_config(project: &Project) -> Vec<u8> {
     config
 }
 
-fn real_xdg_directory(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).map(PathBuf::from).filter(|directory| directory.is_absolute())
-}
-
 /// Links each shared path into the throwaway home.
-fn share(policy: &mut Policy, home: &Path) -> Result<()> {
-    let project = &policy.settings.project;
-    for entry in &policy.settings.run.share {
+fn share(policy: &mut PolicyBuilder, home: &Path) -> Result<()> {
+    let (project, entries) = (&policy.settings().project.clone(), policy.settings().run.share.clone());
+    for entry in &entries {
         let Some(real) = entry.path(project)? else { continue };
         let real: PathBuf = real.components().collect();
-        if project.real_homes.iter().any(|own| own.starts_with(policy.write.resolve(&real))) {
+        let (resolved, _) = policy.write_rule_for(&real);
+        if project.real_homes.iter().any(|own| own.starts_with(&resolved)) {
             return Err(entry.origin.error("sharing the whole home would isolate nothing; name a directory in it"));
         }
-        let moved =
-            XDG_DIRECTORIES.iter().filter_map(|(name, place)| Some((real_xdg_directory(name)?, home.join(place))));
+        let moved = XDG_DIRECTORIES
+            .iter()
+            .filter_map(|(name, place)| Some((project.environment.absolute_path(name)?, home.join(place))));
         let mut places = moved.chain(project.homes.iter().map(|own| (own.clone(), home.to_owned())));
         let inside = places.find_map(|(from, to)| Some(to.join(real.strip_prefix(from).ok()?)));
         let inside = inside.filter(|inside| !inside.iter().any(|name| name == ".."));

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::run::files::lock;
-use crate::run::install::make_directory;
+use crate::state::files::lock;
+use crate::state::install::make_directory;
 
 /// Names are short, since the sockets that tests bind in here have only about a hundred bytes.
 pub const PREFIX: &str = "tf-";

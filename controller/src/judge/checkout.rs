@@ -8,12 +8,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::config::Environment;
 use crate::config::project::Project;
 use crate::model::Caller;
 use crate::{os, text};
 
 pub struct Checkout {
     root: PathBuf,
+    environment: Environment,
     git_directories: Vec<PathBuf>,
     /// Asked for on first need, which most runs never come to.
     tracked: OnceLock<io::Result<BTreeSet<PathBuf>>>,
@@ -28,6 +30,7 @@ impl Checkout {
     pub fn new(project: &Project) -> Self {
         Self {
             root: project.root.clone(),
+            environment: project.environment.clone(),
             git_directories: project.git_directories(),
             tracked: OnceLock::new(),
             ignores: Mutex::default(),
@@ -56,7 +59,7 @@ impl Checkout {
     }
 
     fn list_tracked(&self) -> io::Result<BTreeSet<PathBuf>> {
-        let listing = ask_git(&self.root, &["ls-files", "-z", "--recurse-submodules"])?;
+        let listing = ask_git(&self.root, &self.environment, &["ls-files", "-z", "--recurse-submodules"])?;
         let names = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         Ok(names.map(|name| self.root.join(text::path(name))).collect())
     }
@@ -90,11 +93,11 @@ impl Checkout {
 }
 
 /// What git prints. It has failed if it says so: the thread that reaps the run's orphans may take its exit status.
-fn ask_git(root: &Path, arguments: &[&str]) -> io::Result<Vec<u8>> {
+fn ask_git(root: &Path, environment: &Environment, arguments: &[&str]) -> io::Result<Vec<u8>> {
     let mut git = Command::new("git");
     git.args(["-c", "safe.directory=*", "-c", "core.fsmonitor="]).args(arguments).env("LC_ALL", "C");
     // A git hook exports variables that point at some other repository or index.
-    for (name, _) in std::env::vars_os().filter(|(name, _)| text::bytes(name).starts_with(b"GIT_")) {
+    for name in environment.names().filter(|name| text::bytes(name).starts_with(b"GIT_")) {
         git.env_remove(name);
     }
     let ((mut stdout, git_stdout), (mut stderr, git_stderr)) = (io::pipe()?, io::pipe()?);

@@ -12,11 +12,9 @@ use super::{Judge, Verdict};
 use crate::model::{Caller, Kind, Target, Unguarded};
 use crate::os::{self, Endpoint, Listener, Pid};
 use crate::rules::builtin::BUILT_IN;
-use crate::rules::endpoints::normal;
+use crate::rules::endpoints::{DNS_PORT, normal};
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
-
-pub const DNS_PORT: u16 = 53;
 
 fn already_listening(endpoint: impl Into<String>) -> Rule {
     Rule::built_in(Effect::Live, endpoint, Role::Plain, "was already listening when the run began")
@@ -83,7 +81,7 @@ impl Judge {
     fn bind(&self, to: SocketAddr) -> Verdict {
         let rule = self
             .policy
-            .endpoints
+            .endpoints()
             .for_address(to)
             .filter(|rule| to.port() != 0 && rule.is_live() && rule.origin.is_user());
         rule.map_or(Verdict::Allowed, |rule| connected(Target::Address(to), rule))
@@ -91,7 +89,7 @@ impl Judge {
 
     pub(super) fn connect(&self, caller: &Caller, to: SocketAddr, transport: Transport) -> Verdict {
         let is_datagram = transport == Transport::Datagram;
-        match self.policy.endpoints.for_address(to) {
+        match self.policy.endpoints().for_address(to) {
             Some(rule) if !rule.is_live() => return Verdict::Allowed,
             // libc connects a UDP socket to each address that it has looked up, only to sort them.
             Some(rule) if rule.role == Role::Redis && (is_datagram || self.is_own_redis(caller, to)) => {}
@@ -99,11 +97,11 @@ impl Judge {
             None => {}
         }
         let is_local = is_local(to.ip());
-        if self.policy.settings.offline && (!is_local || to.port() == DNS_PORT && name_servers().contains(&to.ip())) {
+        if self.policy.settings().offline && (!is_local || to.port() == DNS_PORT && name_servers().contains(&to.ip())) {
             return connected(Target::Address(to), &offline());
         }
         let mut earlier =
-            self.policy.listeners.iter().filter(|listener| is_local && !is_datagram && answers_at(listener, to));
+            self.policy.listeners().iter().filter(|listener| is_local && !is_datagram && answers_at(listener, to));
         match earlier.find(|listener| os::tcp_listeners(caller.tid).contains(listener)) {
             Some(listener) => self
                 .build_daemon(listener)
@@ -152,7 +150,7 @@ impl Judge {
             let fix = format!("start a server of the test's own, {}", self.allowing("allow-connect", &reached.path));
             self.on_path(Kind::Connect, &reached.path, spelled, rule, fix)
         };
-        match self.policy.endpoints.sockets.find(&reached.path) {
+        match self.policy.endpoints().sockets.find(&reached.path) {
             Some(rule) if rule.is_live() => return leak(rule),
             None if reached.is(FileType::Socket) => {}
             _ => return Verdict::Allowed,
@@ -160,7 +158,7 @@ impl Judge {
         let is_here = |path: &Path| path.canonicalize().is_ok_and(|path| path == reached.path);
         let listed = self
             .policy
-            .listeners
+            .listeners()
             .iter()
             .find(|listener| matches!(&listener.endpoint, Endpoint::Path(path) if is_here(path)));
         // One that was mounted into a container is in no list here, but its file is older than the run.
@@ -177,9 +175,9 @@ impl Judge {
     pub(super) fn abstract_socket(&self, caller: &Caller, name: &[u8]) -> Verdict {
         let target = || Target::AbstractSocket(name.to_vec());
         let endpoint = Endpoint::Abstract(name.iter().map(|&byte| if byte == b'@' { 0 } else { byte }).collect());
-        let earlier = self.policy.listeners.iter().find(|listener| listener.endpoint == endpoint);
+        let earlier = self.policy.listeners().iter().find(|listener| listener.endpoint == endpoint);
         let leak = |rule: &Rule| connected(target(), rule);
-        match (self.policy.endpoints.for_abstract(name), earlier) {
+        match (self.policy.endpoints().for_abstract(name), earlier) {
             (Some(rule), _) if rule.is_live() => leak(rule),
             (None, Some(listener)) if os::shares_network(caller.tid) && os::listeners().contains(listener) => {
                 self.build_daemon(listener).unwrap_or_else(|| leak(&already_listening(target().to_string())))
@@ -192,7 +190,7 @@ impl Judge {
     pub(super) fn lookup(&self, name: &[u8]) -> Verdict {
         let name = text::of_bytes(name).trim_end_matches('.').to_lowercase();
         let is_number = name.contains(':') || name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-        if !self.policy.settings.offline
+        if !self.policy.settings().offline
             || is_number
             || name == "localhost"
             || settings_in("/etc/hosts", None).contains(&name)
@@ -211,12 +209,7 @@ fn is_bound(path: &Path) -> bool {
 }
 
 pub fn connected(target: Target, rule: &Rule) -> Verdict {
-    let fix = match rule.role {
-        Role::Gated => "connect to $REDIS_URL, and begin every key with $TESTFENCE_KEY_PREFIX".to_owned(),
-        _ => format!(
-            "start a server of the test's own, or allow it: --allow-connect {}",
-            text::quoted(target.to_string().as_bytes())
-        ),
-    };
+    let address = text::quoted(target.to_string().as_bytes());
+    let fix = format!("start a server of the test's own, or allow it: --allow-connect {address}");
     rule.finding(Kind::Connect, target, fix).into()
 }

@@ -21,12 +21,12 @@ impl Judge {
         let (at, mut found) = (At::cwd(text::bytes(path), true), None);
         let verdict = self.reaching(&Caller::own(), at, 0, kind, |reached| {
             if kind == Kind::Read {
-                found = self.policy.read.find(&reached.path).cloned();
+                found = self.policy.read().find(&reached.path).cloned();
                 return self.read(at, &reached);
             }
             let allow = |because| Some(Rule::built_in(Effect::Allow, text::of(&reached.path), Role::Plain, because));
             found = match self.live_rule(&reached) {
-                None => self.policy.write.find(&reached.path).cloned(),
+                None => self.policy.write().find(&reached.path).cloned(),
                 Some(_) if self.is_harmless(Write::Open(OpenFlags(libc::O_WRONLY)), &reached) => {
                     allow("is a device, or the run's own")
                 }
@@ -40,7 +40,7 @@ impl Judge {
 
     /// By its name alone, if it is not installed.
     pub fn explain_program(&self, name: &Path, installed: Option<&Path>) -> Explanation {
-        let rule = self.policy.programs.find([name].into_iter().chain(installed));
+        let rule = self.policy.programs().find([name].into_iter().chain(installed));
         let verdict = match (installed, rule) {
             (Some(path), _) => self.exec(&Caller::own(), At::cwd(text::bytes(path), true)),
             (None, Some(rule)) if rule.is_live() => self.ran(name, b"", rule),
@@ -51,7 +51,7 @@ impl Judge {
 
     /// `target` is written as in a rule.
     pub fn explain_connection(&self, target: &Path) -> Result<Explanation, String> {
-        let (rules, caller, bytes) = (&self.policy.endpoints, Caller::own(), text::bytes(target));
+        let (rules, caller, bytes) = (self.policy.endpoints(), Caller::own(), text::bytes(target));
         if let Some(name) = bytes.strip_prefix(b"@") {
             return Ok((self.abstract_socket(&caller, name), rules.for_abstract(name).cloned()));
         }
@@ -66,7 +66,7 @@ impl Judge {
         let rule = rules.for_name(&address);
         let verdict = match rule {
             Some(rule) if rule.is_live() => connected(Target::Name(text::of(target)), rule),
-            None if self.policy.settings.offline => connected(Target::Name(text::of(target)), &offline()),
+            None if self.policy.settings().offline => connected(Target::Name(text::of(target)), &offline()),
             _ => Verdict::Allowed,
         };
         Ok((verdict, rule.cloned()))

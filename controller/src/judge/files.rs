@@ -66,7 +66,7 @@ impl Judge {
         });
         // Where both ends are live, the one that would be overwritten tells more.
         match target {
-            Verdict::Leak(_) if !matches!(source, Verdict::Fails(_)) => target,
+            Verdict::Leak(_) if !matches!(source, Verdict::KernelWouldRefuse(_)) => target,
             _ => source.and(|| target),
         }
     }
@@ -88,7 +88,7 @@ impl Judge {
 
     /// A directory that moves may bring along what is live in its new place.
     fn arrival(&self, at: At, from: &Path, to: &Path) -> Verdict {
-        let live = self.policy.write.live_among(from, to).find(|(_, rule)| rule.role != Role::Project);
+        let live = self.policy.write().live_among(from, to).find(|(_, rule)| rule.role != Role::Project);
         live.map_or(Verdict::Allowed, |(path, rule)| self.written(at, &path, &path, rule))
     }
 
@@ -100,7 +100,7 @@ impl Judge {
             self.reaching(caller, from, 0, Kind::Write, |reached| match self.live_rule(&reached) {
                 // A second name would let writes through. On this error, callers copy instead.
                 Some((rule, _)) if reached.file.is_some() && !self.is_ignored(rule, &reached, false) => {
-                    Verdict::Fails(Errno::XDEV)
+                    Verdict::KernelWouldRefuse(Errno::XDEV)
                 }
                 _ => Verdict::Allowed,
             })
@@ -109,13 +109,16 @@ impl Judge {
 
     fn write(&self, caller: &Caller, write: Write, at: At, reached: &Reached) -> Verdict {
         let moved =
-            || self.policy.write.live_below(&reached.path).filter(|_| write.takes_away() && reached.file.is_some());
+            || self.policy.write().live_below(&reached.path).filter(|_| write.takes_away() && reached.file.is_some());
         let (live, is_ancestor) = match self.live_rule(reached) {
             Some(live) => (Some(live), false),
             None => (write.takes_away().then(moved).flatten().map(|rule| (rule, &*reached.path)), true),
         };
         let Some((mut rule, spelling)) = live else {
-            return reached.obstacle.filter(|&errno| errno == Errno::LOOP).map_or(Verdict::Allowed, Verdict::Fails);
+            return reached
+                .obstacle
+                .filter(|&errno| errno == Errno::LOOP)
+                .map_or(Verdict::Allowed, Verdict::KernelWouldRefuse);
         };
         if self.is_harmless(write, reached)
             || rule.role == Role::Git && checkout::is_index_refresh(caller, &reached.path)
@@ -135,13 +138,13 @@ impl Judge {
 
     /// The rule that makes a file live, and the spelling of its path that the rule is about.
     pub(super) fn live_rule<'a>(&'a self, reached: &'a Reached) -> Option<(&'a Rule, &'a Path)> {
-        let rules = &self.policy.write;
+        let rules = self.policy.write();
         let direct = rules.find(&reached.path).unwrap_or(&EVERYTHING_ELSE);
         if direct.is_live() && direct.role != Role::Elsewhere {
             return Some((direct, &reached.path));
         }
         // A dotfile is live by its name, wherever it leads.
-        let homes = &self.policy.settings.project.real_homes;
+        let homes = &self.policy.settings().project.real_homes;
         let is_dotfile = |link: &Path| {
             homes.iter().flat_map(|home| link.strip_prefix(home)).any(|rest| text::bytes(rest).starts_with(b"."))
         };
@@ -164,7 +167,8 @@ impl Judge {
                 Write::Open(flags) => is_device || is_inherited() || !flags.modifies() && reached.file.is_some(),
                 Write::Change(Change::Truncate) => is_device || is_inherited(),
                 Write::Change(Change::Mkdir) => {
-                    reached.file.is_some() && reached.path.is_dir() || self.policy.write.leads_to_allowed(&reached.path)
+                    reached.file.is_some() && reached.path.is_dir()
+                        || self.policy.write().leads_to_allowed(&reached.path)
                 }
                 Write::Change(Change::Times) => is_device,
                 Write::Change(Change::Chmod | Change::Chown) => is_device && reached.path.starts_with("/dev/pts"),
@@ -181,7 +185,7 @@ impl Judge {
     pub(super) fn read(&self, at: At, reached: &Reached) -> Verdict {
         let spellings = [&reached.path].into_iter().chain(reached.links.iter().map(|link| &link.spelling));
         let mut live =
-            spellings.filter_map(|path| Some((path, self.policy.read.find(path).filter(|rule| rule.is_live())?)));
+            spellings.filter_map(|path| Some((path, self.policy.read().find(path).filter(|rule| rule.is_live())?)));
         live.next().map_or(Verdict::Allowed, |(spelling, rule)| {
             let fix = format!("give the test a fake of its own (--isolate), {}", self.allowing("allow-read", spelling));
             self.on_path(Kind::Read, &reached.path, at.path, rule, fix)

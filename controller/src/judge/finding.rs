@@ -27,7 +27,7 @@ impl Judge {
     pub(super) fn written(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Verdict {
         let allowing = |path: &Path| self.allowing("allow", path);
         let fix = match rule.role {
-            Role::Home | Role::Dotfiles | Role::Steered if self.policy.settings.run.isolate => {
+            Role::Home | Role::Dotfiles | Role::Steered if self.policy.settings().run.isolate => {
                 format!("find the home through $HOME, {}", allowing(&self.worth_allowing(spelling, rule)))
             }
             Role::Home | Role::Dotfiles | Role::Steered => {
@@ -50,7 +50,7 @@ impl Judge {
     pub(super) fn allowing(&self, flag: &str, path: &Path) -> String {
         format!(
             "or allow it: --{flag} {}",
-            text::quoted(&pattern::escape(&self.policy.settings.project.abbreviate(path)))
+            text::quoted(&pattern::escape(&self.policy.settings().project.abbreviate(path)))
         )
     }
 
@@ -67,7 +67,7 @@ impl Judge {
             ".ssh",
             "Library",
         ];
-        let homes = &self.policy.settings.project.real_homes;
+        let homes = &self.policy.settings().project.real_homes;
         let Some(home) = homes.iter().find(|home| path.starts_with(home) && rule.role == Role::Home) else {
             return path.to_owned();
         };
@@ -78,7 +78,7 @@ impl Judge {
     }
 
     fn locus(&self, path: &Path, rule: &Rule) -> Locus {
-        let project = &self.policy.settings.project;
+        let project = &self.policy.settings().project;
         let beside = project.root.parent().filter(|parent| parent.parent().is_some());
         let homes = project.real_homes.iter().filter(|home| home.parent().is_some());
         let places = [(project.exists().then_some(&*project.root), Locus::Checkout), (beside, Locus::Sibling)];

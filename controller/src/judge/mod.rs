@@ -21,7 +21,6 @@ use rustix::io::Errno;
 use testfence_policy::call::Call;
 
 use self::checkout::Checkout;
-pub use self::connections::DNS_PORT;
 use self::members::Members;
 use crate::model::{Caller, Finding, Unguarded};
 use crate::os::Pid;
@@ -33,9 +32,9 @@ pub enum Verdict {
     Unguarded(Unguarded),
     /// No leak, since the kernel would refuse it with this error. Where leaks are blocked it is not
     /// tried, in case the prediction is wrong.
-    Fails(Errno),
+    KernelWouldRefuse(Errno),
     /// No leak, but it fails in every mode.
-    Withheld(Errno),
+    Denied(Errno),
     Leak(Box<Finding>),
 }
 
@@ -51,7 +50,7 @@ impl Verdict {
 
 /// What the lanes of this run can see.
 #[derive(Clone, Copy, Default)]
-pub struct Sight {
+pub struct Coverage {
     pub kernel_lane: bool,
     pub disables_setuid: bool,
 }
@@ -60,7 +59,7 @@ pub struct Judge {
     pub policy: Policy,
     pub members: Members,
     pub checkout: Checkout,
-    pub sight: Sight,
+    pub coverage: Coverage,
     /// By the file system's own clock, which runs a little behind.
     began: SystemTime,
     /// Whether anything in the run has mounted or changed its root.
@@ -70,12 +69,12 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn new(policy: Policy, members: Members, sight: Sight, began: SystemTime) -> Self {
+    pub fn new(policy: Policy, members: Members, coverage: Coverage, began: SystemTime) -> Self {
         Self {
-            checkout: Checkout::new(&policy.settings.project),
+            checkout: Checkout::new(&policy.settings().project),
             policy,
             members,
-            sight,
+            coverage,
             began,
             remounted: AtomicBool::new(false),
             socket_owners: Mutex::default(),
@@ -98,10 +97,10 @@ impl Judge {
             Call::Lookup(name) => self.lookup(name),
             Call::Signal(recipient, signal) => self.signal(caller, recipient, signal),
             Call::SetVariable(_) | Call::PassVariable(_) | Call::Remount => Verdict::Allowed,
-            Call::IoUring if self.policy.settings.allow_io_uring => {
+            Call::IoUring if self.policy.settings().allow_io_uring => {
                 Verdict::Unguarded(caller.unguarded("it may use io_uring, which no lane can see"))
             }
-            Call::IoUring => Verdict::Withheld(Errno::NOSYS),
+            Call::IoUring => Verdict::Denied(Errno::NOSYS),
             Call::Foreign => {
                 Verdict::Unguarded(caller.unguarded("it is a 32-bit program, whose calls no lane can see"))
             }

@@ -35,16 +35,16 @@ impl Judge {
     }
 
     fn program_rule(&self, reached: &Reached) -> Option<&Rule> {
-        self.policy.programs.find(reached.links.iter().map(|link| &*link.spelling).chain([&*reached.path]))
+        self.policy.programs().find(reached.links.iter().map(|link| &*link.spelling).chain([&*reached.path]))
     }
 
     fn is_fake(&self, path: &Path) -> bool {
         let is_new = || super::made(path).is_some_and(|made| made > self.began);
-        let project = &self.policy.settings.project;
+        let project = &self.policy.settings().project;
         let in_project = path.starts_with(&project.root) && project.exists();
         // A rule that only allows, as for a cache, does not say what kind of place that is in.
         let above = path.ancestors().take_while(|above| !in_project || above.starts_with(&project.root));
-        let mut rules = above.filter_map(|above| self.policy.write.find(above));
+        let mut rules = above.filter_map(|above| self.policy.write().find(above));
         match rules.find(|rule| rule.is_live() || rule.role != Role::Plain).map(|rule| rule.role) {
             Some(Role::Temp) => true,
             Some(Role::Home | Role::Dotfiles) => false,
@@ -59,8 +59,8 @@ impl Judge {
                 file.st_mode & libc::S_ISUID != 0 && file.st_uid != who.real_user
                     || file.st_mode & libc::S_ISGID != 0 && file.st_gid != who.group
             });
-        let (path, why) = match (self.sight.kernel_lane, changes_identity) {
-            (true, true) if self.sight.disables_setuid => (
+        let (path, why) = match (self.coverage.kernel_lane, changes_identity) {
+            (true, true) if self.coverage.disables_setuid => (
                 path.to_owned(),
                 "it ran without its setuid or setgid rights, which the kernel lane disables; --lanes shim keeps them",
             ),

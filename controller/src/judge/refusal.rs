@@ -14,7 +14,7 @@ use crate::os::{self, Credentials};
 
 pub fn predict(caller: &Caller, write: Write, reached: &Reached) -> Option<Verdict> {
     if reached.obstacle.is_some_and(|errno| matches!(errno, Errno::ACCESS | Errno::PERM | Errno::LOOP)) {
-        return reached.obstacle.map(Verdict::Fails);
+        return reached.obstacle.map(Verdict::KernelWouldRefuse);
     }
     if is_futile(write, reached) {
         return Some(Verdict::Allowed);
@@ -23,10 +23,10 @@ pub fn predict(caller: &Caller, write: Write, reached: &Reached) -> Option<Verdi
         && rustix::fs::fstat(&reached.directory)
             .is_ok_and(|directory| reached.file.is_none_or(|file| file.st_dev == directory.st_dev))
     {
-        return Some(Verdict::Fails(Errno::ROFS));
+        return Some(Verdict::KernelWouldRefuse(Errno::ROFS));
     }
     let credentials = os::credentials(caller.tid).filter(|credentials| !credentials.is_privileged)?;
-    forbidden(&credentials, write, reached).map(Verdict::Fails)
+    forbidden(&credentials, write, reached).map(Verdict::KernelWouldRefuse)
 }
 
 /// Whether it fails for anybody, so that it is safe to leave the exact error to the kernel.

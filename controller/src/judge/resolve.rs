@@ -67,7 +67,7 @@ impl Judge {
         let here = match start(caller, at, caller.context.bases[index], remounted) {
             Ok(here) => here,
             // A bad descriptor, or a caller that has died.
-            Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Verdict::Fails(Errno::BADF),
+            Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Verdict::KernelWouldRefuse(Errno::BADF),
             Err(Errno::ACCESS | Errno::PERM) => return Verdict::Unguarded(caller.unreadable()),
             Err(errno) => return self.unresolved(kind, at, errno),
         };

@@ -2,7 +2,6 @@
 
 #[cfg_attr(not(target_os = "linux"), path = "no_kernel.rs")]
 pub mod kernel;
-pub mod pool;
 pub mod shim;
 
 use crate::error::{Error, Result};

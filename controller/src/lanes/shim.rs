@@ -7,13 +7,12 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use testfence_policy::wire::{Context, MAX_REQUEST_LEN, Question, Reply, Request};
+use testfence_policy::wire::{self, MAX_REQUEST_LEN, Question, Reply, Request};
 
-use super::pool;
-use crate::error::{Doing, Result};
+use crate::error::{Context, Result};
 use crate::guard::Guard;
 use crate::model::{Answer, Caller, Ending};
-use crate::os;
+use crate::os::{self, pool};
 
 /// `stops` gets the connection of each `testfence stop`, if that is how this run ends.
 pub fn serve(socket: UnixListener, guard: Arc<Guard>, stops: Option<Sender<UnixStream>>) -> Result<()> {
@@ -21,14 +20,14 @@ pub fn serve(socket: UnixListener, guard: Arc<Guard>, stops: Option<Sender<UnixS
     let handle = move |connection| {
         converse(connection, &guard, stops.as_ref());
     };
-    pool::serve(accept, handle).doing("start a thread")
+    pool::serve(accept, handle).context("start a thread")
 }
 
 /// Whatever goes wrong drops this one connection.
 fn converse(mut connection: UnixStream, guard: &Guard, stops: Option<&Sender<UnixStream>>) -> Option<()> {
     let (pid, user) = os::peer(&connection)?;
     let is_owner = user == rustix::process::geteuid().as_raw();
-    if !is_owner && !guard.judge.members.has(pid) {
+    if !is_owner && !guard.members().has(pid) {
         return None;
     }
     let frame = read_frame(&mut connection)?;
@@ -42,13 +41,13 @@ fn converse(mut connection: UnixStream, guard: &Guard, stops: Option<&Sender<Uni
             Answer::Kill => (Reply::Die, None),
             Answer::File(file) => (Reply::File, Some(file)),
         },
-        Question::Exit => match guard.at_exit(&caller(Context::default())) {
+        Question::Exit => match guard.at_exit(&caller(wire::Context::default())) {
             Some(Ending::Status(status)) => (Reply::Exit(status), None),
             Some(Ending::Killed) => (Reply::Die, None),
             None => (Reply::Go, None),
         },
-        Question::Table => (Reply::File, Some(File::open(guard.files.table_path()).ok()?)),
-        Question::Journal => (Reply::File, Some(guard.blame.open_journal(&caller(Context::default()))?)),
+        Question::Table => (Reply::File, Some(File::open(guard.files().table_path()).ok()?)),
+        Question::Journal => (Reply::File, Some(guard.open_journal(&caller(wire::Context::default()))?)),
         Question::Stop => return stops.filter(|_| is_owner)?.send(connection).ok(),
     };
     send(&connection, reply, file.as_ref()).ok()

@@ -10,6 +10,7 @@ mod macos;
 #[allow(dead_code)]
 #[path = "macos/portable/mod.rs"]
 mod macos_portable;
+pub mod pool;
 pub mod signals;
 mod unix;
 

@@ -85,22 +85,22 @@ fn wait_for(set: &sigset_t) -> c_int {
     signal
 }
 
-/// Where [`Forwarding`] sends a signal: to this process if there is one, and otherwise down this line.
+/// Where [`Forwarding`] sends a signal: to this process if there is one, and otherwise down this socket.
 static PROCESS: AtomicI32 = AtomicI32::new(0);
-static LINE: AtomicI32 = AtomicI32::new(-1);
+static SOCKET: AtomicI32 = AtomicI32::new(-1);
 static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
 
-/// While it lives, each signal that is meant for the command goes down a line as one byte.
+/// While it lives, each signal that is meant for the command goes down a socket as one byte.
 pub struct Forwarding<'a>(PhantomData<BorrowedFd<'a>>);
 
 extern "C" fn forward(signal: c_int) {
     if INTERRUPTIONS.contains(&signal) {
         INTERRUPTION.store(signal, Relaxed);
     }
-    // SAFETY: both calls are safe in a handler, and the line is open for as long as it is set.
+    // SAFETY: both calls are safe in a handler, and the socket is open for as long as it is set.
     unsafe {
         match PROCESS.load(Relaxed) {
-            0 => _ = libc::write(LINE.load(Relaxed), [signal as u8].as_ptr().cast(), 1),
+            0 => _ = libc::write(SOCKET.load(Relaxed), [signal as u8].as_ptr().cast(), 1),
             process => _ = libc::kill(process, signal),
         }
     }
@@ -117,8 +117,8 @@ fn handle(signal: c_int, handler: libc::sighandler_t) {
 }
 
 impl<'a> Forwarding<'a> {
-    pub fn to(line: BorrowedFd<'a>) -> Self {
-        LINE.store(line.as_raw_fd(), Relaxed);
+    pub fn to(socket: BorrowedFd<'a>) -> Self {
+        SOCKET.store(socket.as_raw_fd(), Relaxed);
         meant_for_command().for_each(|signal| handle(signal, forward as *const () as libc::sighandler_t));
         mask(libc::SIG_UNBLOCK, &set_of(meant_for_command()));
         Self(PhantomData)
@@ -128,7 +128,7 @@ impl<'a> Forwarding<'a> {
 impl Drop for Forwarding<'_> {
     fn drop(&mut self) {
         block();
-        LINE.store(-1, Relaxed);
+        SOCKET.store(-1, Relaxed);
         PROCESS.store(0, Relaxed);
     }
 }

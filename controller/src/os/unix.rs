@@ -5,7 +5,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -141,4 +141,14 @@ pub fn own_addresses() -> Vec<IpAddr> {
         libc::freeifaddrs(first);
         addresses
     }
+}
+
+/// The file that a shell would run for this name, given its `PATH` and its working directory.
+pub fn find_program(name: &Path, path: Option<&OsStr>, directory: &Path) -> Option<PathBuf> {
+    if crate::text::bytes(name).contains(&b'/') {
+        return Some(directory.join(name)).filter(|file| file.exists());
+    }
+    let folders = std::env::split_paths(path.unwrap_or("/bin:/usr/bin".as_ref()));
+    let mut candidates = folders.map(|folder| directory.join(folder).join(name));
+    candidates.find(|file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok())
 }

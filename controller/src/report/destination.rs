@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Doing, Result};
+use crate::error::{Context, Result};
 use crate::text;
 
 /// A file that gets written whole or not at all.
@@ -32,7 +32,7 @@ impl Destination {
 
     fn explain(&self, result: io::Result<()>) -> Result<()> {
         // tempfile's errors name the draft, which the user never asked for.
-        result.map_err(|error| io::Error::from(error.kind())).doing(format_args!(
+        result.map_err(|error| io::Error::from(error.kind())).context(format_args!(
             "write the {} {}",
             self.what,
             text::of(&self.path)

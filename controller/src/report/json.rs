@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::baseline::Places;
 use crate::config::project::Project;
-use crate::error::{Doing, Error, Result, status};
+use crate::error::{Context, Error, Result, status};
 use crate::model::{Leak, Mode, REPORT_VERSION, Report, RuleSubject, Target};
 use crate::text;
 
@@ -24,7 +24,7 @@ struct Versioned {
 
 pub fn read(path: &Path, project: &Project) -> Result<Report> {
     let name = text::of(path);
-    let bytes = std::fs::read(path).doing(format_args!("read {name}"))?;
+    let bytes = std::fs::read(path).context(format_args!("read {name}"))?;
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     let explain = |error: serde_json::Error| {
         Error::own(match bytes.trim_ascii() {

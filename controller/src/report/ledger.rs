@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::baseline::{Baseline, Places};
 use super::commands::Commands;
 use super::mask::Secrets;
+use crate::config::project::Project;
 use crate::model::{
     Finding, Kind, Leak, Mode, Outcome, Process, REPORT_VERSION, Report, SourceLine, Test, TestRun, Unguarded,
 };
@@ -65,8 +66,13 @@ fn rewrite(text: &mut Arc<str>, how: impl Fn(&str) -> Cow<str>) -> bool {
 }
 
 impl Ledger {
-    pub(super) fn new(known: Known, places: Places) -> Self {
-        Self { known, places, secrets: Secrets::of_variables(std::env::vars_os()), ..Self::default() }
+    pub(super) fn new(known: Known, project: &Project) -> Self {
+        Self {
+            known,
+            places: Places::new(project),
+            secrets: Secrets::of_variables(project.environment.iter()),
+            ..Self::default()
+        }
     }
 
     /// A baseline's entry may hold in one tier only, so this must come before the first leak.

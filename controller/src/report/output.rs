@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::baseline::{self, Baseline, Places};
+use super::baseline::{self, Baseline};
 use super::destination::Destination;
 use super::github::GitHub;
 use super::ledger::Known;
@@ -51,7 +51,7 @@ impl Output {
             junit: open(junit, "report")?,
             baseline: baseline.as_ref().map(read).transpose()?.map(Arc::new),
             update: open(baseline.filter(|_| update_baseline), "baseline")?,
-            github: GitHub::find(),
+            github: GitHub::find(&project.environment),
         })
     }
 
@@ -66,7 +66,7 @@ impl Output {
             (None, Some(baseline)) => Known::Those(baseline.clone()),
             (None, None) => Known::None,
         };
-        Ledger::new(known, Places::new(&self.project))
+        Ledger::new(known, &self.project)
     }
 
     /// Returns the status to exit with. One file's failure keeps no other from being written.
@@ -86,7 +86,7 @@ impl Output {
             write(&self.json, &|out| json::write(&report, out)),
             write(&self.junit, &|out| junit::write(&report, &self.project, out)),
         ];
-        let failures = results.iter().filter_map(|result| result.as_ref().err()).map(Error::tell).max();
+        let failures = results.iter().filter_map(|result| result.as_ref().err()).map(Error::print).max();
         failures.filter(|_| report.exit_status == 0).unwrap_or(report.exit_status)
     }
 

@@ -55,6 +55,7 @@ impl Group {
             origin: Origin::BuiltIn,
             role: self.role,
             because: &self.because,
+            fix: None,
         })
     }
 }

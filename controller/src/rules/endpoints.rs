@@ -13,6 +13,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::text;
 
+pub const DNS_PORT: u16 = 53;
 const X11_PORT: u16 = 6000;
 
 #[derive(Default)]
@@ -125,7 +126,7 @@ impl EndpointRules {
     pub fn new(settings: &Settings, conditions: &[When]) -> Result<Self> {
         let mut rules = Self::default();
         let built_in = BUILT_IN.connect.iter().filter(|group| group.applies(conditions)).flat_map(Group::rules);
-        for rule in built_in.chain(from_environment(settings.offline)) {
+        for rule in built_in.chain(from_environment(settings)) {
             let entry = rule.text.clone();
             if entry.starts_with('/') {
                 rules.sockets.add(rule, Path::new(&entry), None);
@@ -145,7 +146,7 @@ impl EndpointRules {
         Ok(rules)
     }
 
-    pub fn add(&mut self, rule: Rule, entry: &[u8]) -> Result<()> {
+    pub(super) fn add(&mut self, rule: Rule, entry: &[u8]) -> Result<()> {
         match entry.strip_prefix(b"@") {
             Some(name) => self.abstracts.push((name.to_vec(), rule)),
             None => {
@@ -187,14 +188,14 @@ impl EndpointRules {
 }
 
 /// The endpoints in `DISPLAY` and `*_PROXY`. A proxy is a way off the machine, so not when offline.
-fn from_environment(offline: bool) -> Vec<Rule> {
+fn from_environment(settings: &Settings) -> Vec<Rule> {
     let mut rules = Vec::new();
     let mut allow = |entry: String, because| rules.push(Rule::built_in(Effect::Allow, entry, Role::Plain, because));
-    for (name, value) in std::env::vars_os() {
+    for (name, value) in settings.project.environment.iter() {
         let (name, value) = (text::of(name).to_uppercase(), text::of(value));
         if name == "DISPLAY" {
             display_endpoints(&value).into_iter().flatten().for_each(|entry| allow(entry, "is your display"));
-        } else if name.ends_with("_PROXY") && !name.ends_with("NO_PROXY") && !offline && !value.is_empty() {
+        } else if name.ends_with("_PROXY") && !name.ends_with("NO_PROXY") && !settings.offline && !value.is_empty() {
             allow(proxy_endpoint(&value), "is your proxy");
         }
     }

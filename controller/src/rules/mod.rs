@@ -4,21 +4,18 @@ pub mod builtin;
 pub mod endpoints;
 pub mod paths;
 mod places;
+mod policy;
 pub mod programs;
 pub mod table;
 
 use serde::Deserialize;
 
-use self::builtin::When;
-use self::endpoints::EndpointRules;
-use self::paths::PathRules;
-use self::programs::ProgramRules;
+pub use self::policy::{Policy, PolicyBuilder, ReadRules};
 use crate::config::pattern::Expanded;
 use crate::config::project::Project;
-use crate::config::{Lists, Origin, Settings};
+use crate::config::{Lists, Origin};
 use crate::error::Result;
 use crate::model::{Finding, Kind, Locus, MatchedRule, RuleSubject, Target};
-use crate::os::{self, Listener};
 use crate::text;
 
 /// Live comes last, so that it wins a tie.
@@ -44,9 +41,6 @@ pub enum Role {
     /// Named by a variable that steers a tool to its state.
     Steered,
     Redis,
-    /// The server behind the Redis key gate.
-    #[serde(skip)]
-    Gated,
     Socket,
     /// The guard's own files.
     Own,
@@ -63,11 +57,13 @@ pub struct Rule {
     pub role: Role,
     /// Completes a sentence that starts with the rule. Empty for a user's.
     pub because: &'static str,
+    /// The advice for a leak, where the usual advice for its kind would be wrong.
+    pub fix: Option<&'static str>,
 }
 
 impl Rule {
     pub fn built_in(effect: Effect, text: impl Into<String>, role: Role, because: &'static str) -> Self {
-        Self { effect, text: text.into(), origin: Origin::BuiltIn, role, because }
+        Self { effect, text: text.into(), origin: Origin::BuiltIn, role, because, fix: None }
     }
 
     pub fn is_live(&self) -> bool {
@@ -79,7 +75,7 @@ impl Rule {
         (self.origin.is_user(), self.role != Role::Dotfiles, self.effect)
     }
 
-    /// The finding for a call that this rule makes a leak.
+    /// The finding for a call that this rule makes a leak. `fix` is the usual advice for such a call.
     pub fn finding(&self, kind: Kind, target: Target, fix: String) -> Finding {
         let subject = RuleSubject::of(kind, &self.text);
         Finding {
@@ -89,7 +85,7 @@ impl Rule {
             locus: Locus::Machine,
             rule: MatchedRule { text: self.text.clone(), origin: self.origin.to_string(), subject },
             because: self.reason(),
-            fix,
+            fix: self.fix.map_or(fix, str::to_owned),
             is_vital: self.role == Role::Own,
         }
     }
@@ -103,65 +99,14 @@ impl Rule {
     }
 }
 
-/// The user's rules in a section, but for those whose variable is unset.
+/// The user's rules in a section, except those whose variable is unset.
 fn user_rules(lists: &Lists, project: &Project) -> Result<Vec<(Rule, Expanded)>> {
     let live = lists.live.iter().map(|entry| (Effect::Live, entry));
     let mut rules = Vec::new();
     for (effect, entry) in live.chain(lists.allow.iter().map(|entry| (Effect::Allow, entry))) {
         let (text, origin) = (text::of(&entry.text), entry.origin.clone());
-        let rule = Rule { effect, text, origin, role: Role::Plain, because: "" };
+        let rule = Rule { effect, text, origin, role: Role::Plain, because: "", fix: None };
         rules.extend(entry.expanded(project)?.map(|expanded| (rule, expanded)));
     }
     Ok(rules)
-}
-
-pub struct Policy {
-    pub settings: Settings,
-    pub write: PathRules,
-    pub read: PathRules,
-    pub programs: ProgramRules,
-    pub endpoints: EndpointRules,
-    /// What was listening when the run began.
-    pub listeners: Vec<Listener>,
-}
-
-/// The settings that groups of built-in rules wait for.
-fn conditions(settings: &Settings) -> Vec<When> {
-    let project = &settings.project;
-    let conditions = [
-        (When::Macos, cfg!(target_os = "macos")),
-        (When::Strict, settings.protect_credentials),
-        (When::Online, !settings.offline),
-        (When::LiveCheckout, settings.protect_checkout || project.real_homes.contains(&project.root)),
-    ];
-    conditions.iter().filter(|(_, holds)| *holds).map(|(when, _)| *when).collect()
-}
-
-/// What [`Policy::read`] will be. With no rule about reads, that is known at once.
-pub fn for_reads(settings: &Settings) -> Result<PathRules> {
-    match settings.protect_credentials || !settings.read.live.is_empty() || !settings.read.allow.is_empty() {
-        true => places::for_reads(settings, &conditions(settings)),
-        false => Ok(PathRules::default()),
-    }
-}
-
-impl Policy {
-    pub fn new(settings: Settings) -> Result<Self> {
-        Self::with_reads(for_reads(&settings)?, settings)
-    }
-
-    /// For a caller that needed [`for_reads`] before the rest.
-    pub fn with_reads(read: PathRules, settings: Settings) -> Result<Self> {
-        let conditions = conditions(&settings);
-        let listeners = os::listeners();
-        let endpoints = EndpointRules::new(&settings, &conditions)?;
-        Ok(Self {
-            write: places::for_writes(&settings, &conditions, &listeners, &endpoints)?,
-            read,
-            programs: ProgramRules::new(&settings, &conditions)?,
-            endpoints,
-            listeners,
-            settings,
-        })
-    }
 }

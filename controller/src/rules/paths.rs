@@ -79,7 +79,7 @@ fn names(path: &Path) -> Vec<&OsStr> {
 
 impl PathRules {
     /// Adds a rule under each spelling that its path takes while its symlinks are followed.
-    pub fn add(&mut self, rule: Rule, base: &Path, glob: Option<Glob>) {
+    pub(super) fn add(&mut self, rule: Rule, base: &Path, glob: Option<Glob>) {
         let rule = Arc::new(rule);
         let mut spellings = self.spellings(base);
         for spelling in &spellings {
@@ -106,7 +106,7 @@ impl PathRules {
     }
 
     /// Where a path leads now, even if its end does not exist yet.
-    pub fn resolve(&mut self, path: &Path) -> PathBuf {
+    pub(super) fn resolve(&mut self, path: &Path) -> PathBuf {
         self.spellings(path).pop().unwrap_or_default()
     }
 

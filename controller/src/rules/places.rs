@@ -43,7 +43,7 @@ pub fn for_writes(
         let name = text::of(project.abbreviate(&real));
         if shared.contains(&real) {
             let rule = Rule::built_in(Effect::Live, format!("{name}/.*"), Role::Dotfiles, "are your real dotfiles");
-            let glob = |text: &[u8]| Expanded::new(text, None).ok()?.pattern(home).ok()?.glob;
+            let glob = |text: &[u8]| Expanded::new(text, None, &project.environment).ok()?.pattern(home).ok()?.glob;
             rules.add(rule, home, glob(b".*"));
             if rules.find(&real).is_some_and(|rule| rule.role == Role::Temp) {
                 let rule = Rule::built_in(Effect::Allow, format!("{name}/{RUST_TEMP}"), Role::Temp, "is a temp name");
@@ -107,7 +107,7 @@ fn built_in(groups: &'static [Group], conditions: &[When], project: &Project) ->
     for rule in groups.iter().filter(|group| group.applies(conditions)).flat_map(Group::rules) {
         let mut seen = Vec::new();
         let homes = project.homes.iter().map(|home| Some(&**home)).chain([None]);
-        let expanded = homes.filter_map(|home| Expanded::new(rule.text.as_bytes(), home).ok());
+        let expanded = homes.filter_map(|home| Expanded::new(rule.text.as_bytes(), home, &project.environment).ok());
         for item in expanded.flat_map(Expanded::items) {
             let bytes = item.bytes();
             let is_stray = rule.text.starts_with('$') && !bytes.starts_with(b"/") || bytes == b"/";

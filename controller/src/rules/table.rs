@@ -32,23 +32,23 @@ struct Tree {
 
 /// The whole file, status words included.
 pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
-    let live_addresses = || policy.endpoints.addresses.iter().filter(|(_, rule)| rule.is_live());
-    let listening = policy.listeners.iter().filter_map(|listener| match listener.endpoint {
+    let live_addresses = || policy.endpoints().addresses.iter().filter(|(_, rule)| rule.is_live());
+    let listening = policy.listeners().iter().filter_map(|listener| match listener.endpoint {
         Endpoint::Tcp(address) => Some(address.port()),
         _ => None,
     });
-    let name_servers = policy.settings.offline.then_some(crate::judge::DNS_PORT);
+    let name_servers = policy.settings().offline.then_some(super::endpoints::DNS_PORT);
     let ports = live_addresses().filter_map(|(address, _)| address.port).chain(listening).chain(name_servers);
-    let programs = policy.programs.names.iter().filter(|(_, rule)| rule.is_live());
+    let programs = policy.programs().names.iter().filter(|(_, rule)| rule.is_live());
 
     let mut areas: [Tree; Area::COUNT] = Default::default();
-    areas[Area::Write as usize] = Tree::of_paths(&policy.write.root, true, None);
-    areas[Area::Read as usize] = Tree::of_paths(&policy.read.root, false, None);
+    areas[Area::Write as usize] = Tree::of_paths(&policy.write().root, true, None);
+    areas[Area::Read as usize] = Tree::of_paths(&policy.read().root, false, None);
     areas[Area::Programs as usize] = Tree::of_names(programs.map(|(name, _)| text::bytes(name)));
     areas[Area::Ports as usize] = Tree::of_names(ports.map(u16::to_be_bytes));
     areas[Area::Patches as usize] = Tree::of_names(extras.patches.iter().flat_map(postcard::to_stdvec));
     areas[Area::Runners as usize] = Tree::of_names(extras.runners.iter().copied());
-    areas[Area::Variables as usize] = Tree::of_names(policy.settings.env.beginnings());
+    areas[Area::Variables as usize] = Tree::of_names(policy.settings().env.prefixes());
     for device in DEVICES.map(Path::new) {
         if device.symlink_metadata().is_ok_and(|file| file.file_type().is_char_device()) {
             areas[Area::Write as usize].descend(device).marks = mark::DEVICE;
@@ -57,11 +57,11 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
 
     let features = [
         (feature::KERNEL_LANE, extras.pass_key.is_some()),
-        (feature::READ_ROOTS, policy.read.has_live()),
-        (feature::ASK_EVERY_EXEC, policy.programs.needs_more_than_names()),
+        (feature::READ_ROOTS, policy.read().has_live()),
+        (feature::ASK_EVERY_EXEC, policy.programs().needs_more_than_names()),
         (feature::ASK_EVERY_PORT, live_addresses().any(|(address, _)| address.port.is_none())),
-        (feature::OFFLINE, policy.settings.offline),
-        (feature::WATCHED_VARIABLES, !policy.settings.env.is_empty()),
+        (feature::OFFLINE, policy.settings().offline),
+        (feature::WATCHED_VARIABLES, !policy.settings().env.is_empty()),
     ];
     let features = features.iter().filter(|(_, on)| *on).fold(0, |all, (bit, _)| all | bit);
     lay_out([MAGIC, features, extras.pass_key.unwrap_or(0), 0], &areas)

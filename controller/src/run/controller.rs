@@ -5,18 +5,19 @@ use std::ffi::OsString;
 use super::ceilings::Meter;
 use super::command;
 use super::follow::{End, follow};
-use super::front::{Front, Word};
+use super::front::{ControlMessage, Front};
 use super::launcher::Launcher;
-use super::setup::{Lanes, Premises, Setup};
-use super::surroundings::Surroundings;
+use super::services::RunServices;
+use super::setup::{Lanes, Setup};
 use crate::config::Settings;
-use crate::error::{Doing, Result, status};
+use crate::error::{Context, Result, status};
 use crate::guard::Guard;
 use crate::lanes::{Choice, Kernel};
 use crate::model::{Outcome, Report, Unguarded};
 use crate::os::{self, signals};
 use crate::report::Ledger;
-use crate::rules::{self, Policy};
+use crate::rules::{PolicyBuilder, ReadRules};
+use crate::state::RunResources;
 use crate::text;
 
 pub struct Plan {
@@ -28,20 +29,23 @@ pub struct Plan {
 }
 
 /// `deliver` gets the report, and returns the status to exit with.
-pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) -> Result<Word> {
+pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) -> Result<ControlMessage> {
     let Plan { settings, run_id, lanes: choice, command, mut ledger } = plan;
     ledger.set_tier(settings.run.tier.as_ref().map(|tier| &*tier.name));
     os::name_controller();
     os::adopt_orphans();
-    let reads = rules::for_reads(&settings)?;
+    let reads = ReadRules::new(&settings)?;
     let traps_reads = reads.has_live();
-    // Each half takes about a millisecond, so the launcher does one while this thread does the other.
-    let (launcher, prepared) = Launcher::new(move || Ok((Premises::make()?, choice.install_kernel(traps_reads)?)))?;
-    let policy = Policy::with_reads(reads, settings);
-    let prepared: Result<_> = prepared.recv().doing("hear from the launcher")?;
-    let (policy, (premises, kernel)) = (policy?, prepared?);
-    let mut setup = Setup::new(policy, premises, run_id.clone());
-    let surroundings = Surroundings::prepare(&mut setup)?;
+    let environment = settings.project.environment.clone();
+    // Making the files and the filter takes about a millisecond, and so does building the policy. The launcher
+    // does the first while this thread does the second.
+    let (launcher, prepared) =
+        Launcher::new(move || Ok((RunResources::create(&environment)?, choice.install_kernel(traps_reads)?)))?;
+    let policy = PolicyBuilder::with_reads(reads, settings);
+    let prepared: Result<_> = prepared.recv().context("hear from the launcher")?;
+    let (policy, (resources, kernel)) = (policy?, prepared?);
+    let mut setup = Setup::new(policy, resources, run_id.clone());
+    let services = RunServices::prepare(&mut setup)?;
     let kernel = match kernel {
         Kernel::On(lane) => Some(lane),
         Kernel::Off => None,
@@ -54,27 +58,27 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     let mut outcome =
         Outcome { run_id, command: command.iter().map(text::of).collect(), lanes: lanes.names(), ..Outcome::default() };
     let (guard, variables) = setup.open(lanes, ledger)?;
-    surroundings.serve(&guard).inspect_err(|_| guard.files.remove())?;
+    services.serve(&guard).inspect_err(|_| guard.files().remove())?;
 
-    let mut meter = Meter::new(&guard.judge.policy.settings.run, &guard.judge.members);
-    let end = match command::start(&launcher, &guard, &command, &surroundings.changes, &variables) {
+    let mut meter = Meter::new(&guard.settings().run, guard.members());
+    let end = match command::start(&launcher, &guard, &command, &services.variables, &variables) {
         Ok(pid) => follow(&launcher, front, pid, &mut meter),
-        Err(error) => End::Exited { status: error.tell(), leaves_others: false },
+        Err(error) => End::Exited { status: error.print(), leaves_others: false },
     };
     // Before a ceiling ends them, since the report says which were running.
-    outcome.tests = guard.blame.tests();
+    outcome.tests = guard.tests();
     let leaves_others = conclude(end, &guard, &mut outcome);
     outcome.peak_memory_bytes = meter.peak();
-    outcome.warnings = surroundings.finish(&guard);
+    outcome.warnings = services.finish(&guard);
     let status = deliver(guard.close(outcome));
     if leaves_others {
         os::detach();
         signals::become_terminable();
-        front.tell(Word::Staying(status));
+        front.send(ControlMessage::Staying(status));
         launcher.events.iter().for_each(drop);
     }
-    guard.files.remove();
-    Ok(Word::Done(status))
+    guard.files().remove();
+    Ok(ControlMessage::Done(status))
 }
 
 /// Enters how the command ended, and says whether any of the run's processes are left.
@@ -85,9 +89,9 @@ fn conclude(end: End, guard: &Guard, outcome: &mut Outcome) -> bool {
             leaves_others
         }
         End::Hit(ceiling) => {
-            ceiling.end_tree(&guard.judge.members);
+            ceiling.end_tree(guard.members());
             (outcome.command_status, outcome.ceiling) = (status::CEILING, Some(ceiling.to_string()));
-            !guard.judge.members.all().is_empty()
+            !guard.members().all().is_empty()
         }
     }
 }

@@ -8,7 +8,7 @@ use rustix::io::retry_on_intr;
 use rustix::net::RecvFlags;
 
 use super::ceilings::{Ceiling, Meter};
-use super::front::{Front, Word};
+use super::front::{ControlMessage, Front};
 use super::launcher::{Event, Launcher};
 use crate::error::status;
 use crate::os::{self, Pid, signals};
@@ -19,22 +19,24 @@ pub enum End {
 }
 
 pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Meter) -> End {
-    front.tell(Word::Started(command));
+    front.send(ControlMessage::Started(command));
     // The sender stays here, so that the channel stays quiet if the front is killed.
     let (sender, forwarded) = crossbeam_channel::unbounded();
-    let (mut is_listening, mut is_stopped, mut witnessed) = (false, false, None);
+    let (mut is_listening, mut is_stopped, mut stop_signal_seen) = (false, false, None);
     loop {
         let end = crossbeam_channel::select! {
             recv(forwarded) -> signal => {
-                let unseen = signal.into_iter().map(i32::from).filter(|&signal| witnessed.take_if(|seen| *seen == signal).is_none());
-                unseen.for_each(|signal| forward(signal, command));
+                // The command has had the signal that stopped it, and must not get it twice.
+                if let Ok(signal) = signal.map(i32::from) && stop_signal_seen.take_if(|seen| *seen == signal).is_none() {
+                    forward(signal, command);
+                }
                 continue;
             }
             recv(launcher.events) -> event => match event {
                 Ok(Event::Stopped(signal)) => {
                     // Taken now, because the `SIGCONT` of a quick `fg` would discard it.
-                    (is_stopped, witnessed) = (true, signals::take(signal).then_some(signal));
-                    front.tell(Word::Stop(signal));
+                    (is_stopped, stop_signal_seen) = (true, signals::take(signal).then_some(signal));
+                    front.send(ControlMessage::Stop(signal));
                     continue;
                 }
                 Ok(Event::Continued | Event::Started(_)) => None,
@@ -44,10 +46,10 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
             default(meter.pause()) => match meter.check() {
                 Some(ceiling) => Some(End::Hit(ceiling)),
                 None => {
-                    // Signals wait in the line until this first pause, which spares a brief run a thread.
-                    is_listening = is_listening || listen(&front.line, &sender).is_ok();
+                    // Start the signal thread only after the first poll, so that a short run never needs it.
+                    is_listening = is_listening || listen(&front.socket, &sender).is_ok();
                     if !is_listening {
-                        pass_on(&front.line, &sender, RecvFlags::DONTWAIT);
+                        pass_on(&front.socket, &sender, RecvFlags::DONTWAIT);
                     }
                     continue;
                 }
@@ -62,15 +64,15 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
     }
 }
 
-fn listen(line: &UnixStream, sender: &Sender<u8>) -> io::Result<()> {
-    let (line, sender) = (line.try_clone()?, sender.clone());
-    std::thread::Builder::new().spawn(move || pass_on(&line, &sender, RecvFlags::empty())).map(drop)
+fn listen(socket: &UnixStream, sender: &Sender<u8>) -> io::Result<()> {
+    let (socket, sender) = (socket.try_clone()?, sender.clone());
+    std::thread::Builder::new().spawn(move || pass_on(&socket, &sender, RecvFlags::empty())).map(drop)
 }
 
-/// Moves signals from the front's line into the channel, until the line gives no more.
-fn pass_on(line: &UnixStream, sender: &Sender<u8>, flags: RecvFlags) {
+/// Moves signals from the front's socket into the channel, until the socket gives no more.
+fn pass_on(socket: &UnixStream, sender: &Sender<u8>, flags: RecvFlags) {
     let mut signal = [0];
-    while matches!(retry_on_intr(|| rustix::net::recv(line, &mut signal, flags)), Ok((1, _))) {
+    while matches!(retry_on_intr(|| rustix::net::recv(socket, &mut signal, flags)), Ok((1, _))) {
         let _ = sender.send(signal[0]);
     }
 }

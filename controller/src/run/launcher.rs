@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use rustix::io::Errno;
 use rustix::process::{WaitOptions, WaitStatus};
 
-use crate::error::{Doing, Result, status};
+use crate::error::{Context, Result, status};
 use crate::os::{self, Pid};
 
 pub enum Event {
@@ -36,15 +36,15 @@ impl Launcher {
     /// `prepare` runs first on the new thread, and what it returns comes down the channel.
     pub fn new<T: Send + 'static>(prepare: impl FnOnce() -> T + Send + 'static) -> Result<(Self, Receiver<T>)> {
         let (commands, next_command) = crossbeam_channel::bounded(1);
-        let (tell, events) = crossbeam_channel::unbounded();
-        let (give, prepared) = crossbeam_channel::bounded(1);
+        let (event_sender, events) = crossbeam_channel::unbounded();
+        let (result_sender, prepared) = crossbeam_channel::bounded(1);
         let work = move || {
-            let _ = give.send(prepare());
+            let _ = result_sender.send(prepare());
             if let Ok(command) = next_command.recv() {
-                launch(command, &tell);
+                launch(command, &event_sender);
             }
         };
-        thread::Builder::new().spawn(work).doing("start a thread")?;
+        thread::Builder::new().spawn(work).context("start a thread")?;
         Ok((Self { commands, events }, prepared))
     }
 
@@ -62,10 +62,10 @@ pub fn exit_status(ended: WaitStatus) -> Option<u8> {
     ended.exit_status().map(|status| status as u8).or(by_signal)
 }
 
-fn launch(mut command: Command, tell: &Sender<Event>) {
+fn launch(mut command: Command, event_sender: &Sender<Event>) {
     let started = command.spawn().map(|child| child.id() as Pid);
     let pid = started.as_ref().ok().copied();
-    let _ = tell.send(Event::Started(started));
+    let _ = event_sender.send(Event::Started(started));
     loop {
         let event = match rustix::process::wait(WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
             Ok(Some((child, change))) if Some(child.as_raw_pid()) == pid => {
@@ -78,7 +78,7 @@ fn launch(mut command: Command, tell: &Sender<Event>) {
             Ok(_) | Err(Errno::INTR) => continue,
             Err(_) => break,
         };
-        let _ = tell.send(event);
+        let _ = event_sender.send(event);
     }
     while os::has_orphans() {
         thread::sleep(Duration::from_secs(1));

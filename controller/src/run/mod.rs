@@ -5,14 +5,11 @@
 //! its caller, so the controller can stay behind for daemons without anyone waiting for it.
 
 mod ceilings;
-pub mod command;
+mod command;
 pub mod controller;
-pub mod environment;
-pub mod files;
 mod follow;
 pub mod front;
-pub mod install;
 mod launcher;
+mod services;
 pub mod setup;
-pub mod surroundings;
 pub mod tiers;

@@ -3,11 +3,12 @@
 use std::io::{BufReader, BufWriter, Seek, Write};
 
 use super::controller::{self, Plan};
-use super::{files, front};
-use crate::error::{Doing, Result, status};
+use super::front;
+use crate::error::{Context, Result, status};
 use crate::model::Report;
 use crate::os::signals;
 use crate::report::{self, Output};
+use crate::state::files;
 use crate::text;
 
 /// `plan` makes the plan of a run under no tier.
@@ -17,7 +18,7 @@ pub fn run_all(plan: impl Fn() -> Plan, output: &Output) -> Result<u8> {
         let _ = writeln!(std::io::stderr(), "testfence: tier {}", text::printable(&tier.name));
         let mut plan = Plan { run_id: files::new_run_id(), ..plan() };
         plan.settings.run.tier = Some(tier);
-        let mut file = tempfile::tempfile().doing("make a temp file")?;
+        let mut file = tempfile::tempfile().context("make a temp file")?;
         let keep = |report: Report| match serde_json::to_writer(BufWriter::new(&file), &report) {
             Ok(()) => report.exit_status,
             Err(_) => status::OWN_ERROR,

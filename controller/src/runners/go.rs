@@ -4,8 +4,8 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
-use super::{Launch, Setting, installed};
-use crate::run::install::publish;
+use super::{Launch, Setting};
+use crate::state::install::publish;
 use crate::text;
 
 /// A cached pass runs nothing, and so would hide every leak. The user's own `-count` comes later and wins.
@@ -69,7 +69,7 @@ fn overlay(launch: &Launch, go: &str) -> Option<PathBuf> {
         return None;
     }
     let original = root.join(TESTING);
-    let adapter = fs::read_to_string(installed("go/testfence.go")?).ok()?;
+    let adapter = fs::read_to_string(launch.adapter("go/testfence.go")?).ok()?;
     let adapted = adapted(fs::read_to_string(&original).ok()?, &adapter)?;
 
     let mut hasher = DefaultHasher::new();

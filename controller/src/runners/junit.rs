@@ -8,8 +8,8 @@ use std::sync::Mutex;
 
 use testfence_policy::patch::{LENT_VARIABLE, RUNS_VARIABLE};
 
-use super::{Launch, Setting, installed};
-use crate::run::environment::RUN_ID;
+use super::{Launch, Setting};
+use crate::state::RUN_ID;
 use crate::text;
 
 const OPTIONS: &str = "JAVA_TOOL_OPTIONS";
@@ -46,7 +46,7 @@ fn agent(launch: &Launch) -> Option<PathBuf> {
     // Held while one builds. A build that failed would only fail again for each JVM of that kind.
     static TRIED: Mutex<Vec<(PathBuf, String)>> = Mutex::new(Vec::new());
     let mut tried = TRIED.lock().ok()?;
-    let sources = PathBuf::from(installed("junit")?);
+    let sources = PathBuf::from(launch.adapter("junit")?);
     let jars = ["adapter.jar", "agent.jar"];
     if !jars.iter().all(|name| sources.join(name).exists()) {
         let jvm = Some((launch.program(&launch.words[0])?, class_path(launch)?)).filter(|jvm| !tried.contains(jvm))?;

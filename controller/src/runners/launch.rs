@@ -8,8 +8,9 @@ use std::process::Command;
 
 use testfence_policy::patch::{ENTRY_TAG, Patch, Place, RUNNER_WORDS, WORD_TAG};
 
-use crate::os::{self, Pid};
-use crate::run::command::find_program;
+use crate::config::Environment;
+use crate::os::{self, Pid, find_program};
+use crate::state::install::Installed;
 use crate::text;
 
 /// A variable's new value, or `None` to remove it.
@@ -22,29 +23,31 @@ pub struct Launch<'a> {
     pub starter: Pid,
     /// The run's own directory.
     pub run: &'a Path,
+    installed: &'a Installed,
 }
 
 impl<'a> Launch<'a> {
-    pub fn of_command(command: &Command, run: &'a Path) -> Self {
+    pub fn of_command(command: &Command, inherited: &Environment, run: &'a Path, installed: &'a Installed) -> Self {
         let words = [command.get_program()].into_iter().chain(command.get_args()).map(text::of).collect();
-        let mut launch = Self { words, environment: Vec::new(), starter: os::own_pid(), run };
+        let mut launch = Self { words, environment: Vec::new(), starter: os::own_pid(), run, installed };
         // Most commands are no runner, and should not pay for a copy of the environment.
         if launch.names().any(|name| super::runners().any(|runner| runner == name)) {
-            let inherited = std::env::vars_os().filter(|(name, _)| command.get_envs().all(|(set, _)| set != name));
+            let inherited = inherited.iter().filter(|(name, _)| command.get_envs().all(|(set, _)| set != *name));
+            let inherited = inherited.map(|(name, value)| (name.to_owned(), value.to_owned()));
             let set = command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
             launch.environment = inherited.chain(set).collect();
         }
         launch
     }
 
-    pub fn of_message(message: &[u8], starter: Pid, run: &'a Path) -> Self {
+    pub fn of_message(message: &[u8], starter: Pid, run: &'a Path, installed: &'a Installed) -> Self {
         let tagged = |tag| message.split(|&byte| byte == 0).filter_map(move |item| item.strip_prefix(&[tag]));
         let pair = |entry: &[u8]| {
             let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
             Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
         };
         let words = tagged(WORD_TAG).map(text::of_bytes).collect();
-        Self { words, environment: tagged(ENTRY_TAG).filter_map(pair).collect(), starter, run }
+        Self { words, environment: tagged(ENTRY_TAG).filter_map(pair).collect(), starter, run, installed }
     }
 
     /// The first few words, each without its directory.
@@ -62,6 +65,11 @@ impl<'a> Launch<'a> {
         let current = self.variable(name);
         let mended = patch.mend(current.map(text::bytes)).map(|pieces| OsString::from_vec(pieces.concat()));
         (name, mended.or_else(|| current.map(Into::into)))
+    }
+
+    /// Where one of the files of `adapters/` is.
+    pub fn adapter(&self, name: &str) -> Option<String> {
+        self.installed.adapter(name).ok().map(text::of)
     }
 
     pub fn directory(&self) -> Option<PathBuf> {

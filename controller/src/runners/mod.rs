@@ -14,10 +14,11 @@ use std::process::Command;
 use testfence_policy::patch::{EXEC_MESSAGE, Place};
 
 use self::launch::{Launch, Setting};
+use crate::config::Environment;
 use crate::model::{Answer, Caller};
-use crate::run::environment::Variable;
-use crate::run::files::RunFiles;
-use crate::run::install::Installed;
+use crate::state::Variable;
+use crate::state::files::RunFiles;
+use crate::state::install::Installed;
 use crate::{os, text};
 
 /// Says what a command needs in its environment, or `None` if it is not this adapter's runner.
@@ -47,15 +48,17 @@ pub fn variable(installed: &Path) -> Variable {
 }
 
 /// Gives the run's first command its adapter, which the shim does for all later ones.
-pub fn lend_to(command: &mut Command, files: &RunFiles) {
-    for (name, value) in changes(&Launch::of_command(command, files.directory())).unwrap_or_default() {
+pub fn lend_to(command: &mut Command, inherited: &Environment, files: &RunFiles, installed: &Installed) {
+    for (name, value) in
+        changes(&Launch::of_command(command, inherited, files.directory(), installed)).unwrap_or_default()
+    {
         os::set_variable(command, name, value.as_deref());
     }
 }
 
 /// Answers the shim's question about an exec. `None` if the message is something else.
-pub fn hear(caller: &Caller, message: &[u8], files: &RunFiles) -> Option<Answer> {
-    let launch = Launch::of_message(message.strip_prefix(EXEC_MESSAGE)?, caller.pid(), files.directory());
+pub fn hear(caller: &Caller, message: &[u8], files: &RunFiles, installed: &Installed) -> Option<Answer> {
+    let launch = Launch::of_message(message.strip_prefix(EXEC_MESSAGE)?, caller.pid(), files.directory(), installed);
     let file = changes(&launch).and_then(|changes| {
         let mut entries = Vec::new();
         for (name, value) in changes {
@@ -74,11 +77,6 @@ fn changes(launch: &Launch) -> Option<Vec<Setting>> {
     ADAPTERS.iter().filter_map(|(_, adapt)| adapt(launch)).reduce(|all, more| [all, more].concat())
 }
 
-/// Where one of the files of `adapters/` is.
-fn installed(name: &str) -> Option<String> {
-    Installed::find_or_make().ok().map(|installed| text::of(installed.directory.join(name)))
-}
-
 /// It needs only [`variable`], which a runner gets even in a cleared environment.
 fn python(launch: &Launch) -> Option<Vec<Setting>> {
     launch.names().any(|name| PYTHON_RUNNERS.contains(&name)).then(Vec::new)
@@ -86,7 +84,7 @@ fn python(launch: &Launch) -> Option<Vec<Setting>> {
 
 fn bats(launch: &Launch) -> Option<Vec<Setting>> {
     launch.names().take(2).find(|name| *name == "bats-exec-test")?;
-    let (ours, theirs) = (installed("bats/testfence.bash")?, launch.variable("BASH_ENV"));
+    let (ours, theirs) = (launch.adapter("bats/testfence.bash")?, launch.variable("BASH_ENV"));
     if theirs.is_some_and(|theirs| theirs == &*ours) {
         return Some(Vec::new());
     }
@@ -97,5 +95,5 @@ fn rspec(launch: &Launch) -> Option<Vec<Setting>> {
     let program = launch.names().next()?;
     let is_launcher = ["ruby", "jruby", "bundle"].iter().any(|name| program.starts_with(name));
     (program == "rspec" || is_launcher && launch.names().any(|name| name == "rspec")).then_some(())?;
-    Some(vec![launch.with_option("SPEC_OPTS", &format!("--require={}", installed("rspec/testfence.rb")?))])
+    Some(vec![launch.with_option("SPEC_OPTS", &format!("--require={}", launch.adapter("rspec/testfence.rb")?))])
 }

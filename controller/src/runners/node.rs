@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{Launch, Setting, installed};
+use super::{Launch, Setting};
 use crate::{os, text};
 
 const PRELOAD: &str = "node/preload.cjs";
@@ -30,7 +30,7 @@ pub fn adapt(launch: &Launch) -> Option<Vec<Setting>> {
     if options.any(|option| matches!(option, "--permission" | "--experimental-permission")) {
         return None;
     }
-    Some(vec![launch.with_option("NODE_OPTIONS", &format!("--require={}", installed(PRELOAD)?))])
+    Some(vec![launch.with_option("NODE_OPTIONS", &format!("--require={}", launch.adapter(PRELOAD)?))])
 }
 
 fn runs_tests(launch: &Launch) -> bool {

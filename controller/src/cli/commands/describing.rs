@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 
 use crate::cli::Cli;
 use crate::config::file::File;
-use crate::error::{Doing, Result};
+use crate::error::{Context, Result};
 
 const EXIT_STATUSES: [(&str, &str); 5] = [
     ("0", "CMD succeeded, and nothing leaked. If CMD fails, its own status is kept (128+N for signal N)."),
@@ -31,7 +31,7 @@ pub enum Command {
 pub fn run(command: Command) -> Result<u8> {
     let text = match command {
         Command::Completions { shell } => completions(shell),
-        Command::Man => man_page().doing("write the man page")?,
+        Command::Man => man_page().context("write the man page")?,
         Command::Schema => schema()?,
     };
     super::print(&String::from_utf8_lossy(&text)).map(|()| 0)
@@ -106,7 +106,7 @@ fn schema() -> Result<Vec<u8>> {
     // Editors' TOML plugins know no later draft.
     let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<File>();
     schema.insert("title".into(), "testfence.toml".into());
-    let mut text = serde_json::to_vec_pretty(&schema).doing("write the schema")?;
+    let mut text = serde_json::to_vec_pretty(&schema).context("write the schema")?;
     text.push(b'\n');
     Ok(text)
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::error::{Doing, Result, status};
+use crate::config::Environment;
+use crate::error::{Context, Result, status};
 use crate::lanes::NO_KERNEL_LANE;
 use crate::model::{Kind, Report};
 use crate::text::{self, printable};
@@ -11,11 +12,11 @@ use crate::text::{self, printable};
 const LANES: [(&str, &str); 2] =
     [("shim", "programs that use libc"), ("kernel", "also Go, static programs and raw system calls")];
 
-pub fn run() -> Result<u8> {
-    let scratch = tempfile::Builder::new().prefix("testfence-doctor-").tempdir().doing("make a scratch directory")?;
+pub fn run(environment: &Environment) -> Result<u8> {
+    let scratch = tempfile::Builder::new().prefix("testfence-doctor-").tempdir().context("make a scratch directory")?;
     let mut works = false;
     for (lane, covers) in LANES {
-        let line = match prove(lane, scratch.path()) {
+        let line = match prove(lane, scratch.path(), environment) {
             Ok(()) => {
                 works = true;
                 format!("works: it blocked a write into a scratch root (covers {covers})")
@@ -28,14 +29,14 @@ pub fn run() -> Result<u8> {
 }
 
 /// Runs a real leak under one lane, free of the user's settings.
-fn prove(lane: &str, scratch: &Path) -> std::result::Result<(), String> {
+fn prove(lane: &str, scratch: &Path, environment: &Environment) -> std::result::Result<(), String> {
     let (live, json) = (scratch.join(format!("live-{lane}")), scratch.join(format!("{lane}.json")));
     let mut run = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
     let is_setting = |name: &[u8]| {
         name.starts_with(b"TESTFENCE_") && name != testfence_policy::patch::RUNS_VARIABLE.as_bytes()
             || name.starts_with(b"GITHUB_")
     };
-    for (name, _) in std::env::vars_os().filter(|(name, _)| is_setting(text::bytes(name))) {
+    for name in environment.names().filter(|name| is_setting(text::bytes(name))) {
         run.env_remove(name);
     }
     run.args(["--config", "/dev/null", "--lanes", lane, "--json"])

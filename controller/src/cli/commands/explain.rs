@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::SystemTime;
 
-use crate::config::{self, Settings};
+use crate::config::{self, Environment, Settings};
 use crate::error::{Error, Result, status};
 use crate::judge::members::Members;
-use crate::judge::{Judge, Sight, Verdict};
+use crate::judge::{Coverage, Judge, Verdict};
 use crate::model::Kind;
+use crate::os::find_program;
 use crate::rules::Policy;
-use crate::run::command::find_program;
 use crate::text::{self, printable};
 
 #[derive(clap::Args)]
@@ -30,24 +30,25 @@ pub struct Options {
     policy: config::Options,
 }
 
-pub fn run(options: &Options) -> Result<u8> {
+pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     if options.target.is_empty() {
         return Err(Error::own("the target is empty"));
     }
-    let policy = Policy::new(Settings::load(&options.policy)?)?;
-    let home = policy.settings.project.home();
+    let policy = Policy::new(Settings::load(&options.policy, environment)?)?;
+    let home = policy.settings().project.home();
     let target = Path::new(&options.target);
     let target = &target.strip_prefix("~").ok().zip(home).map_or(target.to_owned(), |(rest, home)| home.join(rest));
-    let judge =
-        Judge::new(policy, Members::Descendants, Sight { kernel_lane: true, ..Sight::default() }, SystemTime::now());
+    let judge = Judge::new(
+        policy,
+        Members::Descendants,
+        Coverage { kernel_lane: true, ..Coverage::default() },
+        SystemTime::now(),
+    );
     let (kind, (verdict, rule)) = match options {
         Options { read: true, .. } => (Kind::Read, judge.explain_path(Kind::Read, target)),
         Options { exec: true, .. } => (
             Kind::Exec,
-            judge.explain_program(
-                target,
-                find_program(target, std::env::var_os("PATH").as_deref(), Path::new("")).as_deref(),
-            ),
+            judge.explain_program(target, find_program(target, environment.get("PATH"), Path::new("")).as_deref()),
         ),
         Options { connect: true, .. } => (Kind::Connect, judge.explain_connection(target).map_err(Error::own)?),
         _ => (Kind::Write, judge.explain_path(Kind::Write, target)),

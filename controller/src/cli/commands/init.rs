@@ -3,15 +3,15 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use crate::config::FILE_NAME;
 use crate::config::project::Project;
-use crate::error::{Doing, Error, Result};
+use crate::config::{Environment, FILE_NAME};
+use crate::error::{Context, Error, Result};
 use crate::text::{self, printable};
 
 const TEMPLATE: &str = include_str!("init.toml");
 
-pub fn run() -> Result<u8> {
-    let project = Project::find()?;
+pub fn run(environment: &Environment) -> Result<u8> {
+    let project = Project::find(environment)?;
     let mut candidates = project.search_path().map(|directory| directory.join(FILE_NAME));
     if let Some(existing) = candidates.find(|path| path.symlink_metadata().is_ok()) {
         return Err(Error::own(format!("{} is already there, and was left as it is", text::of(existing))));
@@ -21,7 +21,7 @@ pub fn run() -> Result<u8> {
         // Half a policy would stand in the way of the next try.
         file.write_all(TEMPLATE.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
     });
-    written.doing(format_args!("write {}", text::of(&path)))?;
+    written.context(format_args!("write {}", text::of(&path)))?;
     let name = printable(&text::of(path.strip_prefix(&project.cwd).unwrap_or(&path)));
     let _ = writeln!(std::io::stderr(), "testfence: wrote {name}; now run: testfence -- YOUR TEST COMMAND");
     Ok(0)

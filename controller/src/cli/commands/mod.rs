@@ -14,20 +14,21 @@ pub mod stop;
 use std::io::{ErrorKind, Write};
 
 use crate::cli::Command;
-use crate::error::{Doing, Result};
+use crate::config::Environment;
+use crate::error::{Context, Result};
 
 /// Returns the status to exit with.
-pub fn dispatch(command: Command) -> Result<u8> {
+pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
     match command {
-        Command::Run(options) => run::run(options),
-        Command::Explain(options) => explain::run(&options),
-        Command::Policy(options) => policy::run(&options),
-        Command::Doctor => doctor::run(),
-        Command::Start(options) => start::run(&options),
-        Command::Stop(options) => stop::run(&options),
-        Command::Prune(options) => prune::run(&options),
-        Command::Report(options) => report::run(&options),
-        Command::Init => init::run(),
+        Command::Run(options) => run::run(options, environment),
+        Command::Explain(options) => explain::run(&options, environment),
+        Command::Policy(options) => policy::run(&options, environment),
+        Command::Doctor => doctor::run(environment),
+        Command::Start(options) => start::run(&options, environment),
+        Command::Stop(options) => stop::run(&options, environment),
+        Command::Prune(options) => prune::run(&options, environment),
+        Command::Report(options) => report::run(&options, environment),
+        Command::Init => init::run(environment),
         Command::Describing(command) => describing::run(command),
     }
 }
@@ -36,6 +37,6 @@ pub fn dispatch(command: Command) -> Result<u8> {
 fn print(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.doing("write to standard output"),
+        written => written.context("write to standard output"),
     }
 }

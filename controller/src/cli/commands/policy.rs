@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use toml::{Table, Value};
 
-use crate::config::{self, Entry, Settings, pattern};
+use crate::config::{self, Entry, Environment, Settings, pattern};
 use crate::error::Result;
 use crate::rules::paths::PathRules;
 use crate::rules::{Effect, Policy, Role, Rule};
@@ -20,9 +20,9 @@ pub struct Options {
 /// An entry as a file would have it, and its rule.
 type Line<'a> = (Vec<u8>, &'a Rule);
 
-pub fn run(options: &Options) -> Result<u8> {
-    let policy = Policy::new(Settings::load(&options.policy)?)?;
-    let settings = &policy.settings;
+pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
+    let policy = Policy::new(Settings::load(&options.policy, environment)?)?;
+    let settings = policy.settings();
     let source = settings.file.as_ref().map_or("no policy file".to_owned(), |file| printable(&text::of(file)));
     let mut out = format!(
         "# The policy in force, from the built-in rules and {source}.\n# A write that no rule covers is a leak.\n\n"
@@ -31,18 +31,18 @@ pub fn run(options: &Options) -> Result<u8> {
     let _ = writeln!(out, "mode = {mode}\nallow-io-uring = {}", settings.allow_io_uring);
 
     let paths = |rules| paths(&policy, rules);
-    section(&mut out, "write", paths(&policy.write));
+    section(&mut out, "write", paths(policy.write()));
     let _ = writeln!(out, "protect-checkout = {}", settings.protect_checkout);
-    section(&mut out, "read", paths(&policy.read));
-    let names = policy.programs.names.values().chain(policy.programs.globs.iter().map(|(_, rule)| rule));
-    section(&mut out, "exec", names.map(by_text).chain(paths(&policy.programs.paths)).collect());
+    section(&mut out, "read", paths(policy.read()));
+    let names = policy.programs().names.values().chain(policy.programs().globs.iter().map(|(_, rule)| rule));
+    section(&mut out, "exec", names.map(by_text).chain(paths(&policy.programs().paths)).collect());
     let addresses = policy
-        .endpoints
+        .endpoints()
         .addresses
         .iter()
         .map(|(_, rule)| rule)
-        .chain(policy.endpoints.abstracts.iter().map(|(_, rule)| rule));
-    section(&mut out, "connect", addresses.map(by_text).chain(paths(&policy.endpoints.sockets)).collect());
+        .chain(policy.endpoints().abstracts.iter().map(|(_, rule)| rule));
+    section(&mut out, "connect", addresses.map(by_text).chain(paths(&policy.endpoints().sockets)).collect());
     let _ = writeln!(out, "offline = {}", settings.offline);
     surroundings(&mut out, settings);
     super::print(&out).map(|()| 0)
@@ -114,7 +114,7 @@ fn by_text(rule: &Rule) -> Line<'_> {
 fn paths<'a>(policy: &Policy, rules: &'a PathRules) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
     for (rule, base, glob) in &rules.listed {
-        let mut entry = pattern::escape(&policy.settings.project.abbreviate(base));
+        let mut entry = pattern::escape(&policy.settings().project.abbreviate(base));
         match glob {
             Some(glob) => entry.extend((entry != b"/").then_some(b'/').into_iter().chain(glob.glob().bytes())),
             // A rule that lost a tie is not in force, and would win it if it were read back as the user's.

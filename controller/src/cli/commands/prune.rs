@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use testfence_policy::wire::TABLE_FILE;
 
-use crate::config::{self, Settings};
+use crate::config::{self, Environment, Settings};
 use crate::error::{Error, Result};
-use crate::gates::redis::Claim;
+use crate::gates::GATES;
 use crate::isolate::workspace;
 use crate::os;
 use crate::rules::Policy;
-use crate::run::{files, install};
+use crate::state::{files, install};
 use crate::text::{self, printable};
 
 #[derive(clap::Args)]
@@ -23,15 +23,15 @@ pub struct Options {
     policy: config::Options,
 }
 
-pub fn run(options: &Options) -> Result<u8> {
-    let policy = Policy::new(Settings::load(&options.policy)?)?;
+pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
+    let policy = Policy::new(Settings::load(&options.policy, environment)?)?;
     let is_live = |path: &Path| {
-        policy.write.find(path).is_some_and(|rule| rule.is_live())
-            || policy.write.live_below(path).is_some()
-            || policy.settings.project.root.starts_with(path)
+        policy.write().find(path).is_some_and(|rule| rule.is_live())
+            || policy.write().live_below(path).is_some()
+            || policy.settings().project.root.starts_with(path)
     };
     let mut leftovers: Vec<_> =
-        dead_runs().into_iter().chain(dead_workspaces()).filter(|path| !is_live(path)).collect();
+        dead_runs(environment).into_iter().chain(dead_workspaces(environment)).filter(|path| !is_live(path)).collect();
     leftovers.sort();
     leftovers.dedup();
 
@@ -41,7 +41,7 @@ pub fn run(options: &Options) -> Result<u8> {
             Ok(things) => {
                 things.iter().try_for_each(|thing| super::print(&format!("{verb} {}\n", printable(thing))))?
             }
-            Err(cause) => status = Error::own(format!("can't remove {}: {cause}", text::of(path))).tell(),
+            Err(cause) => status = Error::own(format!("can't remove {}: {cause}", text::of(path))).print(),
         }
     }
     if leftovers.is_empty() {
@@ -50,14 +50,11 @@ pub fn run(options: &Options) -> Result<u8> {
     Ok(status)
 }
 
-/// Returns what went. A directory stays for as long as its keys do.
+/// Returns what was removed. A run's directory stays until its gates have cleaned up, since they need it for that.
 fn clear(path: &Path, dry_run: bool) -> std::io::Result<Vec<String>> {
     let mut things = Vec::new();
-    if let Some(claim) = Claim::left_in(path) {
-        let keys = format!("the keys under {} in Redis at {}", claim.prefix(), claim.server.address);
-        if dry_run || claim.sweep().map_err(|cause| std::io::Error::other(format!("can't sweep {keys}: {cause}")))? {
-            things.push(keys);
-        }
+    for gate in GATES {
+        things.extend((gate.prune)(path, dry_run)?);
     }
     if !dry_run {
         workspace::remove(path)?;
@@ -85,15 +82,16 @@ fn is_carried(text: &[u8]) -> bool {
     os::all_processes().into_iter().any(|pid| os::environment(pid).iter().any(has))
 }
 
-fn dead_runs() -> Vec<PathBuf> {
-    let bases = install::bases().filter(|base| install::is_own(base));
+fn dead_runs(environment: &Environment) -> Vec<PathBuf> {
+    let bases = install::bases(environment).filter(|base| install::is_own(base));
     let runs = bases.flat_map(|base| candidates(&base, files::PREFIX));
     runs.filter(|path| is_abandoned(&path.join(TABLE_FILE)) && !is_carried(text::bytes(path))).collect()
 }
 
-fn dead_workspaces() -> Vec<PathBuf> {
-    let parents =
-        [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().flat_map(|parent| parent.canonicalize());
+fn dead_workspaces(environment: &Environment) -> Vec<PathBuf> {
+    let parents = [environment.temp_directory(), "/tmp".into(), "/var/tmp".into()]
+        .into_iter()
+        .flat_map(|parent| parent.canonicalize());
     let is_dead = |path: &PathBuf| {
         is_abandoned(&path.join(workspace::MARKER))
             && workspace::owner(path).is_some_and(|run_id| !is_carried(run_id.as_bytes()))

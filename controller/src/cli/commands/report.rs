@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use crate::config::Environment;
 use crate::config::project::Project;
 use crate::error::Result;
 use crate::model::Report;
 use crate::report::{self, Output};
-use crate::run::files;
+use crate::state::files;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -20,8 +21,8 @@ pub struct Options {
     reports: report::Options,
 }
 
-pub fn run(options: &Options) -> Result<u8> {
-    let project = Project::find()?;
+pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
+    let project = Project::find(environment)?;
     // An id of its own, or `--json {run_id}.json` would overwrite a shard's file.
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &project)?.in_full();

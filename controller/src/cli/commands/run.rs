@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 
-use crate::config::{self, Settings};
+use crate::config::{self, Environment, Settings};
 use crate::error::Result;
 use crate::lanes::Choice;
 use crate::report::{self, Output};
 use crate::run::controller::{self, Plan};
-use crate::run::{files, front, tiers};
+use crate::run::{front, tiers};
+use crate::state::files;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,14 +21,14 @@ pub struct Options {
     #[command(flatten)]
     policy: config::Options,
     #[command(flatten)]
-    surroundings: config::RunOptions,
+    isolation: config::RunOptions,
     #[command(flatten)]
     reports: report::Options,
 }
 
-pub fn run(options: Options) -> Result<u8> {
-    let mut settings = Settings::load(&options.policy)?;
-    settings.run.apply(&options.surroundings)?;
+pub fn run(options: Options, environment: &Environment) -> Result<u8> {
+    let mut settings = Settings::load(&options.policy, environment)?;
+    settings.run.apply(&options.isolation)?;
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &settings.project)?;
     let plan = |settings| Plan {
@@ -37,7 +38,7 @@ pub fn run(options: Options) -> Result<u8> {
         command: options.command.clone(),
         ledger: output.ledger(),
     };
-    if options.surroundings.all_tiers {
+    if options.isolation.all_tiers {
         return tiers::run_all(|| plan(settings.clone()), &output);
     }
     front::run(|front| controller::control(plan(settings), front, |report| output.deliver(report)))

@@ -5,19 +5,18 @@ use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
 use clap::Args;
-use testfence_policy::table::status;
 use testfence_policy::wire::Reply;
 
 use super::stop::Note;
-use crate::config::{self, RunOptions, Settings};
-use crate::error::{self, Doing, Error, Result};
+use crate::config::{self, Environment, RunOptions, Settings};
+use crate::error::{self, Context, Error, Result};
+use crate::gates::GATES;
 use crate::guard::Guard;
 use crate::model::Outcome;
 use crate::report::{self, Output};
-use crate::rules::Policy;
-use crate::run::environment::Variable;
-use crate::run::files;
-use crate::run::setup::{Lanes, Premises, Setup};
+use crate::rules::PolicyBuilder;
+use crate::run::setup::{Lanes, Setup};
+use crate::state::{RunResources, Variable, files};
 use crate::{cli, lanes, os, text};
 
 const STARTED: &str = "started; programs that begin with these variables are guarded until `testfence stop`";
@@ -33,7 +32,7 @@ pub struct Options {
     reports: report::Options,
 }
 
-pub fn run(options: &Options) -> Result<u8> {
+pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     if !matches!(options.lanes, lanes::Choice::Auto | lanes::Choice::Shim) {
         return Err(Error::own(
             "`start` has only the shim lane, since no variable can install seccomp; wrap the command for the kernel lane",
@@ -44,12 +43,12 @@ pub fn run(options: &Options) -> Result<u8> {
             "`start` can't work on macOS, whose shells drop DYLD_INSERT_LIBRARIES; use `testfence -- COMMAND`",
         ));
     }
-    let mut settings = Settings::load(&options.policy)?;
-    leave_out_surroundings(&mut settings);
+    let mut settings = Settings::load(&options.policy, environment)?;
+    leave_out_services(&mut settings);
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &settings.project)?;
-    let (mut ready, tell) = UnixStream::pair().doing("make a socket pair")?;
-    if os::fork().doing("start the controller")?.is_some() {
+    let (mut ready, tell) = UnixStream::pair().context("make a socket pair")?;
+    if os::fork().context("start the controller")?.is_some() {
         drop(tell);
         let mut status = [error::status::OWN_ERROR];
         let _ = ready.read(&mut status);
@@ -58,11 +57,12 @@ pub fn run(options: &Options) -> Result<u8> {
 
     os::name_controller();
     let (stops, stopped) = crossbeam_channel::unbounded();
-    let (guard, variables) = Setup::new(Policy::new(settings)?, Premises::make()?, run_id.clone())
-        .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
-    let note = Note::new(&run_id, options.reports.anchored(&guard.judge.policy.settings.project.cwd));
-    let noted = note.leave_in(guard.files.directory()).doing("write the run's files");
-    noted.and_then(|()| announce(&variables)).inspect_err(|_| guard.files.remove())?;
+    let (guard, variables) =
+        Setup::new(PolicyBuilder::new(settings)?, RunResources::create(environment)?, run_id.clone())
+            .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
+    let note = Note::new(&run_id, options.reports.anchored(&guard.settings().project.cwd));
+    let noted = note.leave_in(guard.files().directory()).context("write the run's files");
+    noted.and_then(|()| announce(&variables, environment)).inspect_err(|_| guard.files().remove())?;
     let _ = writeln!(std::io::stderr(), "testfence: {STARTED}");
     os::detach();
     let _ = (&tell).write_all(&[0]);
@@ -73,42 +73,47 @@ pub fn run(options: &Options) -> Result<u8> {
     Ok(0)
 }
 
-/// They need a wrapped command, and nothing is left out in silence.
-fn leave_out_surroundings(Settings { run, env, .. }: &mut Settings) {
+/// Drops the settings that need a wrapped command, and says that it has.
+fn leave_out_services(settings: &mut Settings) {
+    let has_gate = GATES.iter().any(|gate| (gate.is_wanted)(settings));
+    let Settings { run, env, project, .. } = settings;
     let has_limits = run.timeout.is_some() || run.max_memory.is_some();
-    if !std::mem::take(env).is_empty() || run.isolate || run.redis.is_some() || has_limits {
-        report::say("`start` leaves out [isolate], [env], [redis] and [limits], which need a wrapped command");
+    if !std::mem::take(env).is_empty() || run.isolate || has_gate || has_limits {
+        let gates: String = GATES.iter().map(|gate| format!(", {}", gate.table)).collect();
+        report::say(&format!("`start` leaves out [isolate], [env]{gates} and [limits], which need a wrapped command"));
     }
     let options = RunOptions::augment_args(clap::Command::new("run"));
-    for (name, _) in options.get_arguments().filter_map(cli::variable_of) {
+    for (name, _) in
+        options.get_arguments().filter_map(|option| cli::variables::variable_of(option, &project.environment))
+    {
         report::say(&format!("`start` leaves out {name}, which needs a wrapped command"));
     }
 }
 
-fn announce(variables: &[Variable]) -> Result<()> {
+fn announce(variables: &[Variable], environment: &Environment) -> Result<()> {
     let (mut exports, mut for_github) = (String::new(), Vec::new());
     for variable in variables {
-        let value = variable.applied_to(std::env::var_os(variable.name).as_deref());
+        let value = variable.applied_to(environment.get(variable.name));
         exports += &format!("export {}={}\n", variable.name, text::quoted(text::bytes(&value)));
         if !text::bytes(&value).contains(&b'\n') {
             for_github.extend([variable.name.as_bytes(), b"=", text::bytes(&value), b"\n"].concat());
         }
     }
-    if let Some(path) = std::env::var_os("GITHUB_ENV").filter(|path| !path.is_empty()) {
+    if let Some(path) = environment.non_empty("GITHUB_ENV") {
         let appended =
-            File::options().append(true).create(true).open(&path).and_then(|mut file| file.write_all(&for_github));
-        appended.doing(format_args!("append to GITHUB_ENV, {}", text::of(&path)))?;
+            File::options().append(true).create(true).open(path).and_then(|mut file| file.write_all(&for_github));
+        appended.context(format_args!("append to GITHUB_ENV, {}", text::of(path)))?;
     }
     super::print(&exports)
 }
 
 /// Ends the run, and gives its report to `testfence stop`.
 fn hand_over(guard: &Guard, run_id: String, connection: &UnixStream) {
-    guard.files.set_status(status::STOPPED);
-    let outcome = Outcome { run_id, lanes: vec!["shim".to_owned()], tests: guard.blame.tests(), ..Outcome::default() };
+    guard.stop();
+    let outcome = Outcome { run_id, lanes: vec!["shim".to_owned()], tests: guard.tests(), ..Outcome::default() };
     let report = guard.close(outcome);
-    let file = guard.files.unnamed(|out| Ok(serde_json::to_writer(out, &report)?));
-    guard.files.remove();
+    let file = guard.files().unnamed(|out| Ok(serde_json::to_writer(out, &report)?));
+    guard.files().remove();
     // With no answer, `stop` says that the report is lost.
     let _ = file.and_then(|file| lanes::shim::send(connection, Reply::File, Some(&file)));
 }

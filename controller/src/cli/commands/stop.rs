@@ -16,12 +16,12 @@ use serde::{Deserialize, Serialize};
 use testfence_policy::patch::RUNS_VARIABLE;
 use testfence_policy::wire::{LEAKED_FILE, Question, Request, SOCKET_FILE, TABLE_FILE};
 
+use crate::config::Environment;
 use crate::config::project::Project;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::model::Report;
-use crate::os;
 use crate::report::{self, Output};
-use crate::run::environment;
+use crate::{os, state};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -66,9 +66,9 @@ impl Note {
     }
 }
 
-pub fn run(options: &Options) -> Result<u8> {
-    let Some(directory) = environment::outer_runs().pop() else {
-        return Err(Error::own(match std::env::var_os(RUNS_VARIABLE) {
+pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
+    let Some(directory) = state::outer_runs(environment).pop() else {
+        return Err(Error::own(match environment.get(RUNS_VARIABLE) {
             Some(_) => {
                 "there is no run to stop: it was stopped already, or its files were removed and it guards nothing"
             }
@@ -80,16 +80,17 @@ pub fn run(options: &Options) -> Result<u8> {
     let connection = match connect(&directory) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
             // Without its directory, the run's variables do nothing.
-            remove(&directory).doing("remove the dead run's files")?;
+            remove(&directory).context("remove the dead run's files")?;
             return Err(Error::own(
                 "the controller died, so there is no report; until now, calls that needed its word were refused",
             ));
         }
-        connection => connection.doing("reach the controller")?,
+        connection => connection.context("reach the controller")?,
     };
     // A bad report path must leave the run going, so that nothing is lost.
-    let output = Output::prepare(&options.reports.clone().or(note.options()), &note.run_id, &Project::find()?)?;
-    let report = fetch(connection).doing("get the report from the controller")?;
+    let output =
+        Output::prepare(&options.reports.clone().or(note.options()), &note.run_id, &Project::find(environment)?)?;
+    let report = fetch(connection).context("get the report from the controller")?;
     Ok(output.deliver(report.ok_or_else(|| Error::own("the controller ended without giving its report"))?))
 }
 

@@ -13,20 +13,24 @@ use std::path::Path;
 use std::sync::{Arc, RwLock};
 use std::thread;
 
-pub use self::claim::Claim;
-use self::commands::{Bounds, Ruling};
+use self::claim::Claim;
+use self::commands::{Bounds, Decision};
 use self::server::{Connection, Server};
+use super::{Gate, GateKind, Preparation};
 use crate::config::pattern::Expanded;
-use crate::config::run::Redis;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::guard::Guard;
 use crate::model::{Answer, Caller, Finding, Kind, Target};
-use crate::os::{self, Client};
-use crate::rules::{Effect, Policy, Role, Rule};
-use crate::run::surroundings::Changes;
+use crate::os::{self, Client, pool};
+use crate::rules::{Effect, Role, Rule};
 use crate::text;
 
-pub struct Gate {
+const URL_VARIABLE: &str = "REDIS_URL";
+
+pub const KIND: GateKind =
+    GateKind { table: "[redis]", is_wanted: |settings| settings.run.redis.is_some(), open, prune };
+
+struct KeyGate {
     claim: Claim,
     scripts: bool,
     listener: TcpListener,
@@ -34,49 +38,54 @@ pub struct Gate {
     is_open: RwLock<bool>,
 }
 
-impl Gate {
-    /// Claims a prefix, makes the server itself live, and points the command's environment here.
-    pub fn prepare(
-        redis: &Redis,
-        policy: &mut Policy,
-        run_id: &str,
-        directory: &Path,
-        changes: &mut Changes,
-    ) -> Result<Arc<Self>> {
-        // The line is not shown, since it may hold a password.
-        let wrong = |cause| Error::own(format!("{}: the Redis URL is wrong: {cause}", redis.url.origin));
-        let url = Expanded::new(text::bytes(&redis.url.text), None)
-            .map_err(|_| wrong("it is empty, or a variable in it is not set; write a `$` as %24"))?;
-        let server = Server::parse(&text::of_bytes(&url.bytes())).map_err(wrong)?;
-        let (address, database) = (server.address.clone(), server.database);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).doing("open the Redis key gate")?;
-        let own = listener.local_addr().doing("open the Redis key gate")?;
+/// Claims a prefix, makes the server itself live, and points the command's environment at the gate.
+fn open(run: &mut Preparation) -> Result<Arc<dyn Gate>> {
+    let settings = run.policy.settings();
+    let redis = settings.run.redis.clone().expect("a gate is opened only where it is wanted");
+    // The line is not shown, since it may hold a password.
+    let wrong = |cause| Error::own(format!("{}: the Redis URL is wrong: {cause}", redis.url.origin));
+    let url = Expanded::new(text::bytes(&redis.url.text), None, &settings.project.environment)
+        .map_err(|_| wrong("it is empty, or a variable in it is not set; write a `$` as %24"))?;
+    let server = Server::parse(&text::of_bytes(&url.bytes())).map_err(wrong)?;
+    let (address, database) = (server.address.clone(), server.database);
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("open the Redis key gate")?;
+    let own = listener.local_addr().context("open the Redis key gate")?;
 
-        let rule = Rule::built_in(
-            Effect::Live,
-            &*address,
-            Role::Gated,
-            "is the real Redis, which tests reach only through REDIS_URL",
-        );
-        policy.endpoints.add(rule, address.as_bytes())?;
-        let rule = Rule::built_in(Effect::Allow, own.to_string(), Role::Plain, "is the Redis key gate");
-        policy.endpoints.add(rule, own.to_string().as_bytes())?;
+    let because = "is the real Redis, which tests reach only through REDIS_URL";
+    let fix = Some("connect to $REDIS_URL, and begin every key with $TESTFENCE_KEY_PREFIX");
+    run.policy.add_address_rule(Rule { fix, ..Rule::built_in(Effect::Live, &*address, Role::Plain, because) })?;
+    run.policy.add_address_rule(Rule::built_in(
+        Effect::Allow,
+        own.to_string(),
+        Role::Plain,
+        "is the Redis key gate",
+    ))?;
 
-        let claim = Claim::make(server, run_id, directory).doing(format_args!("use the Redis server at {address}"))?;
-        changes.set("REDIS_URL", format!("redis://{own}/{database}"));
-        changes.set("TESTFENCE_KEY_PREFIX", claim.prefix());
-        Ok(Arc::new(Self { claim, scripts: redis.scripts, listener, is_open: true.into() }))
-    }
+    let claim =
+        Claim::make(server, run.run_id, run.directory).context(format_args!("use the Redis server at {address}"))?;
+    run.variables.set(URL_VARIABLE, format!("redis://{own}/{database}"));
+    run.variables.set("TESTFENCE_KEY_PREFIX", claim.prefix());
+    run.policy.env_table().set_by_gates.push(URL_VARIABLE);
+    Ok(Arc::new(KeyGate { claim, scripts: redis.scripts, listener, is_open: true.into() }))
+}
 
-    pub fn serve(self: &Arc<Self>, guard: &Arc<Guard>) -> Result<()> {
-        let (gate, waiting, guard) = (self.clone(), self.clone(), guard.clone());
-        let accept = move || crate::lanes::pool::patiently(|| waiting.listener.accept()).0;
+fn prune(directory: &Path, dry_run: bool) -> io::Result<Option<String>> {
+    let Some(claim) = Claim::left_in(directory) else { return Ok(None) };
+    let keys = format!("the keys under {} in Redis at {}", claim.prefix(), claim.server.address);
+    let had_keys =
+        dry_run || claim.sweep().map_err(|cause| io::Error::other(format!("can't sweep {keys}: {cause}")))?;
+    Ok(had_keys.then_some(keys))
+}
+
+impl Gate for KeyGate {
+    fn serve(self: Arc<Self>, guard: Arc<Guard>) -> Result<()> {
+        let gate = self.clone();
+        let accept = move || pool::patiently(|| self.listener.accept()).0;
         // An error ends one client's connection, as it would with the server itself.
-        crate::lanes::pool::serve(accept, move |client| drop(gate.relay(client, &guard))).doing("start a thread")
+        pool::serve(accept, move |client| drop(gate.relay(client, &guard))).context("start a thread")
     }
 
-    /// Sweeps the run's keys, and says what the summary must warn of.
-    pub fn close(&self) -> Option<String> {
+    fn close(&self) -> Option<String> {
         *self.is_open.write().unwrap() = false;
         let left = format!("the keys under {} were left in Redis", self.claim.prefix());
         match self.claim.sweep() {
@@ -85,16 +94,18 @@ impl Gate {
             Err(cause) => Some(format!("{left}: {cause}")),
         }
     }
+}
 
+impl KeyGate {
     fn relay(&self, client: TcpStream, guard: &Guard) -> io::Result<()> {
-        let (mut oracle, mut server) = (self.claim.server.connect()?, self.claim.server.connect()?);
+        let (mut key_lookup, mut server) = (self.claim.server.connect()?, self.claim.server.connect()?);
         server.stream.set_read_timeout(None)?;
         let (mut replies, mut back) = (server.stream.try_clone()?, client.try_clone()?);
         thread::Builder::new().spawn(move || {
             let _ = io::copy(&mut replies, &mut back);
             back.shutdown(Shutdown::Both)
         })?;
-        let result = self.pass_commands(&mut Connection::new(client)?, &mut server, &mut oracle, guard);
+        let result = self.pass_commands(&mut Connection::new(client)?, &mut server, &mut key_lookup, guard);
         server.stream.shutdown(Shutdown::Write).and(result)
     }
 
@@ -102,7 +113,7 @@ impl Gate {
         &self,
         client: &mut Connection,
         server: &mut Connection,
-        oracle: &mut Connection,
+        key_lookup: &mut Connection,
         guard: &Guard,
     ) -> io::Result<()> {
         let prefix = self.claim.prefix();
@@ -114,21 +125,21 @@ impl Gate {
                 continue;
             }
             // The server may have dropped an idle connection.
-            let ruling = bounds.rule_on(&words, oracle).or_else(|_| {
-                *oracle = self.claim.server.connect()?;
-                bounds.rule_on(&words, oracle)
+            let decision = bounds.decide(&words, key_lookup).or_else(|_| {
+                *key_lookup = self.claim.server.connect()?;
+                bounds.decide(&words, key_lookup)
             })?;
-            let refusal = match (matches!(ruling, Ruling::Malformed), finding(ruling)) {
+            let refusal = match (matches!(decision, Decision::Malformed), finding(decision)) {
                 (true, _) => Some("its arguments are wrong".to_owned()),
                 (_, None) => None,
                 (_, Some(finding)) => {
                     let caller = match *owner.get_or_insert_with(|| os::client_of(&client.stream)) {
-                        Some(Client::Process(pid)) if guard.judge.members.has(pid) => Caller::by_kernel(pid),
+                        Some(Client::Process(pid)) if guard.members().has(pid) => Caller::by_kernel(pid),
                         Some(_) => return Err(io::ErrorKind::PermissionDenied.into()),
                         None => Caller::gone(),
                     };
                     let (because, call) = (finding.because.clone(), text::of_bytes(&words[0]).to_uppercase());
-                    let answer = guard.leak(&caller, &call, finding);
+                    let answer = guard.report_leak(&caller, &call, finding);
                     (!matches!(answer, Answer::Proceed)).then_some(because)
                 }
             };
@@ -142,20 +153,20 @@ impl Gate {
     }
 }
 
-fn finding(ruling: Ruling) -> Option<Finding> {
-    let (target, because, fix) = match ruling {
-        Ruling::Allowed | Ruling::Malformed => return None,
-        Ruling::Outside(key) => (
+fn finding(decision: Decision) -> Option<Finding> {
+    let (target, because, fix) = match decision {
+        Decision::Allowed | Decision::Malformed => return None,
+        Decision::Outside(key) => (
             text::of_bytes(&key),
             "the key is not under TESTFENCE_KEY_PREFIX",
             "begin every key with $TESTFENCE_KEY_PREFIX",
         ),
-        Ruling::Unpinned(name) => (
+        Decision::Unpinned(name) => (
             name,
             "the command can't be pinned to the run's own keys",
             "name keys under $TESTFENCE_KEY_PREFIX, or find them with SCAN and MATCH; the run's keys are swept at its end",
         ),
-        Ruling::Script(name) => {
+        Decision::Script(name) => {
             (name, "a script can reach any key", "if it keeps to its declared keys, set scripts = true under [redis]")
         }
     };

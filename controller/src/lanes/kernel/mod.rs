@@ -7,7 +7,6 @@ mod relay;
 mod traffic;
 
 use std::os::fd::AsFd;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use testfence_policy::call::Call;
@@ -16,7 +15,7 @@ use testfence_policy::table::{STATUS_LEN, Table};
 
 use self::memory::Remote;
 use self::traffic::Traffic;
-use crate::error::{Doing, Result};
+use crate::error::{Context, Result};
 use crate::guard::Guard;
 use crate::model::{Answer, Caller};
 use crate::os::seccomp::Notifications;
@@ -72,7 +71,7 @@ impl Lane {
             Answer::Kill => listener.fail(trapped.id, libc::EACCES),
             Answer::File(file) => listener.give(trapped.id, file.as_fd()),
         };
-        relay::serve(next, handle).doing("start a thread")
+        relay::serve(next, handle).context("start a thread")
     }
 }
 
@@ -84,14 +83,14 @@ fn decide(guard: &Guard, table: &[u8], trapped: &libc::seccomp_notif) -> Answer 
     let (number, args) = (trapped.data.nr.into(), trapped.data.args.map(|value| value as usize));
     memory::with_arena(|arena| {
         let memory = Remote::new(caller.tid, arena);
-        let table = Table::new(&table[STATUS_LEN..]).filter(|_| !guard.judge.remounted.load(Relaxed));
+        let table = Table::new(&table[STATUS_LEN..]).filter(|_| !guard.is_remounted());
         let answer = syscall::decode(number, &args, &memory)
             .filter(|call| !table.is_some_and(|table| plain::is_plain(table, caller.tid, call)))
             .map(|call| guard.decide(&caller, &call))
             .find(|answer| !matches!(answer, Answer::Proceed));
         // A process that has the table mapped has a shim, which has told of its variables already.
-        if let Some(argv) = syscall::argv_position(number).filter(|_| !guard.judge.policy.settings.env.is_empty())
-            && !os::has_mapped(caller.tid, &guard.files.table_path())
+        if let Some(argv) = syscall::argv_position(number).filter(|_| !guard.settings().env.is_empty())
+            && !os::has_mapped(caller.tid, &guard.files().table_path())
         {
             memory.strings(args[argv + 1]).for_each(|entry| _ = guard.decide(&caller, &Call::PassVariable(entry)));
         }

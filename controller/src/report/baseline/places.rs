@@ -19,8 +19,8 @@ fn real(path: PathBuf) -> PathBuf {
     path.canonicalize().unwrap_or(path)
 }
 
-fn by_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute()).map(real)
+fn by_variable(project: &Project, name: &str) -> Option<PathBuf> {
+    project.environment.absolute_path(name).map(real)
 }
 
 fn named(project: &Project) -> Vec<(PathBuf, String)> {
@@ -30,15 +30,15 @@ fn named(project: &Project) -> Vec<(PathBuf, String)> {
     };
     add(project.root.parent().map(Into::into), "..");
     add(Some(real("/tmp".into())), "$TMPDIR");
-    add(by_variable("TMPDIR"), "$TMPDIR");
-    add(by_variable("XDG_RUNTIME_DIR"), "$XDG_RUNTIME_DIR");
+    add(by_variable(project, "TMPDIR"), "$TMPDIR");
+    add(by_variable(project, "XDG_RUNTIME_DIR"), "$XDG_RUNTIME_DIR");
     add(Some(project.root.clone()), "");
     project.git_directories().into_iter().for_each(|directory| add(Some(directory), ".git"));
     project.real_homes.iter().for_each(|home| add(Some(home.clone()), "~"));
     // Wherever its variable has moved it, such a directory goes by its usual place.
     for (variable, usual) in XDG_DIRECTORIES {
         add(project.real_homes.first().map(|home| real(home.join(usual))), &format!("~/{usual}"));
-        add(by_variable(variable), &format!("~/{usual}"));
+        add(by_variable(project, variable), &format!("~/{usual}"));
     }
     named
 }
@@ -67,7 +67,10 @@ impl Places {
         // Outside the home and the project, a variable such as KUBECONFIG says more than the place does.
         let steered = || {
             let RuleSubject::Variable(name) = rule else { return None };
-            Some((by_variable(name).filter(|directory| path.starts_with(directory))?, format!("${name}")))
+            Some((
+                by_variable(self.project.as_ref()?, name).filter(|directory| path.starts_with(directory))?,
+                format!("${name}"),
+            ))
         };
         let is_vague = nearest.as_ref().is_none_or(|(_, spelling)| spelling == "$TMPDIR" || spelling == "..");
         let (directory, spelling) = is_vague.then(steered).flatten().or(nearest)?;

@@ -8,6 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::terminal;
+use crate::config::Environment;
 use crate::config::project::Project;
 use crate::model::Report;
 use crate::text;
@@ -18,10 +19,10 @@ pub struct GitHub {
 }
 
 impl GitHub {
-    pub fn find() -> Self {
+    pub fn find(environment: &Environment) -> Self {
         Self {
-            is_here: std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"),
-            summary: std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(Into::into),
+            is_here: environment.get("GITHUB_ACTIONS").is_some_and(|value| value == "true"),
+            summary: environment.non_empty("GITHUB_STEP_SUMMARY").map(Into::into),
         }
     }
 

@@ -12,12 +12,14 @@ use crate::error::Result;
 use crate::text;
 
 #[derive(Clone, Default)]
-pub struct Contract {
+pub struct EnvTable {
     pub base: Option<Arc<Source>>,
     /// What the shipped program runs with.
     pub shipped: BTreeMap<String, String>,
     pub watched: Names,
     pub overrides: BTreeMap<String, Override>,
+    /// The names of the variables that a gate sets. They need no override.
+    pub set_by_gates: Vec<&'static str>,
 }
 
 #[derive(Clone)]
@@ -57,9 +59,9 @@ pub fn check_variable(name: &str, value: &str) -> std::result::Result<(), String
     }
 }
 
-impl Contract {
+impl EnvTable {
     pub(super) fn of_file(env: &Env, source: &Arc<Source>, project: &Project) -> Result<Self> {
-        let mut contract = Self { watched: Names::new(&env.watch.entries(source))?, ..Self::default() };
+        let mut table = Self { watched: Names::new(&env.watch.entries(source))?, ..Self::default() };
         for (name, written) in &env.overrides {
             let (origin, name) = (Origin::File(source.clone(), name.span().start), name.get_ref());
             let value = written.value.as_ref().map(|value| value.0.clone());
@@ -68,17 +70,17 @@ impl Contract {
                 return Err(origin
                     .error(format_args!("the override {name} has no reason; say why tests need it: reason = \"…\"")));
             }
-            contract.overrides.insert(name.clone(), Override { value, reason: written.reason.clone(), origin });
+            table.overrides.insert(name.clone(), Override { value, reason: written.reason.clone(), origin });
         }
         if let Some(base) = &env.base {
             let origin = Origin::File(source.clone(), base.span().start);
             let path = Entry { text: base.get_ref().into(), origin: origin.clone() }.path(project)?;
             let path = path.ok_or_else(|| origin.error("a variable in the base file's name is not set"))?;
             let base = Source::read(&path, super::load::MAX_LEN).map_err(|cause| origin.error(cause))?;
-            contract.base = Some(base.into());
-            contract.read_base(&|name| std::env::var(name).ok())?;
+            table.base = Some(base.into());
+            table.read_base(&|name| Some(project.environment.get(name)?.to_str()?.to_owned()))?;
         }
-        Ok(contract)
+        Ok(table)
     }
 
     /// The file's substitutions come from `outside`, but never a watched one.
@@ -92,8 +94,8 @@ impl Contract {
         self.base.is_none() && self.overrides.is_empty() && self.watched.0.is_empty()
     }
 
-    /// How the name of each variable begins whose changes the controller must hear of.
-    pub fn beginnings(&self) -> impl Iterator<Item = &str> {
+    /// The controller must hear of each change to a variable whose name starts with one of these.
+    pub fn prefixes(&self) -> impl Iterator<Item = &str> {
         let watched = self.watched.patterns().filter_map(|pattern| pattern.split(['*', '?', '[', '{', '\\']).next());
         watched.chain(self.shipped.keys().chain(self.overrides.keys()).map(String::as_str))
     }

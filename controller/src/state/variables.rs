@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, Patch, Place, RUNS_VARIABLE};
 
 use super::install::Installed;
+use crate::config::Environment;
 use crate::error::{Error, Result};
-use crate::{os, runners, text};
+use crate::{os, text};
 
 pub const RUN_ID: &str = "TESTFENCE_RUN_ID";
 
@@ -38,20 +39,27 @@ impl Variable {
 }
 
 /// The directories of the runs that already guard this process, outermost first.
-pub fn outer_runs() -> Vec<PathBuf> {
-    let list = std::env::var_os(RUNS_VARIABLE).unwrap_or_default();
+pub fn outer_runs(environment: &Environment) -> Vec<PathBuf> {
+    let list = environment.get(RUNS_VARIABLE).unwrap_or_default();
     std::env::split_paths(&list).filter(|directory| directory.is_dir()).collect()
 }
 
-pub fn variables(run_id: &str, installed: &Installed, directory: &Path, with_shim: bool) -> Result<Vec<Variable>> {
+/// The variables that lead a process to this run. `directory` is the run's own.
+pub fn guard_variables(
+    environment: &Environment,
+    run_id: &str,
+    installed: &Installed,
+    directory: &Path,
+    with_shim: bool,
+) -> Result<Vec<Variable>> {
     let mut variables = vec![Variable::new(RUN_ID, run_id, Place::Default)];
     if with_shim {
-        let mut runs = outer_runs();
+        let mut runs = outer_runs(environment);
         runs.push(directory.to_owned());
         let list = std::env::join_paths(&runs).ok().filter(|list| runs.len() <= MAX_RUNS && list.len() <= MAX_RUNS_LEN);
         let list = list.ok_or_else(|| Error::own(format!("runs can be nested only {MAX_RUNS} deep")))?;
         // One shim serves all the runs that a process is in.
-        let preloaded = std::env::var_os(os::PRELOAD_VARIABLE).unwrap_or_default();
+        let preloaded = environment.get(os::PRELOAD_VARIABLE).unwrap_or_default();
         let shim = std::env::split_paths(&preloaded).find(|path| installed.is_same_shim(path) && path.exists());
         variables.push(Variable::new(RUNS_VARIABLE, list, Place::Front(b':')));
         variables.push(Variable::new(
@@ -60,6 +68,5 @@ pub fn variables(run_id: &str, installed: &Installed, directory: &Path, with_shi
             Place::Last(b':'),
         ));
     }
-    variables.push(runners::variable(&installed.directory));
     Ok(variables)
 }

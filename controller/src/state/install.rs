@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
+use crate::config::Environment;
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -27,11 +28,11 @@ pub struct Installed {
 }
 
 /// Where a user's directory may be, best first. Tests wipe `/tmp` more often than `/var/tmp`.
-pub fn bases() -> impl Iterator<Item = PathBuf> {
+pub fn bases(environment: &Environment) -> impl Iterator<Item = PathBuf> + use<> {
     let parents = ["/var/tmp", "/tmp", "/dev/shm"]
         .map(PathBuf::from)
         .into_iter()
-        .chain(std::env::var_os("TMPDIR").map(PathBuf::from));
+        .chain(environment.get("TMPDIR").map(PathBuf::from));
     let is_usable = |parent: &PathBuf| {
         let name = text::bytes(parent);
         name.len() <= LONGEST_PARENT && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+".contains(byte))
@@ -62,9 +63,9 @@ pub fn publish(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
 }
 
 impl Installed {
-    pub fn find_or_make() -> Result<Self> {
+    pub fn find_or_make(environment: &Environment) -> Result<Self> {
         let mut causes = String::new();
-        for base in bases() {
+        for base in bases(environment) {
             let installed = Self { directory: base.join(format!("lib-{HASH}")), base };
             match installed.make() {
                 Ok(()) => return Ok(installed),
@@ -78,6 +79,12 @@ impl Installed {
 
     pub fn shim(&self) -> PathBuf {
         self.directory.join(SHIM)
+    }
+
+    /// The path of one of the files of `adapters/`. They are put back first if any has gone since the run began.
+    pub fn adapter(&self, name: &str) -> io::Result<PathBuf> {
+        self.make()?;
+        Ok(self.directory.join(name))
     }
 
     /// Whether this is the same shim as ours, though perhaps in another user's directory.

@@ -1,0 +1,135 @@
+//! All the rules together. A [`PolicyBuilder`] takes those that a run adds for its own files and
+//! services, and the [`Policy`] that it builds never changes.
+
+use std::path::{Path, PathBuf};
+
+use super::builtin::When;
+use super::endpoints::EndpointRules;
+use super::paths::PathRules;
+use super::programs::ProgramRules;
+use super::{Rule, places};
+use crate::config::Settings;
+use crate::config::env_table::EnvTable;
+use crate::error::Result;
+use crate::os::{self, Listener};
+
+pub struct Policy {
+    settings: Settings,
+    write: PathRules,
+    read: PathRules,
+    programs: ProgramRules,
+    endpoints: EndpointRules,
+    listeners: Vec<Listener>,
+}
+
+impl Policy {
+    /// The policy for a command that starts no run, and so adds no rule.
+    pub fn new(settings: Settings) -> Result<Self> {
+        PolicyBuilder::new(settings).map(PolicyBuilder::build)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn write(&self) -> &PathRules {
+        &self.write
+    }
+
+    pub fn read(&self) -> &PathRules {
+        &self.read
+    }
+
+    pub fn programs(&self) -> &ProgramRules {
+        &self.programs
+    }
+
+    pub fn endpoints(&self) -> &EndpointRules {
+        &self.endpoints
+    }
+
+    /// What was listening when the run began.
+    pub fn listeners(&self) -> &[Listener] {
+        &self.listeners
+    }
+}
+
+/// The rules about reads. They can be worked out ahead of the rest, because the seccomp filter depends on them.
+pub struct ReadRules(PathRules);
+
+impl ReadRules {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        if !settings.protect_credentials && settings.read.live.is_empty() && settings.read.allow.is_empty() {
+            return Ok(Self(PathRules::default()));
+        }
+        places::for_reads(settings, &conditions(settings)).map(Self)
+    }
+
+    pub fn has_live(&self) -> bool {
+        self.0.has_live()
+    }
+}
+
+pub struct PolicyBuilder(Policy);
+
+impl PolicyBuilder {
+    /// Starts from the built-in rules and the user's.
+    pub fn new(settings: Settings) -> Result<Self> {
+        Self::with_reads(ReadRules::new(&settings)?, settings)
+    }
+
+    pub fn with_reads(ReadRules(read): ReadRules, settings: Settings) -> Result<Self> {
+        let conditions = conditions(&settings);
+        let listeners = os::listeners();
+        let endpoints = EndpointRules::new(&settings, &conditions)?;
+        let write = places::for_writes(&settings, &conditions, &listeners, &endpoints)?;
+        let programs = ProgramRules::new(&settings, &conditions)?;
+        Ok(Self(Policy { settings, write, read, programs, endpoints, listeners }))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// The `[env]` table, whose values depend on the rest of the command's environment.
+    pub fn env_table(&mut self) -> &mut EnvTable {
+        &mut self.0.settings.env
+    }
+
+    pub fn add_write_rule(&mut self, rule: Rule, path: &Path) {
+        self.0.write.add(rule, path, None);
+    }
+
+    pub fn add_socket_rule(&mut self, rule: Rule, path: &Path) {
+        self.0.endpoints.sockets.add(rule, path, None);
+    }
+
+    /// The rule's text is the address.
+    pub fn add_address_rule(&mut self, rule: Rule) -> Result<()> {
+        let address = rule.text.clone();
+        self.0.endpoints.add(rule, address.as_bytes())
+    }
+
+    /// Where a path leads, and the rule so far about writing there.
+    pub fn write_rule_for(&mut self, path: &Path) -> (PathBuf, Option<&Rule>) {
+        let resolved = self.0.write.resolve(path);
+        let rule = self.0.write.find(&resolved);
+        (resolved, rule)
+    }
+
+    pub fn build(self) -> Policy {
+        self.0
+    }
+}
+
+/// Which of the conditions hold that groups of built-in rules wait for.
+fn conditions(settings: &Settings) -> Vec<When> {
+    let project = &settings.project;
+    let conditions = [
+        (When::Macos, cfg!(target_os = "macos")),
+        (When::Strict, settings.protect_credentials),
+        (When::Online, !settings.offline),
+        (When::LiveCheckout, settings.protect_checkout || project.real_homes.contains(&project.root)),
+    ];
+    conditions.iter().filter(|(_, holds)| *holds).map(|(when, _)| *when).collect()
+}

@@ -1,0 +1,29 @@
+//! What a run keeps on disk: the installed shim and adapters, its own files, and the variables that lead to them.
+
+pub mod files;
+pub mod install;
+mod variables;
+
+use self::files::{RunFiles, Socket};
+use self::install::Installed;
+pub use self::variables::{RUN_ID, Variable, guard_variables, outer_runs};
+use crate::config::Environment;
+use crate::error::{Context, Result};
+use crate::{os, text};
+
+/// All of it that has to be made before the command starts. Making it needs no policy.
+pub struct RunResources {
+    pub installed: Installed,
+    pub files: RunFiles,
+    pub socket: Socket,
+}
+
+impl RunResources {
+    pub fn create(environment: &Environment) -> Result<Self> {
+        let installed = Installed::find_or_make(environment)?;
+        let (files, socket) = RunFiles::create(&installed.base)
+            .context(format_args!("make a run's files in {}", text::of(&installed.base)))?;
+        os::begin_run(files.directory(), &installed.shim());
+        Ok(Self { installed, files, socket })
+    }
+}
