@@ -1,7 +1,7 @@
 //! The other ways to name a test, and to start testfence.
 
 use super::project;
-use crate::support::{LANES, LEAKED, TESTFENCE, World, fixture, in_namespaces, tool};
+use crate::support::{LANES, LEAKED, TESTFENCE, World, fixture, in_namespaces, repository, tool};
 
 #[test]
 fn any_harness_can_name_its_tests_by_a_variable() {
@@ -103,13 +103,25 @@ fn a_runner_that_is_the_command_itself_needs_no_shim() {
 }
 
 #[test]
-fn a_jvm_that_cannot_build_the_junit_adapter_is_asked_only_once() {
-    // No adapter from an earlier run is in this /var/tmp.
+fn a_java_with_a_junit_command_line_is_run_only_by_the_test() {
+    // Nothing from an earlier run is in this /var/tmp.
     in_namespaces(|| {
-        let world = World::new();
-        world.install(&fixture("runners/log-arguments"), "~/bin/java");
-        world.guarded(&[]).sh("for _ in 1 2 3; do java -jar junit-platform-console.jar; done").assert_clean();
-        let log = world.read("$TMPDIR/arguments");
-        assert_eq!((log.matches("Build.java").count(), log.matches("-jar").count()), (1, 3), "{log}");
+        let command = "java -jar junit-platform-console.jar";
+        for lanes in LANES {
+            let world = World::new();
+            world.install(&fixture("runners/log-arguments-and-leak"), "~/bin/java");
+            let launch = world.guarded(&["--lanes", lanes]);
+            for run in [launch.run(&Vec::from_iter(command.split(' '))), launch.sh(&format!("{command}; true"))] {
+                run.assert_status(LEAKED).assert_blocked("write", &world.path("~/leaked"));
+            }
+            assert_eq!(world.read("$TMPDIR/arguments"), "-jar junit-platform-console.jar\n".repeat(2));
+            assert!(!world.exists("~/leaked"));
+            world.unguarded().assert_makes("~/leaked", &["java"]);
+        }
     });
+}
+
+#[test]
+fn the_junit_jars_are_up_to_date_with_their_sources() {
+    World::new().unguarded().run(&["python", &repository("scripts/junit_jars.py"), "--check"]).assert_status(0);
 }
