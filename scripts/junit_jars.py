@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Builds the two jars in controller/adapters/junit, which are committed so that nobody else needs a JDK.
+"""Builds the two jars in controller/adapters/junit, with javac and Debian's junit5 package.
 
-It takes javac, and Debian's junit5 package. The same JDK gives the same bytes each time.
+The jars are committed, so that users need no JDK. The same JDK gives the same bytes each time.
 """
 
 import argparse
@@ -13,16 +13,24 @@ from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
 FOLDER = Path(__file__).resolve().parent.parent / "controller/adapters/junit"
-LIBRARIES = ["junit-jupiter-api", "junit-platform-launcher", "junit-platform-engine", "apiguardian-api"]
+LIBRARIES = [
+    "junit-jupiter-api",
+    "junit-platform-launcher",
+    "junit-platform-engine",
+    "apiguardian-api",
+]
 JAVAC = ["javac", "--release", "8", "-proc:none", "-implicit:none", "-encoding", "UTF-8"]
+SERVICES = "META-INF/services"
 
 # Each source file, with the files that its jar holds beside its classes.
 RESOURCES = {
     "Adapter.java": {
-        "META-INF/services/org.junit.jupiter.api.extension.Extension": "testfence.Adapter\n",
-        "META-INF/services/org.junit.platform.launcher.TestExecutionListener": "testfence.Adapter\n",
+        f"{SERVICES}/org.junit.jupiter.api.extension.Extension": "testfence.Adapter\n",
+        f"{SERVICES}/org.junit.platform.launcher.TestExecutionListener": "testfence.Adapter\n",
     },
-    "Agent.java": {"META-INF/MANIFEST.MF": "Manifest-Version: 1.0\nPremain-Class: testfence.Agent\n"},
+    "Agent.java": {
+        "META-INF/MANIFEST.MF": "Manifest-Version: 1.0\nPremain-Class: testfence.Agent\n"
+    },
 }
 
 
@@ -31,7 +39,7 @@ def jar_of(source: Path) -> Path:
 
 
 def fingerprint(source: Path) -> bytes:
-    """A hash of what a jar is built from, kept as its comment. Classes differ between JDKs, and this does not."""
+    """A hash of a jar's inputs, for its comment. Unlike classes, it is the same on any JDK."""
     recipe = repr((JAVAC, RESOURCES[source.name])).encode()
     return hashlib.sha256(recipe + source.read_bytes()).hexdigest().encode()
 
@@ -40,11 +48,13 @@ def compile_classes(source: Path) -> dict[str, bytes]:
     class_path = ":".join(f"/usr/share/java/{name}.jar" for name in LIBRARIES)
     with tempfile.TemporaryDirectory() as out:
         subprocess.run([*JAVAC, "-cp", class_path, "-d", out, str(source)], check=True)
-        return {str(path.relative_to(out)): path.read_bytes() for path in Path(out).rglob("*.class")}
+        classes = Path(out).rglob("*.class")
+        return {str(path.relative_to(out)): path.read_bytes() for path in classes}
 
 
 def build(source: Path) -> None:
-    entries = {name: text.encode() for name, text in RESOURCES[source.name].items()} | compile_classes(source)
+    entries = {name: text.encode() for name, text in RESOURCES[source.name].items()}
+    entries.update(compile_classes(source))
     with ZipFile(jar_of(source), "w") as jar:
         jar.comment = fingerprint(source)
         for name, content in sorted(entries.items()):
@@ -55,12 +65,12 @@ def build(source: Path) -> None:
 def check(source: Path) -> None:
     with ZipFile(jar_of(source)) as jar:
         if jar.comment != fingerprint(source):
-            sys.exit(f"{jar_of(source).name} is out of date with {source.name}: run scripts/junit_jars.py")
+            sys.exit(f"{jar_of(source).name} is out of date: run scripts/junit_jars.py")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="build nothing, and fail if a jar is out of date")
+    parser.add_argument("--check", action="store_true", help="only fail if a jar is out of date")
     action = check if parser.parse_args().check else build
     for name in RESOURCES:
         action(FOLDER / name)
