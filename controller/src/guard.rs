@@ -17,9 +17,11 @@ use crate::judge::{Judge, Verdict};
 use crate::model::{Answer, Caller, Ending, Finding, Kind, Leak, Mode, Outcome, Process, Report, TestRun, Unguarded};
 use crate::report::{Ledger, Standing};
 use crate::rules::builtin::BUILT_IN;
+use crate::runners::Launch;
 use crate::state::files::RunFiles;
 use crate::state::install::Installed;
 use crate::{os, runners, text, trace};
+use testfence_policy::patch::EXEC_MESSAGE;
 
 pub struct Guard {
     judge: Judge,
@@ -67,7 +69,11 @@ impl Guard {
     }
 
     pub fn inject_adapter(&self, command: &mut Command) {
-        runners::lend_to(command, &self.settings().project.environment, &self.files, &self.installed);
+        let launch =
+            Launch::of_command(command, &self.settings().project.environment, self.files.directory(), &self.installed);
+        for (name, value) in runners::changes_for(&launch, runners::recognise(&launch)).unwrap_or_default() {
+            os::set_variable(command, name, value.as_deref());
+        }
     }
 
     pub fn open_journal(&self, caller: &Caller) -> Option<File> {
@@ -88,8 +94,12 @@ impl Guard {
 
     pub fn decide(&self, caller: &Caller, call: &Call) -> Answer {
         if let Some(message) = call.message() {
-            return runners::hear(caller, message, &self.files, &self.installed)
-                .unwrap_or_else(|| self.hear(caller, message));
+            let Some(command) = message.strip_prefix(EXEC_MESSAGE) else { return self.hear(caller, message) };
+            let launch = Launch::of_message(command, caller.pid(), self.files.directory(), &self.installed);
+            let changes = runners::changes_for(&launch, runners::recognise(&launch));
+            let file =
+                changes.and_then(|changes| self.files.unnamed(|out| out.write_all(&runners::encode(&changes))).ok());
+            return file.map_or(Answer::Fail(libc::ENOTDIR), Answer::File);
         }
         match *call {
             Call::Remount => {

@@ -1,4 +1,5 @@
 //! What the repository ships and says: its manual, its packages and the layout of its source.
 
 mod docs;
+mod layers;
 mod packaging;

@@ -9,6 +9,7 @@ use super::{Charges, ctest};
 use crate::config::project::Project;
 use crate::error::status;
 use crate::model::{Ending, Leak};
+use crate::model::{Integration, Runner};
 use crate::os::{self, Pid, threads};
 use crate::text;
 
@@ -79,9 +80,10 @@ fn look(tid: Pid, processes: &[Born]) -> Found {
     for (index, &process) in processes.iter().enumerate() {
         let child = index.checked_sub(1).map(|below| processes[below]);
         let program = os::executable(process.0).and_then(|path| path.file_name().map(text::of)).unwrap_or_default();
-        let claim = match (&*program, child) {
-            ("cargo-nextest", Some(child)) => of_nextest(child),
-            ("ctest", Some(child)) => of_ctest(process.0, child),
+        let integration = Runner::with_program(&program).map_or(Integration::Libtest, |runner| runner.integration);
+        let claim = match (integration, child) {
+            (Integration::Nextest, Some(child)) => of_nextest(child),
+            (Integration::CTest, Some(child)) => of_ctest(process.0, child),
             _ => {
                 let tid = child.map_or(Some(tid), |child| threads::starter(process.0, child.0));
                 let thread = tid.and_then(|tid| libtest::thread_of(process.0, tid));

@@ -7,6 +7,7 @@ mod kind;
 mod leak;
 mod mode;
 mod report;
+mod runner;
 mod source_line;
 
 pub use self::answer::{Answer, Ending};
@@ -16,4 +17,5 @@ pub use self::kind::{Kind, Locus};
 pub use self::leak::{Leak, Process};
 pub use self::mode::Mode;
 pub use self::report::{BaselineEntry, Outcome, REPORT_VERSION, Report, Test, TestRun, Unguarded, first_failure};
+pub use self::runner::{Integration, Language, RUNNERS, Runner};
 pub use self::source_line::SourceLine;

@@ -3,6 +3,7 @@
 mod baseline;
 mod commands;
 mod destination;
+mod formats;
 mod github;
 mod json;
 mod junit;

@@ -1,20 +1,24 @@
 //! The flags that say where a report goes.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
 
-#[derive(clap::Args, Clone, Default)]
+use clap::{Arg, ArgMatches, Command, ValueHint};
+use serde::{Deserialize, Serialize};
+
+use super::formats::{FORMATS, Format};
+
+/// `start` stores these for `stop`. Paths are `OsString`s, because serde takes no `PathBuf` that is not UTF-8.
+#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
 #[group(id = "reports")]
 #[command(next_help_heading = "Reports")]
 pub struct Options {
-    /// Write a JSON report; {run_id} in FILE is filled in
-    #[arg(long, value_name = "FILE")]
-    pub json: Option<PathBuf>,
-    /// Write a JUnit XML report; {run_id} in FILE is filled in
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub files: ReportFiles,
     /// Known leaks, which are still guarded against and listed, but fail nothing
-    #[arg(long, value_name = "FILE")]
-    pub baseline: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = path_parser(), value_hint = ValueHint::FilePath)]
+    pub baseline: Option<OsString>,
     /// Add this run's leaks to the baseline, and drop its stale entries
     #[arg(long)]
     pub update_baseline: bool,
@@ -23,17 +27,64 @@ pub struct Options {
 impl Options {
     /// The same options, for use from any directory.
     pub fn anchored(&self, cwd: &Path) -> Self {
-        let anchor = |path: &Option<PathBuf>| path.as_ref().map(|path| cwd.join(path));
-        Self { json: anchor(&self.json), junit: anchor(&self.junit), baseline: anchor(&self.baseline), ..*self }
+        let mut anchored = self.clone();
+        for path in anchored.files.0.values_mut().chain(&mut anchored.baseline) {
+            *path = cwd.join(&*path).into();
+        }
+        anchored
     }
 
     /// These options, and the earlier ones where these are silent.
     pub fn or(self, earlier: Self) -> Self {
         Self {
-            json: self.json.or(earlier.json),
-            junit: self.junit.or(earlier.junit),
+            files: ReportFiles(earlier.files.0.into_iter().chain(self.files.0).collect()),
             baseline: self.baseline.or(earlier.baseline),
             update_baseline: self.update_baseline || earlier.update_baseline,
         }
+    }
+}
+
+/// Refuses an empty path, as clap does for a `PathBuf`.
+fn path_parser() -> impl clap::builder::TypedValueParser<Value = OsString> {
+    clap::builder::TypedValueParser::map(clap::builder::PathBufValueParser::new(), OsString::from)
+}
+
+/// The file for each format that was asked for, by its flag.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ReportFiles(BTreeMap<String, OsString>);
+
+impl ReportFiles {
+    pub fn iter(&self) -> impl Iterator<Item = (&'static Format, &Path)> {
+        FORMATS.iter().filter_map(|format| Some((format, Path::new(self.0.get(format.flag)?))))
+    }
+}
+
+impl clap::Args for ReportFiles {
+    fn augment_args(command: Command) -> Command {
+        command.args(FORMATS.iter().map(|format| {
+            let help = format!("Write {}; {{run_id}} in FILE is filled in", format.description);
+            Arg::new(format.flag)
+                .long(format.flag)
+                .value_name("FILE")
+                .value_parser(path_parser())
+                .value_hint(ValueHint::FilePath)
+                .help(help)
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for ReportFiles {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |format: &Format| Some((format.flag.to_owned(), matches.get_one::<OsString>(format.flag)?.clone()));
+        Ok(Self(FORMATS.iter().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.extend(Self::from_arg_matches(matches)?.0);
+        Ok(())
     }
 }

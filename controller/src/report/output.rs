@@ -1,15 +1,15 @@
 //! Where a report goes.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::baseline::{self, Baseline};
 use super::destination::Destination;
+use super::formats::Format;
 use super::github::GitHub;
 use super::ledger::Known;
 use super::terminal::{self, Detail};
-use super::{Ledger, Options, json, junit};
+use super::{Ledger, Options};
 use crate::config::project::Project;
 use crate::error::{Error, Result, status};
 use crate::model::Report;
@@ -18,8 +18,7 @@ use crate::text;
 pub struct Output {
     project: Project,
     detail: Detail,
-    json: Option<Destination>,
-    junit: Option<Destination>,
+    files: Vec<(&'static Format, Destination)>,
     baseline: Option<Arc<Baseline>>,
     /// The baseline's file, if it is to be updated.
     update: Option<Destination>,
@@ -29,10 +28,12 @@ pub struct Output {
 impl Output {
     /// Fails now for a file that could not be read or written later.
     pub fn prepare(options: &Options, run_id: &str, project: &Project) -> Result<Self> {
-        let Options { json, junit, baseline, update_baseline } = options.anchored(&project.cwd);
-        let fill = |path: PathBuf| path.to_str().map_or(path.clone(), |path| path.replace("{run_id}", run_id).into());
-        let (json, junit) = (json.map(fill), junit.map(fill));
-        are_apart(&[("--json", &json), ("--junit", &junit), ("--baseline", &baseline)])?;
+        let Options { files, baseline, update_baseline } = options.anchored(&project.cwd);
+        let baseline = baseline.map(PathBuf::from);
+        let fill = |path: &Path| path.to_str().map_or(path.to_owned(), |path| path.replace("{run_id}", run_id).into());
+        let files: Vec<_> = files.iter().map(|(format, path)| (format, fill(path))).collect();
+        let reports = files.iter().map(|(format, path)| (format.flag, path));
+        check_distinct(reports.chain(baseline.iter().map(|path| ("baseline", path))))?;
         if update_baseline && baseline.is_none() {
             return Err(Error::own("--update-baseline needs --baseline FILE, to know which file to write"));
         }
@@ -43,14 +44,14 @@ impl Output {
             }
             _ => baseline::file::read(path),
         };
-        let open = |path: Option<PathBuf>, what| path.map(|path| Destination::new(path, what)).transpose();
+        let open_report = |(format, path)| Ok((format, Destination::new(path, "report")?));
+        let update = if update_baseline { baseline.clone() } else { None };
         Ok(Self {
             project: project.clone(),
             detail: Detail::Brief,
-            json: open(json, "report")?,
-            junit: open(junit, "report")?,
+            files: files.into_iter().map(open_report).collect::<Result<_>>()?,
             baseline: baseline.as_ref().map(read).transpose()?.map(Arc::new),
-            update: open(baseline.filter(|_| update_baseline), "baseline")?,
+            update: update.map(|path| Destination::new(path, "baseline")).transpose()?,
             github: GitHub::find(&project.environment),
         })
     }
@@ -71,27 +72,23 @@ impl Output {
 
     /// Returns the status to exit with. One file's failure keeps no other from being written.
     pub fn deliver(&self, mut report: Report) -> u8 {
-        let updated = self.hold_to_baseline(&mut report);
+        let updated = self.apply_baseline(&mut report);
         if updated.is_err() && report.exit_status == 0 {
             report.exit_status = status::OWN_ERROR;
         }
         self.github.annotate(&report, &self.project);
         terminal::print(&report, &self.project, self.detail);
         self.github.summarise(&report, &self.project);
-        let write = |file: &Option<Destination>, render: &dyn Fn(&mut dyn Write) -> std::io::Result<()>| {
-            file.as_ref().map_or(Ok(()), |file| file.write(render))
-        };
-        let results = [
-            updated.map(|news| news.iter().for_each(|news| terminal::say(news))),
-            write(&self.json, &|out| json::write(&report, out)),
-            write(&self.junit, &|out| junit::write(&report, &self.project, out)),
-        ];
-        let failures = results.iter().filter_map(|result| result.as_ref().err()).map(Error::print).max();
-        failures.filter(|_| report.exit_status == 0).unwrap_or(report.exit_status)
+        let mut results = vec![updated.map(|news| news.iter().for_each(|news| terminal::say(news)))];
+        for (format, file) in &self.files {
+            results.push(file.write(&|out| (format.write)(&report, &self.project, out)));
+        }
+        let failure = results.into_iter().filter_map(Result::err).map(|error| error.print()).max();
+        if report.exit_status == 0 { failure.unwrap_or(0) } else { report.exit_status }
     }
 
-    /// Returns what there is to say of an update.
-    fn hold_to_baseline(&self, report: &mut Report) -> Result<Option<String>> {
+    /// Marks known leaks and stale entries, and updates the file if asked. Returns a line that describes the update.
+    fn apply_baseline(&self, report: &mut Report) -> Result<Option<String>> {
         let Some(baseline) = &self.baseline else { return Ok(None) };
         baseline.apply(report);
         let Some(file) = &self.update else { return Ok(None) };
@@ -104,14 +101,16 @@ impl Output {
     }
 }
 
-/// One file would overwrite the other. A device or a pipe can take both.
-fn are_apart(files: &[(&str, &Option<PathBuf>)]) -> Result<()> {
-    let given = files.iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)));
-    let given: Vec<_> = given.map(|(flag, path)| (flag, path.canonicalize().unwrap_or(path.clone()))).collect();
+/// Fails if two flags name one file, since one would overwrite the other. A device or a pipe can take both.
+fn check_distinct<'a>(files: impl Iterator<Item = (&'a str, &'a PathBuf)>) -> Result<()> {
+    let given: Vec<_> = files.map(|(flag, path)| (flag, path.canonicalize().unwrap_or(path.clone()))).collect();
     for (index, (flag, path)) in given.iter().enumerate() {
         let same = given[..index].iter().find(|(_, other)| other == path && (path.is_file() || !path.exists()));
         if let Some((other, _)) = same {
-            return Err(Error::own(format!("{other} and {flag} both name {}; give each its own file", text::of(path))));
+            return Err(Error::own(format!(
+                "--{other} and --{flag} both name {}; give each its own file",
+                text::of(path)
+            )));
         }
     }
     Ok(())

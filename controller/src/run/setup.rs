@@ -52,7 +52,7 @@ impl Setup {
         for own in [&installed.directory, files.directory()] {
             policy.add_write_rule(rule(Effect::Live, "holds the files that keep this run guarded"), own);
         }
-        for name in runners::OLD_BYTECODE {
+        for name in runners::python::OLD_BYTECODE {
             policy.add_write_rule(rule(Effect::Allow, "has an adapter's bytecode"), &installed.directory.join(name));
         }
         for run in state::outer_runs(&policy.settings().project.environment) {
@@ -68,12 +68,12 @@ impl Setup {
         let policy = policy.build();
         let environment = &policy.settings().project.environment;
         let mut variables = state::guard_variables(environment, &run_id, &installed, files.directory(), lanes.shim)?;
-        variables.push(runners::variable(&installed.directory));
+        variables.push(runners::python::variable(&installed.directory));
         let patches: Vec<_> = variables.iter().map(Variable::patch).collect();
         let extras = Extras {
             pass_key: lanes.kernel.as_ref().map(|lane| lane.key),
             patches: &patches,
-            runners: &Vec::from_iter(runners::runners()),
+            runners: &Vec::from_iter(runners::trigger_words()),
         };
         let table = table::encode(&policy, &extras);
         let began =

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{Launch, Setting};
+use super::{Injection, Launch};
 use crate::state::install::publish;
 use crate::text;
 
@@ -23,7 +23,8 @@ const EDITS: [(&str, &str); 3] = [
 /// All that the adapter takes for granted of that file.
 const RELIED_ON: [&str; 5] = ["\t\"runtime\"\n", "\t\"strconv\"\n", "\t\"sync\"\n", "\tparent ", ") Cleanup(f func())"];
 
-pub fn adapt(launch: &Launch) -> Option<Vec<Setting>> {
+/// The `go` program that will build the tests, if this command runs some.
+pub fn test_command<'a>(launch: &'a Launch) -> Option<&'a str> {
     let go = match launch.names().collect::<Vec<_>>()[..] {
         ["go", "test", ..] | ["go", "-C", _, "test", ..] | ["go", "tool", "gotestsum", ..] => &*launch.words[0],
         ["gotestsum", ..] => "go",
@@ -31,22 +32,26 @@ pub fn adapt(launch: &Launch) -> Option<Vec<Setting>> {
     };
     // A binary that is only built may be run anywhere, later, and to a fuzzer each input is a test.
     let mut flags = launch.words.iter().take_while(|word| *word != "-args").filter_map(|word| word.split('=').next());
-    if flags.any(|flag| matches!(flag, "-c" | "-fuzz")) {
-        return None;
-    }
+    if flags.any(|flag| matches!(flag, "-c" | "-fuzz")) { None } else { Some(go) }
+}
+
+pub fn inject(launch: &Launch) -> Injection {
     // The variable hides what `go env -w` has saved.
     let given = launch.variable("GOFLAGS").filter(|flags| !flags.is_empty()).map(text::of);
     let theirs = given.clone().or_else(|| saved_flags(launch)).unwrap_or_default();
     if theirs.starts_with(UNCACHED) && theirs.contains(&text::of(launch.run)) {
-        return Some(Vec::new());
+        return Ok(Vec::new());
     }
-    let overlay = overlay(launch, go).map(|path| format!(" -overlay={}", text::of(path))).unwrap_or_default();
+    let overlay = match overlay(launch) {
+        Ok(path) => format!(" -overlay={}", text::of(path)),
+        Err(_) => String::new(),
+    };
     let flags = format!("{UNCACHED}{overlay} {theirs}");
     let mut changes = vec![("GOFLAGS", Some(flags.trim_end().into()))];
     if !overlay.is_empty() {
         changes.push(("TESTFENCE_GOFLAGS", Some(given.unwrap_or_default().into())));
     }
-    Some(changes)
+    Ok(changes)
 }
 
 fn saved_flags(launch: &Launch) -> Option<String> {
@@ -61,31 +66,42 @@ fn saved_flags(launch: &Launch) -> Option<String> {
 }
 
 /// Writes the overlay for a toolchain, and returns the file that describes it.
-fn overlay(launch: &Launch, go: &str) -> Option<PathBuf> {
-    let given = launch.variable("GOROOT").filter(|root| !root.is_empty()).map(PathBuf::from);
-    let root = given.or_else(|| Some(launch.program(go)?.ancestors().nth(2)?.to_owned()))?;
-    // Go refuses an overlay over its module cache, where the toolchains that it downloads are.
+fn overlay(launch: &Launch) -> Result<PathBuf, String> {
+    let root = toolchain_root(launch).ok_or("Go's root was not found; set GOROOT")?;
     if text::of(&root).contains("/toolchain@") {
-        return None;
+        return Err("Go refuses an overlay over a toolchain that it has downloaded into its module cache".to_owned());
     }
+    let read =
+        |path: &Path| fs::read_to_string(path).map_err(|cause| format!("can't read {}: {cause}", text::of(path)));
     let original = root.join(TESTING);
-    let adapter = fs::read_to_string(launch.adapter("go/testfence.go")?).ok()?;
-    let adapted = adapted(fs::read_to_string(&original).ok()?, &adapter)?;
+    let adapter = read(launch.adapter("go/testfence.go")?.as_ref())?;
+    let adapted = adapted(read(&original)?, &adapter).ok_or("the adapter does not know this version of testing.go")?;
 
     let mut hasher = DefaultHasher::new();
     root.hash(&mut hasher);
     let source = launch.run.join(format!("testing-{:x}.go", hasher.finish()));
     let description = source.with_extension("json");
+    let replacements = serde_json::json!({ "Replace": { text::of(original): text::of(&source) } });
     // Another `go test` of this run may be reading them.
-    publish(&source, adapted.as_bytes(), 0o644).ok()?;
-    let replacements = serde_json::json!({ "Replace": { text::of(original): text::of(source) } });
-    publish(&description, replacements.to_string().as_bytes(), 0o644).ok()?;
-    Some(description)
+    publish(&source, adapted.as_bytes(), 0o644)
+        .and_then(|()| publish(&description, replacements.to_string().as_bytes(), 0o644))
+        .map_err(|cause| format!("can't write the overlay: {cause}"))?;
+    Ok(description)
+}
+
+fn toolchain_root(launch: &Launch) -> Option<PathBuf> {
+    match launch.variable("GOROOT").filter(|root| !root.is_empty()) {
+        Some(root) => Some(root.into()),
+        // The program is `ROOT/bin/go`.
+        None => Some(launch.program(test_command(launch)?)?.ancestors().nth(2)?.to_owned()),
+    }
 }
 
 /// `None` for a version of `testing.go` that the adapter does not know.
 fn adapted(mut source: String, adapter: &str) -> Option<String> {
-    RELIED_ON.iter().all(|text| source.contains(text)).then_some(())?;
+    if !RELIED_ON.iter().all(|text| source.contains(text)) {
+        return None;
+    }
     for (anchor, addition) in EDITS {
         source.insert_str(source.find(anchor)? + anchor.len(), addition);
     }

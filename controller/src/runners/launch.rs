@@ -1,5 +1,6 @@
 //! A command that is about to run.
 
+use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -8,13 +9,18 @@ use std::process::Command;
 
 use testfence_policy::patch::{ENTRY_TAG, Patch, Place, RUNNER_WORDS, WORD_TAG};
 
+use super::VariableChange;
 use crate::config::Environment;
 use crate::os::{self, Pid, find_program};
 use crate::state::install::Installed;
 use crate::text;
 
-/// A variable's new value, or `None` to remove it.
-pub type Setting = (&'static str, Option<OsString>);
+/// The file that an interpreter will run.
+pub struct Script {
+    /// Which of the command's words names it.
+    pub position: usize,
+    pub path: PathBuf,
+}
 
 pub struct Launch<'a> {
     pub words: Vec<String>,
@@ -24,14 +30,17 @@ pub struct Launch<'a> {
     /// The run's own directory.
     pub run: &'a Path,
     installed: &'a Installed,
+    /// Found on first use, and then shared by all the runners of one language.
+    pub(super) script: OnceCell<Option<Script>>,
 }
 
 impl<'a> Launch<'a> {
     pub fn of_command(command: &Command, inherited: &Environment, run: &'a Path, installed: &'a Installed) -> Self {
         let words = [command.get_program()].into_iter().chain(command.get_args()).map(text::of).collect();
-        let mut launch = Self { words, environment: Vec::new(), starter: os::own_pid(), run, installed };
+        let mut launch =
+            Self { words, environment: Vec::new(), starter: os::own_pid(), run, installed, script: OnceCell::new() };
         // Most commands are no runner, and should not pay for a copy of the environment.
-        if launch.names().any(|name| super::runners().any(|runner| runner == name)) {
+        if launch.names().any(|name| super::trigger_words().any(|runner| runner == name)) {
             let inherited = inherited.iter().filter(|(name, _)| command.get_envs().all(|(set, _)| set != *name));
             let inherited = inherited.map(|(name, value)| (name.to_owned(), value.to_owned()));
             let set = command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
@@ -40,6 +49,7 @@ impl<'a> Launch<'a> {
         launch
     }
 
+    /// Reads the shim's question about an exec.
     pub fn of_message(message: &[u8], starter: Pid, run: &'a Path, installed: &'a Installed) -> Self {
         let tagged = |tag| message.split(|&byte| byte == 0).filter_map(move |item| item.strip_prefix(&[tag]));
         let pair = |entry: &[u8]| {
@@ -47,7 +57,14 @@ impl<'a> Launch<'a> {
             Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
         };
         let words = tagged(WORD_TAG).map(text::of_bytes).collect();
-        Self { words, environment: tagged(ENTRY_TAG).filter_map(pair).collect(), starter, run, installed }
+        Self {
+            words,
+            environment: tagged(ENTRY_TAG).filter_map(pair).collect(),
+            starter,
+            run,
+            installed,
+            script: OnceCell::new(),
+        }
     }
 
     /// The first few words, each without its directory.
@@ -55,21 +72,26 @@ impl<'a> Launch<'a> {
         self.words.iter().take(RUNNER_WORDS).map(|word| word.rsplit('/').next().unwrap_or(word))
     }
 
+    /// Whether the program itself has one of these names.
+    pub fn program_is(&self, names: &[&str]) -> bool {
+        self.names().next().is_some_and(|name| names.contains(&name))
+    }
+
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.environment.iter().find(|(found, _)| found == name).map(|(_, value)| &**value)
     }
 
     /// Puts an option in front of those that a variable has, unless it is among them.
-    pub fn with_option(&self, name: &'static str, option: &str) -> Setting {
+    pub fn with_option(&self, name: &'static str, option: &str) -> VariableChange {
         let patch = Patch { name: name.as_bytes(), value: option.as_bytes(), place: Place::Front(b' ') };
         let current = self.variable(name);
-        let mended = patch.mend(current.map(text::bytes)).map(|pieces| OsString::from_vec(pieces.concat()));
-        (name, mended.or_else(|| current.map(Into::into)))
+        let patched = patch.mend(current.map(text::bytes)).map(|pieces| OsString::from_vec(pieces.concat()));
+        (name, patched.or_else(|| current.map(Into::into)))
     }
 
     /// Where one of the files of `adapters/` is.
-    pub fn adapter(&self, name: &str) -> Option<String> {
-        self.installed.adapter(name).ok().map(text::of)
+    pub fn adapter(&self, name: &str) -> Result<String, String> {
+        self.installed.adapter(name).map(text::of).map_err(|cause| format!("its files can't be put in place: {cause}"))
     }
 
     pub fn directory(&self) -> Option<PathBuf> {

@@ -1,99 +1,85 @@
-//! How each runner's adapter gets into a process. The adapters themselves are in `adapters/`.
+//! Recognises a test runner as it starts, and gets its adapter into it. `model/runner.rs` lists the
+//! runners, and the adapters themselves are in `controller/adapters/`.
 //!
-//! Python's is there for every process, and wakes when a runner is imported. The other languages'
-//! variables would show in ordinary programs, so they are lent only to a command that is a runner.
+//! Python's adapter is there for every process, and wakes when a runner is imported. The other
+//! languages' variables would show in ordinary programs, so only a command that is a runner gets them.
 
+mod bats;
 mod go;
 mod junit;
 mod launch;
 mod node;
+pub mod python;
+mod rspec;
 
-use std::path::Path;
-use std::process::Command;
+use std::ffi::OsString;
 
-use testfence_policy::patch::{EXEC_MESSAGE, Place};
+pub use self::launch::Launch;
+use crate::model::{Language, RUNNERS, Runner};
+use crate::text;
 
-use self::launch::{Launch, Setting};
-use crate::config::Environment;
-use crate::model::{Answer, Caller};
-use crate::state::Variable;
-use crate::state::files::RunFiles;
-use crate::state::install::Installed;
-use crate::{os, text};
+/// A variable's name, and its new value or `None` to remove it.
+pub type VariableChange = (&'static str, Option<OsString>);
 
-/// Says what a command needs in its environment, or `None` if it is not this adapter's runner.
-type Adapter = fn(&Launch) -> Option<Vec<Setting>>;
+/// The changes that load an adapter, or the reason why this command can't have it.
+type Injection = Result<Vec<VariableChange>, String>;
 
-/// Each with the words in a command line that make the shim ask whether it is that runner's.
-const ADAPTERS: &[(&[&str], Adapter)] = &[
-    (PYTHON_RUNNERS, python),
-    (&["jest", "mocha", "node", "nodejs", "vitest"], node::adapt),
-    (&["go", "gotestsum"], go::adapt),
-    (&["bats-exec-test"], bats),
-    (&["rspec"], rspec),
-    (&["java"], junit::adapt),
-];
-const PYTHON_RUNNERS: &[&str] = &["py.test", "pytest", "unittest"];
-
-/// Python 2 writes these beside the source, where later versions use `__pycache__`.
-pub const OLD_BYTECODE: [&str; 2] = ["python/sitecustomize.pyc", "python/sitecustomize.pyo"];
-
-pub fn runners() -> impl Iterator<Item = &'static str> {
-    ADAPTERS.iter().flat_map(|(words, _)| words.iter().copied())
+/// The words in a command line that make the shim ask whether it is a runner's.
+pub fn trigger_words() -> impl Iterator<Item = &'static str> {
+    let with_adapters = RUNNERS.iter().filter(|runner| runner.language().is_some());
+    with_adapters.flat_map(|runner| runner.programs.iter().copied())
 }
 
-/// What every process gets. `installed` has the contents of `adapters/`.
-pub fn variable(installed: &Path) -> Variable {
-    Variable::new("PYTHONPATH", installed.join("python"), Place::Front(b':'))
+/// The runner that a command starts, if it is one that takes an adapter.
+pub fn recognise(launch: &Launch) -> Option<&'static Runner> {
+    RUNNERS.iter().find(|runner| match runner.language() {
+        Some(Language::Python) => python::starts(runner, launch),
+        Some(Language::Node) => node::starts(runner, launch),
+        Some(Language::Go) => go::test_command(launch).is_some(),
+        Some(Language::Bash) => launch.names().take(2).any(|name| runner.programs.contains(&name)),
+        Some(Language::Ruby) => rspec::starts(runner, launch),
+        Some(Language::Java) => junit::starts(runner, launch),
+        None => false,
+    })
 }
 
-/// Gives the run's first command its adapter, which the shim does for all later ones.
-pub fn lend_to(command: &mut Command, inherited: &Environment, files: &RunFiles, installed: &Installed) {
-    for (name, value) in
-        changes(&Launch::of_command(command, inherited, files.directory(), installed)).unwrap_or_default()
-    {
-        os::set_variable(command, name, value.as_deref());
+/// How a command's environment must change, given the runner that it was recognised as. `None` if it need not.
+///
+/// Even an empty list has an effect: the shim then puts the guard's own variables back into a cleared environment.
+pub fn changes_for(launch: &Launch, runner: Option<&Runner>) -> Option<Vec<VariableChange>> {
+    let language = runner.and_then(Runner::language);
+    let injected = language.and_then(|language| inject(language, launch).ok());
+    let removed = if language == Some(Language::Java) { None } else { junit::remove_agent(launch) };
+    if injected.is_none() && removed.is_none() && !python::may_start_runner(launch) {
+        return None;
+    }
+    Some(injected.into_iter().chain(removed).flatten().collect())
+}
+
+fn inject(language: Language, launch: &Launch) -> Injection {
+    match language {
+        // Every process has `python::variable`.
+        Language::Python => Ok(Vec::new()),
+        Language::Node => node::inject(launch),
+        Language::Go => go::inject(launch),
+        Language::Bash => bats::inject(launch),
+        Language::Ruby => rspec::inject(launch),
+        Language::Java => junit::inject(launch),
     }
 }
 
-/// Answers the shim's question about an exec. `None` if the message is something else.
-pub fn hear(caller: &Caller, message: &[u8], files: &RunFiles, installed: &Installed) -> Option<Answer> {
-    let launch = Launch::of_message(message.strip_prefix(EXEC_MESSAGE)?, caller.pid(), files.directory(), installed);
-    let file = changes(&launch).and_then(|changes| {
-        let mut entries = Vec::new();
-        for (name, value) in changes {
-            entries.extend(name.bytes());
-            entries.extend(value.iter().flat_map(|value| b"=".iter().chain(text::bytes(value))));
-            entries.push(0);
+/// The changes in the form that the shim reads, which `testfence_policy::patch::EXEC_MESSAGE` describes.
+pub fn encode(changes: &[VariableChange]) -> Vec<u8> {
+    let mut entries = Vec::new();
+    for (name, value) in changes {
+        entries.extend(name.as_bytes());
+        if let Some(value) = value {
+            entries.push(b'=');
+            entries.extend(text::bytes(value));
         }
-        // The shim can't map an empty file.
         entries.push(0);
-        files.unnamed(|out| out.write_all(&entries)).ok()
-    });
-    Some(file.map_or(Answer::Fail(libc::ENOTDIR), Answer::File))
-}
-
-fn changes(launch: &Launch) -> Option<Vec<Setting>> {
-    ADAPTERS.iter().filter_map(|(_, adapt)| adapt(launch)).reduce(|all, more| [all, more].concat())
-}
-
-/// It needs only [`variable`], which a runner gets even in a cleared environment.
-fn python(launch: &Launch) -> Option<Vec<Setting>> {
-    launch.names().any(|name| PYTHON_RUNNERS.contains(&name)).then(Vec::new)
-}
-
-fn bats(launch: &Launch) -> Option<Vec<Setting>> {
-    launch.names().take(2).find(|name| *name == "bats-exec-test")?;
-    let (ours, theirs) = (launch.adapter("bats/testfence.bash")?, launch.variable("BASH_ENV"));
-    if theirs.is_some_and(|theirs| theirs == &*ours) {
-        return Some(Vec::new());
     }
-    Some(vec![("BASH_ENV", Some(ours.into())), ("TESTFENCE_BASH_ENV", theirs.map(Into::into))])
-}
-
-fn rspec(launch: &Launch) -> Option<Vec<Setting>> {
-    let program = launch.names().next()?;
-    let is_launcher = ["ruby", "jruby", "bundle"].iter().any(|name| program.starts_with(name));
-    (program == "rspec" || is_launcher && launch.names().any(|name| name == "rspec")).then_some(())?;
-    Some(vec![launch.with_option("SPEC_OPTS", &format!("--require={}", launch.adapter("rspec/testfence.rb")?))])
+    // An empty entry ends the list. It also keeps the file from being empty, which the shim could not map.
+    entries.push(0);
+    entries
 }

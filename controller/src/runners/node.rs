@@ -4,66 +4,67 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{Launch, Setting};
+use super::launch::Script;
+use super::{Injection, Launch};
+use crate::model::Runner;
 use crate::{os, text};
 
 const PRELOAD: &str = "node/preload.cjs";
-/// The packages whose programs run tests.
-const RUNNERS: &[&str] = &["jest", "jest-cli", "mocha", "vitest"];
-/// Those that start a runner's workers, and other programs' too.
-const POOLS: &[&str] = &["jest-worker", "tinypool"];
+const NODE: &[&str] = &["node", "nodejs"];
 /// Imports come first, so this much of a script shows whether it has tests.
 const SCRIPT_HEAD: u64 = 16 * 1024;
 
-pub fn adapt(launch: &Launch) -> Option<Vec<Setting>> {
-    let is_runner = match launch.names().next()? {
-        "jest" | "mocha" | "vitest" => true,
-        "node" | "nodejs" => runs_tests(launch),
-        _ => false,
-    };
-    if !is_runner {
-        return None;
+pub fn starts(runner: &Runner, launch: &Launch) -> bool {
+    if !launch.program_is(NODE) {
+        return launch.program_is(runner.programs);
     }
-    // Under the permission model, a preload that may not be read is fatal.
+    let script = launch.script.get_or_init(|| find_script(launch)).as_ref();
+    if runner.scripts.is_empty() {
+        return uses_built_in_runner(launch, script);
+    }
+    let path = script.map(|script| text::of(&script.path)).unwrap_or_default();
+    let is_one_of = |scripts: &[&str]| scripts.iter().any(|script| path.contains(&format!("/node_modules/{script}")));
+    is_one_of(runner.scripts) || is_one_of(runner.worker_scripts) && starter_has_adapter(launch)
+}
+
+pub fn inject(launch: &Launch) -> Injection {
     let options = launch.variable("NODE_OPTIONS").map(text::of).unwrap_or_default();
     let mut options = options.split(' ').chain(launch.words.iter().map(String::as_str));
     if options.any(|option| matches!(option, "--permission" | "--experimental-permission")) {
-        return None;
+        return Err("under Node's permission model, a preload that may not be read is fatal".to_owned());
     }
-    Some(vec![launch.with_option("NODE_OPTIONS", &format!("--require={}", launch.adapter(PRELOAD)?))])
+    Ok(vec![launch.with_option("NODE_OPTIONS", &format!("--require={}", launch.adapter(PRELOAD)?))])
 }
 
-fn runs_tests(launch: &Launch) -> bool {
-    let words = &launch.words[1..];
-    // Telling the script from an option's value would take a list of all node's options.
-    let is_script = |index: usize| {
-        let before = index.checked_sub(1).map_or("", |before| &*words[before]);
-        !words[index].starts_with('-') && !matches!(before, "-r" | "--require" | "--import" | "--loader" | "--env-file")
-    };
-    let script = (0..words.len()).filter(|&index| is_script(index)).find_map(|at| Some((at, launch.file(&words[at])?)));
-    let options = &words[..script.as_ref().map_or(words.len(), |(at, _)| *at)];
-    options.iter().any(|option| option == "--test") || script.is_some_and(|(_, path)| is_runner(launch, &path))
+/// Telling the script from an option's value would take a list of all node's options. So this takes
+/// the first word that names a file, unless a well-known option comes before it.
+fn find_script(launch: &Launch) -> Option<Script> {
+    let takes_file = |option: &str| matches!(option, "-r" | "--require" | "--import" | "--loader" | "--env-file");
+    let words = &launch.words;
+    (1..words.len())
+        .filter(|&position| !words[position].starts_with('-') && !takes_file(&words[position - 1]))
+        .find_map(|position| Some(Script { position, path: launch.file(&words[position])? }))
 }
 
-fn is_runner(launch: &Launch, script: &Path) -> bool {
-    let path = text::of(script);
-    let is_of = |packages: &[&str]| packages.iter().any(|name| path.contains(&format!("/node_modules/{name}/")));
-    let starter_has_adapter = || {
-        let has_it = |entry: &Vec<u8>| entry.starts_with(b"NODE_OPTIONS=") && text::of_bytes(entry).contains(PRELOAD);
-        os::environment(launch.starter).iter().any(has_it)
-    };
-    let imports_node_test = || {
-        let mut head = Vec::new();
-        let _ = File::open(script).and_then(|file| file.take(SCRIPT_HEAD).read_to_end(&mut head));
-        head.windows(11).any(|bytes| bytes == b"'node:test'" || bytes == b"\"node:test\"")
-    };
-    // What a test starts inherits this variable, but `node --test` is not its parent.
-    let is_test_file = || {
-        launch.variable("NODE_TEST_CONTEXT").is_some() && os::argv(launch.starter).iter().any(|word| word == "--test")
-    };
-    is_of(RUNNERS)
-        || path.ends_with("/react-scripts/scripts/test.js")
-        || is_of(POOLS) && starter_has_adapter()
-        || is_test_file()
-        || imports_node_test()
+/// Whether the command is `node --test`, a file that this runs, or a script that imports `node:test`.
+fn uses_built_in_runner(launch: &Launch, script: Option<&Script>) -> bool {
+    let options = &launch.words[..script.map_or(launch.words.len(), |script| script.position)];
+    // What a test starts inherits this variable too, but `node --test` is not its parent.
+    let is_test_file = || launch.variable("NODE_TEST_CONTEXT").is_some() && has_test_flag(&os::argv(launch.starter));
+    has_test_flag(options) || script.is_some_and(|script| is_test_file() || imports_node_test(&script.path))
+}
+
+fn has_test_flag(words: &[String]) -> bool {
+    words.iter().any(|word| word == "--test")
+}
+
+fn imports_node_test(script: &Path) -> bool {
+    let mut head = Vec::new();
+    let _ = File::open(script).and_then(|file| file.take(SCRIPT_HEAD).read_to_end(&mut head));
+    head.windows(11).any(|bytes| bytes == b"'node:test'" || bytes == b"\"node:test\"")
+}
+
+fn starter_has_adapter(launch: &Launch) -> bool {
+    let has_it = |entry: &Vec<u8>| entry.starts_with(b"NODE_OPTIONS=") && text::of_bytes(entry).contains(PRELOAD);
+    os::environment(launch.starter).iter().any(has_it)
 }

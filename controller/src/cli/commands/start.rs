@@ -47,9 +47,9 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     leave_out_services(&mut settings);
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &settings.project)?;
-    let (mut ready, tell) = UnixStream::pair().context("make a socket pair")?;
+    let (mut ready, ready_sender) = UnixStream::pair().context("make a socket pair")?;
     if os::fork().context("start the controller")?.is_some() {
-        drop(tell);
+        drop(ready_sender);
         let mut status = [error::status::OWN_ERROR];
         let _ = ready.read(&mut status);
         return Ok(status[0]);
@@ -60,13 +60,13 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let (guard, variables) =
         Setup::new(PolicyBuilder::new(settings)?, RunResources::create(environment)?, run_id.clone())
             .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
-    let note = Note::new(&run_id, options.reports.anchored(&guard.settings().project.cwd));
+    let note = Note { run_id: run_id.clone(), reports: options.reports.anchored(&guard.settings().project.cwd) };
     let noted = note.leave_in(guard.files().directory()).context("write the run's files");
     noted.and_then(|()| announce(&variables, environment)).inspect_err(|_| guard.files().remove())?;
     let _ = writeln!(std::io::stderr(), "testfence: {STARTED}");
     os::detach();
-    let _ = (&tell).write_all(&[0]);
-    drop(tell);
+    let _ = (&ready_sender).write_all(&[0]);
+    drop(ready_sender);
     if let Ok(connection) = stopped.recv() {
         hand_over(&guard, run_id, &connection);
     }

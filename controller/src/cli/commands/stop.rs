@@ -3,7 +3,6 @@
 //! It runs under the shim itself, which refuses much once the controller is dead. rustix goes round libc
 //! on Linux, and so round the shim.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -34,22 +33,11 @@ const NOTE_FILE: &str = "started";
 /// What `start` leaves for `stop`, in the run's directory.
 #[derive(Serialize, Deserialize)]
 pub struct Note {
-    run_id: String,
-    /// The JSON report, the JUnit report and the baseline. serde takes no `PathBuf` that is not UTF-8.
-    files: [Option<OsString>; 3],
-    update_baseline: bool,
+    pub run_id: String,
+    pub reports: report::Options,
 }
 
 impl Note {
-    pub fn new(run_id: &str, options: report::Options) -> Self {
-        let report::Options { json, junit, baseline, update_baseline } = options;
-        Self {
-            run_id: run_id.to_owned(),
-            files: [json, junit, baseline].map(|file| file.map(Into::into)),
-            update_baseline,
-        }
-    }
-
     pub fn leave_in(&self, directory: &Path) -> io::Result<()> {
         let file = File::options().write(true).create_new(true).mode(0o600).open(directory.join(NOTE_FILE))?;
         Ok(serde_json::to_writer(file, self)?)
@@ -58,11 +46,6 @@ impl Note {
     fn find_in(directory: &Path) -> Option<Self> {
         let file = rustix::fs::open(directory.join(NOTE_FILE), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
         serde_json::from_reader(BufReader::new(File::from(file))).ok()
-    }
-
-    fn options(&self) -> report::Options {
-        let [json, junit, baseline] = self.files.clone().map(|file| file.map(Into::into));
-        report::Options { json, junit, baseline, update_baseline: self.update_baseline }
     }
 }
 
@@ -89,7 +72,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     };
     // A bad report path must leave the run going, so that nothing is lost.
     let output =
-        Output::prepare(&options.reports.clone().or(note.options()), &note.run_id, &Project::find(environment)?)?;
+        Output::prepare(&options.reports.clone().or(note.reports), &note.run_id, &Project::find(environment)?)?;
     let report = fetch(connection).context("get the report from the controller")?;
     Ok(output.deliver(report.ok_or_else(|| Error::own("the controller ended without giving its report"))?))
 }
