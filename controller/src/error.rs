@@ -1,9 +1,9 @@
 //! The errors that users can meet, and the exit statuses.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 
-use crate::text;
+use crate::{os, text};
 
 pub mod status {
     pub const LEAK: u8 = 23;
@@ -42,7 +42,7 @@ impl Error {
             return if usage.use_stderr() { status::OWN_ERROR } else { 0 };
         }
         let lines: Vec<_> = self.to_string().lines().map(text::printable).collect();
-        let _ = writeln!(io::stderr(), "testfence: {}", lines.join("\n"));
+        os::descriptors::print_error(format!("testfence: {}\n", lines.join("\n")));
         match self {
             Self::NotFound(_) => status::NOT_FOUND,
             Self::NotRunnable(..) => status::NOT_RUNNABLE,

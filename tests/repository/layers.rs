@@ -9,7 +9,8 @@ use crate::support::repository;
 /// A module may import only from the rows before its own.
 const LAYERS: &[&[&str]] = &[
     &["text"],
-    &["error", "os"],
+    &["os"],
+    &["error"],
     &["model"],
     &["config"],
     &["rules"],

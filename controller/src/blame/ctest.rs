@@ -59,7 +59,7 @@ pub fn is_testing(ctest: Pid) -> bool {
 pub fn test_of(ctest: Pid, child: Pid) -> Option<Test> {
     let (top, mut tests) = (build_tree(ctest)?, Vec::new());
     read(&top.join(LIST), &top, 0, &mut tests);
-    let (argv, environment) = (os::argv(child), os::environment(child));
+    let (argv, environment) = (os::argv(child).unwrap_or_default(), os::environment(child).unwrap_or_default());
     let variables = |test: &Test| -> Vec<Vec<u8>> {
         let entries = test.properties.get("ENVIRONMENT").into_iter().flat_map(|list| list.split(';'));
         entries.filter(|entry| entry.contains('=')).map(Into::into).collect()

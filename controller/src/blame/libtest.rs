@@ -27,12 +27,12 @@ pub fn thread_of(pid: Pid, tid: Pid) -> Option<Thread> {
         return Some(Thread::Test(test));
     }
     // Looking through every thread is too slow for any but cargo's binaries.
-    os::executable(pid).filter(|path| path.parent().is_some_and(|folder| folder.ends_with("deps")))?;
+    os::executable(pid).ok().flatten().filter(|path| path.parent().is_some_and(|folder| folder.ends_with("deps")))?;
     let tests: Vec<_> = threads::threads(pid).into_iter().filter_map(|tid| Some((tid, own_test(pid, tid)?))).collect();
     if tests.is_empty() {
         return None;
     }
-    let birth = |tid| os::process(tid).map(|thread| thread.birth);
+    let birth = |tid| os::process(tid).ok().flatten().map(|thread| thread.birth);
     let is_serial = is_serial(pid);
     // A thread that has no name of its own shows its creator's.
     let may_be_creator = |&(test, _): &(Pid, String)| {
@@ -48,10 +48,10 @@ pub fn is_doctest(name: &str) -> bool {
 }
 
 fn is_serial(pid: Pid) -> bool {
-    let options = os::argv(pid).join("=") + "=";
+    let options = os::argv(pid).unwrap_or_default().join("=") + "=";
     match options.split_once("=--test-threads=") {
         Some((_, count)) => count.starts_with("1="),
-        None => os::environment(pid).iter().any(|entry| entry == b"RUST_TEST_THREADS=1"),
+        None => os::environment(pid).unwrap_or_default().iter().any(|entry| entry == b"RUST_TEST_THREADS=1"),
     }
 }
 

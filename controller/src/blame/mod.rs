@@ -7,8 +7,9 @@ mod spans;
 mod unadapted;
 
 use std::fs::File;
+use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use testfence_policy::message::{Message, Verb};
 
@@ -39,7 +40,7 @@ pub struct Owner {
 }
 
 /// What comes of an adapter's message.
-pub enum Heard {
+pub enum Received {
     Nothing,
     /// The runner must fail its test with these.
     Leaks(Charges),
@@ -51,9 +52,11 @@ pub enum Heard {
 impl Blame {
     /// Up to date with every journal.
     fn spans(&self) -> MutexGuard<'_, Spans> {
-        let mut spans = self.spans.lock().unwrap();
-        for &(ref journal, pid, tid) in self.journals.lock().unwrap().iter() {
+        // The report needs the list of tests even after a panic.
+        let mut spans = self.spans.lock().unwrap_or_else(PoisonError::into_inner);
+        for &(ref journal, pid, tid) in self.journals.lock().unwrap_or_else(PoisonError::into_inner).iter() {
             journal.drain(|at, text| {
+                log::debug!("adapter: process {pid} thread {tid}, by its journal: {}", text::of_bytes(text));
                 Message::parse(text).and_then(|message| spans.hear(Speaker { pid, tid, at }, message));
             });
         }
@@ -64,7 +67,7 @@ impl Blame {
     pub fn open_journal(&self, caller: &Caller) -> Option<File> {
         let (journal, file) = Journal::new(caller.pid())?;
         let writers: Vec<_> = self.journals.lock().unwrap().iter().map(|&(_, pid, _)| pid).collect();
-        let gone: Vec<_> = writers.into_iter().filter(|&pid| os::process(pid).is_none()).collect();
+        let gone: Vec<_> = writers.into_iter().filter(|&pid| matches!(os::process(pid), Ok(None))).collect();
         let _drained = self.spans();
         let mut journals = self.journals.lock().unwrap();
         journals.retain(|(_, pid, _)| !gone.contains(pid));
@@ -72,50 +75,78 @@ impl Blame {
         Some(file)
     }
 
-    pub fn hear(&self, caller: &Caller, text: &[u8]) -> Heard {
-        let Some(message) = Message::parse(text) else { return Heard::Nothing };
+    pub fn receive(&self, caller: &Caller, text: &[u8]) -> Received {
+        let Some(message) = Message::parse(text) else {
+            log::debug!("adapter: process {} sent an unknown message: {}", caller.pid(), text::of_bytes(text));
+            return Received::Nothing;
+        };
         let (speaker, mut spans) = (Speaker { pid: caller.pid(), tid: caller.tid, at: Moment::now() }, self.spans());
+        log::debug!("adapter: process {} thread {}: {}", speaker.pid, speaker.tid, text::of_bytes(text));
         match (spans.hear(speaker, message), message.verb) {
-            (Some(charges), _) => Heard::Leaks(charges),
-            (None, Verb::Begin) => Heard::TestBegan,
-            (None, Verb::Temp) if !spans.is_in_test(speaker.pid) => Heard::Temp(text::path(message.name).to_owned()),
-            (None, _) => Heard::Nothing,
+            (Some(charges), _) => Received::Leaks(charges),
+            (None, Verb::Begin) => Received::TestBegan,
+            (None, Verb::Temp) if !spans.is_in_test(speaker.pid) => Received::Temp(text::path(message.name).to_owned()),
+            (None, _) => Received::Nothing,
         }
     }
 
     /// `chain` is the caller's process and then its ancestors.
     pub fn owner(&self, caller: &Caller, chain: &[Pid]) -> Owner {
-        let births: Vec<_> = chain.iter().filter_map(|&pid| Some((pid, os::process(pid)?.birth))).collect();
-        let thread = os::process(caller.tid).map(|thread| (caller.tid, thread.birth));
-        let environment = os::environment(caller.pid());
-        let variable = |now: &[u8], name: &str| {
-            let at_exec =
-                || environment.iter().find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-            Some(now)
-                .filter(|value| !value.is_empty())
-                .or_else(at_exec)
-                .filter(|value| !value.is_empty())
-                .map(text::of_bytes)
-        };
-        let unadapted = thread.map(|thread| self.unadapted.find(thread, &births)).unwrap_or_default();
+        self.find_owner(caller, chain).unwrap_or_else(|cause| {
+            log::debug!("blame: no test is named, because process {} could not be looked at: {cause}", caller.pid());
+            Owner::default()
+        })
+    }
+
+    fn find_owner(&self, caller: &Caller, chain: &[Pid]) -> io::Result<Owner> {
+        let born = |id| Ok::<_, io::Error>(os::process(id)?.map(|process| (id, process.birth)));
+        let processes: Vec<_> = chain.iter().filter_map(|&pid| born(pid).transpose()).collect::<io::Result<_>>()?;
+        let thread = born(caller.tid)?;
+        let at_exec = os::environment(caller.pid())?;
+        let unadapted = thread.map(|thread| self.unadapted.find(thread, &processes)).unwrap_or_default();
+
         let spans = self.spans();
-        let ancestors = births.windows(2).filter(|pair| spans.has_spoken(pair[1].0)).map(|pair| Ancestor {
+        let ancestors = processes.windows(2).filter(|pair| spans.has_spoken(pair[1].0)).map(|pair| Ancestor {
             process: pair[1],
             starter: threads::starter(pair[1].0, pair[0].0),
             child_birth: pair[0].1,
         });
-        let mut found = spans.owning(births.first().copied().zip(thread), ancestors);
-        // An orphan has lost its parents, and `python -I` its adapter, but pytest still tells them.
-        // While a wider fixture is set up or torn down, it names a bystander.
-        let by_pytest = variable(caller.context.pytest_test, "PYTEST_CURRENT_TEST");
-        let by_pytest = by_pytest.as_deref().and_then(|value| value.strip_suffix(" (call)"));
-        let by_pytest = by_pytest.filter(|_| !births.iter().any(|(pid, _)| spans.has_spoken(*pid)));
-        found.extend(by_pytest.and_then(|name| spans.open_named(name)));
-        let by_span = found.last().map(|&span| spans.name(span)).or(by_pytest.map(Into::into));
-        // nextest's variable reaches a test's orphans too.
-        let by_runner = || by_span.or(unadapted.test).or_else(|| variable(b"", "NEXTEST_TEST_NAME").map(Into::into));
-        let test = variable(caller.context.test, "TESTFENCE_TEST").map(Into::into).or_else(by_runner);
-        Owner { test, spans: found, culprits: unadapted.culprits }
+        let mut found = spans.owning(processes.first().copied().zip(thread), ancestors);
+        let adapter = processes.iter().map(|&(pid, _)| pid).find(|&pid| spans.has_spoken(pid));
+        // An orphan has lost its parents, and `python -I` its adapter, but pytest's own variable still reaches them.
+        // Only its "call" phase counts: while a wider fixture is set up or torn down, it names a bystander.
+        let by_pytest = match (adapter, variable(caller.context.pytest_test, &at_exec, "PYTEST_CURRENT_TEST")) {
+            (None, Some(value)) => value.strip_suffix(" (call)").map(Arc::<str>::from),
+            _ => None,
+        };
+        found.extend(by_pytest.as_ref().and_then(|name| spans.open_named(name)));
+
+        let sources = [
+            (variable(caller.context.test, &at_exec, "TESTFENCE_TEST").map(Into::into), "TESTFENCE_TEST"),
+            (found.last().map(|&span| spans.name(span)), "its runner's adapter"),
+            (by_pytest, "PYTEST_CURRENT_TEST"),
+            (unadapted.test, "its thread's name or its command line"),
+            // This variable reaches a test's orphans too.
+            (variable(b"", &at_exec, "NEXTEST_TEST_NAME").map(Into::into), "NEXTEST_TEST_NAME"),
+        ];
+        let named = sources.into_iter().find_map(|(test, source)| Some((test?, source)));
+        match (&named, adapter) {
+            (Some((test, source)), _) => log::debug!("blame: the leak belongs to {test}, by {source}"),
+            (None, Some(adapter)) => {
+                log::debug!("blame: no test is named, because {}", why_unnamed(&spans, caller, adapter))
+            }
+            (None, None) if !unadapted.culprits.is_empty() => {
+                log::debug!(
+                    "blame: no test is named, because no single test of this runner fits thread {}",
+                    caller.tid
+                );
+            }
+            (None, None) => log::debug!(
+                "blame: no test is named, because no adapter has spoken in this process or above it (processes {chain:?}), \
+                 and TESTFENCE_TEST is not set"
+            ),
+        }
+        Ok(Owner { test: named.map(|(test, _)| test), spans: found, culprits: unadapted.culprits })
     }
 
     pub fn charge(&self, owner: &Owner, leak: Arc<Leak>) {
@@ -138,6 +169,27 @@ impl Blame {
     }
 }
 
+/// A variable's value as the shim has just reported it, or else as it was at the process's exec.
+fn variable(reported: &[u8], at_exec: &[Vec<u8>], name: &str) -> Option<String> {
+    let inherited = at_exec.iter().find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+    [Some(reported), inherited].into_iter().flatten().find(|value| !value.is_empty()).map(text::of_bytes)
+}
+
+/// For the debug log. `adapter` is the nearest process, from the caller's upwards, whose adapter has spoken.
+fn why_unnamed(spans: &Spans, caller: &Caller, adapter: Pid) -> String {
+    if adapter != caller.pid() {
+        format!("no single test was running in process {adapter} when it started the child that led to this call")
+    } else if spans.is_in_test(adapter) {
+        format!(
+            "thread {} belongs to no running test: one that has ended started it, or several are running",
+            caller.tid
+        )
+    } else {
+        format!("no test is running in process {adapter}")
+    }
+}
+
+/// The one item, if there is exactly one.
 fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
     items.next().filter(|_| items.next().is_none())

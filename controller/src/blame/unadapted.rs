@@ -61,7 +61,7 @@ impl Unadapted {
     fn with_charged<T>(&self, pid: Pid, with: impl FnOnce(Ending, &Charges) -> T) -> Option<T> {
         let charged = self.charged.lock().unwrap();
         let (Culprit(process, ending), charges) = charged.get(&pid)?;
-        is_same(*process, (pid, os::process(pid)?.birth)).then(|| with(*ending, charges))
+        is_same(*process, (pid, os::process(pid).ok().flatten()?.birth)).then(|| with(*ending, charges))
     }
 
     /// `None` unless all the leaks are one test's: a whole binary's are better left to the report.
@@ -79,7 +79,11 @@ fn look(tid: Pid, processes: &[Born]) -> Found {
     let mut found = Found::default();
     for (index, &process) in processes.iter().enumerate() {
         let child = index.checked_sub(1).map(|below| processes[below]);
-        let program = os::executable(process.0).and_then(|path| path.file_name().map(text::of)).unwrap_or_default();
+        let program = os::executable(process.0)
+            .ok()
+            .flatten()
+            .and_then(|path| path.file_name().map(text::of))
+            .unwrap_or_default();
         let integration = Runner::with_program(&program).map_or(Integration::Libtest, |runner| runner.integration);
         let claim = match (integration, child) {
             (Integration::Nextest, Some(child)) => of_nextest(child),
@@ -103,9 +107,11 @@ fn look(tid: Pid, processes: &[Born]) -> Found {
 type Claim = (Option<String>, Culprit);
 
 fn of_nextest(test: Born) -> Option<Claim> {
-    let argv = os::argv(test.0);
-    let by_variable =
-        os::environment(test.0).iter().find_map(|entry| entry.strip_prefix(b"NEXTEST_TEST_NAME=").map(text::of_bytes));
+    let argv = os::argv(test.0).unwrap_or_default();
+    let by_variable = os::environment(test.0)
+        .unwrap_or_default()
+        .iter()
+        .find_map(|entry| entry.strip_prefix(b"NEXTEST_TEST_NAME=").map(text::of_bytes));
     let name = by_variable.or_else(|| argv.into_iter().skip_while(|word| word != "--exact").nth(1))?;
     Some((Some(name), Culprit(test, RUST_FAILURE)))
 }

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use super::file::File;
 use super::project::Project;
 use crate::error::{Context, Error, Result};
+use crate::os::{self, IfPresent};
 use crate::text;
 
 pub const FILE_NAME: &str = "testfence.toml";
@@ -37,12 +38,15 @@ pub fn find(named: Option<&Path>, project: &Project) -> Result<Option<(Arc<Sourc
     }
     for name in [FILE_NAME, PYPROJECT] {
         for path in project.search_path().map(|directory| directory.join(name)) {
-            // Someone else's file is none of our business, even if broken, until it speaks of us.
+            // A pyproject.toml is parsed only if it mentions testfence, so that a broken one is otherwise no error.
             let ours = match name {
-                PYPROJECT => std::fs::read(&path).is_ok_and(|bytes| text::of_bytes(&bytes).contains("tool.testfence")),
-                _ => path.symlink_metadata().is_ok(),
+                PYPROJECT => os::read_file(&path)
+                    .map(|bytes| text::of_bytes(&bytes.unwrap_or_default()).contains("tool.testfence")),
+                _ => path.symlink_metadata().if_present().map(|found| found.is_some()),
             };
-            if ours && let Some(found) = parse(Source::read(&path, MAX_LEN)?)? {
+            if ours.context(format_args!("read {}", text::of(&path)))?
+                && let Some(found) = parse(Source::read(&path, MAX_LEN)?)?
+            {
                 return Ok(Some(found));
             }
         }

@@ -1,6 +1,6 @@
 //! Where the run is: its working directory, variables, project, git directories and homes.
 
-use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Environment, FILE_NAME};
@@ -21,7 +21,10 @@ pub struct Project {
     pub cwd: PathBuf,
     /// With symlinks resolved. It is `/` where there is no project.
     pub root: PathBuf,
-    pub is_checkout: bool,
+    /// The root as the shell spells it, which may be through a symlink.
+    pub spelled_root: PathBuf,
+    /// `.git`, and for a linked worktree the directories that it leads to. Empty outside a checkout.
+    pub git_directories: Vec<PathBuf>,
     /// As spelled: by `$HOME` first, then by the password database.
     pub homes: Vec<PathBuf>,
     /// The same, with symlinks resolved.
@@ -31,29 +34,27 @@ pub struct Project {
 impl Project {
     pub fn find(environment: &Environment) -> Result<Self> {
         let cwd = std::env::current_dir().context("find the working directory")?;
-        Self::around(cwd, environment)
+        Self::around(cwd, environment).context("find the project and the home")
     }
 
     /// The project that a command would have if it ran in `cwd`.
-    pub fn around(cwd: PathBuf, environment: &Environment) -> Result<Self> {
-        let mut homes: Vec<_> = [environment.absolute_path("HOME"), os::home_of_user()].into_iter().flatten().collect();
+    pub fn around(cwd: PathBuf, environment: &Environment) -> io::Result<Self> {
+        let mut homes: Vec<_> =
+            [environment.absolute_path("HOME"), os::home_of_user()?].into_iter().flatten().collect();
         homes.retain(|home| home.is_absolute());
         homes.dedup();
-        let real_homes: Vec<_> = homes.iter().map(|home| home.canonicalize().unwrap_or(home.clone())).collect();
+        let resolve = |home: &PathBuf| Ok(os::real_path(home)?.unwrap_or(home.clone()));
+        let real_homes = homes.iter().map(resolve).collect::<io::Result<Vec<_>>>()?;
 
-        let above = || cwd.ancestors().filter(|directory| directory.parent().is_some());
-        let mut checkouts = above().filter(|top| !real_homes.iter().any(|home| home == top) && is_checkout(top));
-        let mut checkout = checkouts.next();
-        while checkout.is_some_and(is_submodule)
-            && let Some(outer) = checkouts.next()
-        {
-            checkout = Some(outer);
-        }
-        let root = checkout.or_else(|| above().find(|directory| directory.join(FILE_NAME).exists()));
+        let (root, git_directories) = match find_checkout(&cwd, &real_homes)? {
+            Some(top) => (top, git_directories(top)?),
+            None => (nearest_with_policy(&cwd)?.unwrap_or(&cwd), Vec::new()),
+        };
         Ok(Self {
             environment: environment.clone(),
-            root: root.unwrap_or(&cwd).to_owned(),
-            is_checkout: checkout.is_some(),
+            spelled_root: spelled_root(root, &cwd, environment)?,
+            root: root.to_owned(),
+            git_directories,
             cwd,
             homes,
             real_homes,
@@ -74,26 +75,6 @@ impl Project {
         self.cwd.ancestors().take_while(|directory| directory.starts_with(&self.root))
     }
 
-    /// The root as the shell spells it, which may be through a symlink.
-    pub fn spelled_root(&self) -> PathBuf {
-        let spelled = self.environment.absolute_path("PWD").filter(|spelled| *spelled != self.cwd).unwrap_or_default();
-        let mut above = spelled.ancestors().filter(|directory| directory.is_absolute());
-        above
-            .find(|directory| directory.canonicalize().is_ok_and(|real| real == self.root))
-            .unwrap_or(&self.root)
-            .to_owned()
-    }
-
-    /// `.git`, and for a linked worktree the directories that it leads to.
-    pub fn git_directories(&self) -> Vec<PathBuf> {
-        if !self.is_checkout {
-            return Vec::new();
-        }
-        let linked = linked_git_directory(&self.root);
-        let common = linked.as_ref().and_then(|linked| pointer(&linked.join("commondir"), b""));
-        [Some(self.root.join(".git")), linked, common].into_iter().flatten().collect()
-    }
-
     /// A path with the home as `~`.
     pub fn abbreviate(&self, path: &Path) -> PathBuf {
         let home = self.real_homes.first().filter(|home| home.parent().is_some());
@@ -104,21 +85,66 @@ impl Project {
     }
 }
 
-fn is_checkout(top: &Path) -> bool {
-    top.join(".git/HEAD").exists() || linked_git_directory(top).is_some()
+/// A directory and those above it, except `/`, which is never a project.
+fn candidate_roots(cwd: &Path) -> impl Iterator<Item = &Path> {
+    cwd.ancestors().filter(|directory| directory.parent().is_some())
 }
 
-/// A linked worktree has a `.git` file too, but its directory names a common one.
-fn is_submodule(top: &Path) -> bool {
-    linked_git_directory(top).is_some_and(|linked| !linked.join("commondir").exists())
+/// The top of the checkout, or for a submodule that of the outermost one. A repository at a home does not count.
+fn find_checkout<'a>(cwd: &'a Path, homes: &[PathBuf]) -> io::Result<Option<&'a Path>> {
+    let mut submodule = None;
+    for top in candidate_roots(cwd).filter(|top| !homes.iter().any(|home| home == top)) {
+        if os::exists(top.join(".git/HEAD"))? {
+            return Ok(Some(top));
+        }
+        match linked_git_directory(top)? {
+            // A linked worktree and a submodule both have a `.git` file. Only the worktree names a common directory.
+            Some(linked) if os::exists(linked.join("commondir"))? => return Ok(Some(top)),
+            Some(_) => submodule = Some(top),
+            None => {}
+        }
+    }
+    Ok(submodule)
 }
 
-fn linked_git_directory(top: &Path) -> Option<PathBuf> {
-    pointer(&top.join(".git"), b"gitdir:")
+fn nearest_with_policy(cwd: &Path) -> io::Result<Option<&Path>> {
+    for directory in candidate_roots(cwd) {
+        if os::exists(directory.join(FILE_NAME))? {
+            return Ok(Some(directory));
+        }
+    }
+    Ok(None)
 }
 
-/// Follows a file that holds a path, which may be relative to that file.
-fn pointer(file: &Path, label: &[u8]) -> Option<PathBuf> {
-    let content = fs::read(file).ok()?;
-    file.parent()?.join(text::path(content.strip_prefix(label)?.trim_ascii())).canonicalize().ok()
+fn spelled_root(root: &Path, cwd: &Path, environment: &Environment) -> io::Result<PathBuf> {
+    if let Some(spelled_cwd) = environment.absolute_path("PWD").filter(|spelled| spelled != cwd) {
+        for directory in spelled_cwd.ancestors() {
+            if os::real_path(directory)?.is_some_and(|real| real == root) {
+                return Ok(directory.to_owned());
+            }
+        }
+    }
+    Ok(root.to_owned())
+}
+
+fn git_directories(top: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut directories = vec![top.join(".git")];
+    if let Some(linked) = linked_git_directory(top)? {
+        let common = follow_pointer(&linked.join("commondir"), b"")?;
+        directories.extend([linked].into_iter().chain(common));
+    }
+    Ok(directories)
+}
+
+fn linked_git_directory(top: &Path) -> io::Result<Option<PathBuf>> {
+    follow_pointer(&top.join(".git"), b"gitdir:")
+}
+
+/// Follows a file that holds a label and a path, which may be relative to that file.
+fn follow_pointer(file: &Path, label: &[u8]) -> io::Result<Option<PathBuf>> {
+    let content = os::read_file(file)?;
+    match (file.parent(), content.as_ref().and_then(|content| content.strip_prefix(label))) {
+        (Some(directory), Some(path)) => os::real_path(directory.join(text::path(path.trim_ascii()))),
+        _ => Ok(None),
+    }
 }

@@ -8,7 +8,7 @@ pub use self::watch::{Act, Watch};
 use crate::config::CommandEnvironment;
 use crate::config::env_table::Override;
 use crate::error::Result;
-use crate::rules::{PolicyBuilder, Role};
+use crate::rules::{PolicyBuilder, Role, Rule};
 use crate::text;
 
 /// Drops what the developer's shell has of the watched variables, and sets the declared ones.
@@ -39,7 +39,7 @@ pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut Command
                 None => {}
             }
         }
-        if let Some(reason) = live_root_in(policy, &value, &home) {
+        if let Some(reason) = live_root_in(policy, &value, &home)? {
             let fix = "run with --isolate and use {home}, or point it into {tmp}";
             return Err(origin.error(format_args!("the override {name} leads into a live root: {reason}; {fix}")));
         }
@@ -50,15 +50,19 @@ pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut Command
     Ok(())
 }
 
-/// Reads a value as a path, a list of paths or a `file:` URL might be read.
-fn live_root_in(policy: &mut PolicyBuilder, value: &str, home: &Path) -> Option<String> {
-    value.split([':', ',', '=']).filter(|item| !item.is_empty()).find_map(|item| {
+/// Reads a value as a path, a list of paths or a `file:` URL might be read. If one leads somewhere live, says where.
+fn live_root_in(policy: &mut PolicyBuilder, value: &str, home: &Path) -> Result<Option<String>> {
+    for item in value.split([':', ',', '=']).filter(|item| !item.is_empty()) {
         let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|start| Path::new(item).strip_prefix(start).ok());
         let path = in_home.map_or_else(|| policy.settings().project.cwd.join(item), |rest| home.join(rest));
-        let looks_like_path = in_home.is_some() || item.contains('/') || path.is_symlink();
-        let (path, rule) = policy.write_rule_for(&path);
+        if in_home.is_none() && !item.contains('/') && !path.is_symlink() {
+            continue;
+        }
+        let (path, rule) = policy.write_rule_for(&path)?;
         // Tests may well read their fixtures from a protected checkout.
-        let reason = rule.filter(|rule| looks_like_path && rule.is_live() && rule.role != Role::Project)?.reason();
-        Some(format!("{}, and {reason}", text::of(policy.settings().project.abbreviate(&path))))
-    })
+        if let Some(reason) = rule.filter(|rule| rule.is_live() && rule.role != Role::Project).map(Rule::reason) {
+            return Ok(Some(format!("{}, and {reason}", text::of(policy.settings().project.abbreviate(&path)))));
+        }
+    }
+    Ok(None)
 }

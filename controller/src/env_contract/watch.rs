@@ -1,7 +1,8 @@
 //! Follows what the run does with its variables.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
+use std::io;
+use std::sync::{Mutex, PoisonError};
 
 use crate::config::Settings;
 use crate::config::env_table::EnvTable;
@@ -65,11 +66,11 @@ impl Process {
 
 impl State {
     /// Says whether the caller is to blame, which only whoever first set it is.
-    fn pass_undeclared(&mut self, members: &Members, pid: Pid, entry: &[u8]) -> bool {
+    fn pass_undeclared(&mut self, members: &Members, pid: Pid, entry: &[u8]) -> io::Result<bool> {
         let was_set = |pid: &Pid| self.processes.get(pid).is_some_and(|process| process.undeclared.contains(entry));
         let is_inherited =
-            members.chain(pid).iter().any(was_set) || os::environment(pid).iter().any(|own| own == entry);
-        !is_inherited && self.processes.entry(pid).or_default().passed.insert(entry.to_vec())
+            members.chain(pid)?.iter().any(was_set) || os::environment(pid)?.iter().any(|own| own == entry);
+        Ok(!is_inherited && self.processes.entry(pid).or_default().passed.insert(entry.to_vec()))
     }
 
     fn finish(&mut self, test_lacked: Option<BTreeSet<String>>) {
@@ -81,9 +82,16 @@ impl State {
 
 impl Watch {
     /// `entry` is `NAME=value`, or a bare name for a removal.
-    pub fn observe(&self, settings: &Settings, members: &Members, pid: Pid, act: Act, entry: &[u8]) -> Option<Finding> {
+    pub fn observe(
+        &self,
+        settings: &Settings,
+        members: &Members,
+        pid: Pid,
+        act: Act,
+        entry: &[u8],
+    ) -> io::Result<Option<Finding>> {
         let (table, mut parts) = (&settings.env, entry.splitn(2, |&byte| byte == b'='));
-        let (name, value) = (text::of_bytes(parts.next()?), parts.next());
+        let (name, value) = (text::of_bytes(parts.next().unwrap_or_default()), parts.next());
         let is_shipped = table.shipped.get(&name).map(|shipped| value == Some(shipped.as_bytes()));
         let mut state = self.0.lock().unwrap();
         if let Some(is_shipped) = is_shipped {
@@ -92,14 +100,14 @@ impl Watch {
         if is_declared(settings, &name) {
             let is_inherited = act == Act::Passes && is_shipped == Some(true);
             state.used.extend((!is_inherited).then_some(name));
-            return None;
+            return Ok(None);
         }
         let is_leak = table.watched.has(name.as_bytes())
             && match act {
                 Act::Sets => state.processes.entry(pid).or_default().set_undeclared(&name, entry),
-                Act::Passes => state.pass_undeclared(members, pid, entry),
+                Act::Passes => state.pass_undeclared(members, pid, entry)?,
             };
-        is_leak.then(|| undeclared(table, name))
+        Ok(is_leak.then(|| undeclared(table, name)))
     }
 
     pub fn begin_test(&self, pid: Pid) {
@@ -113,7 +121,7 @@ impl Watch {
 
     /// `started_with` gives a variable's value in the command's own environment.
     pub fn warnings(&self, table: &EnvTable, started_with: impl Fn(&str) -> Option<String>) -> Vec<String> {
-        let mut state = self.0.lock().unwrap();
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for process in std::mem::take(&mut state.processes).into_values() {
             state.finish(process.test_lacked);
         }

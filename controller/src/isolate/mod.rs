@@ -34,8 +34,8 @@ pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut Command
     let workspace =
         Workspace::create(&parent, run_id).context(format_args!("make a workspace in {}", text::of(&parent)))?;
     let rule = |effect, role, because| Rule::built_in(effect, text::of(workspace.path()), role, because);
-    policy.add_write_rule(rule(Effect::Allow, Role::Temp, "is this run's workspace"), workspace.path());
-    policy.add_write_rule(rule(Effect::Live, Role::Own, "has its owner's marker here"), &workspace.marker());
+    policy.add_write_rule(rule(Effect::Allow, Role::Temp, "is this run's workspace"), workspace.path())?;
+    policy.add_write_rule(rule(Effect::Live, Role::Own, "has its owner's marker here"), &workspace.marker())?;
 
     clean(policy.settings(), variables)?;
     fill_home(&workspace, &policy.settings().project, variables).context("fill the throwaway home")?;
@@ -121,7 +121,7 @@ fn share(policy: &mut PolicyBuilder, home: &Path) -> Result<()> {
     for entry in &entries {
         let Some(real) = entry.path(project)? else { continue };
         let real: PathBuf = real.components().collect();
-        let (resolved, _) = policy.write_rule_for(&real);
+        let (resolved, _) = policy.write_rule_for(&real)?;
         if project.real_homes.iter().any(|own| own.starts_with(&resolved)) {
             return Err(entry.origin.error("sharing the whole home would isolate nothing; name a directory in it"));
         }

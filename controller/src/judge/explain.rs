@@ -4,11 +4,13 @@ use std::path::Path;
 
 use testfence_policy::call::{At, OpenFlags};
 
-use super::connections::{Transport, connected, offline};
+use super::connections::{Transport, connect_leak, offline};
 use super::files::Write;
+use super::resolve::Nth;
 use super::{Judge, Verdict};
 use crate::model::{Caller, Kind, Target};
-use crate::rules::endpoints::{Address, is_socket_path};
+use crate::rules::address::Address;
+use crate::rules::endpoints::is_socket_path;
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
 
@@ -19,31 +21,33 @@ impl Judge {
     /// By the rules alone: whether the kernel would refuse the call is left out.
     pub fn explain_path(&self, kind: Kind, path: &Path) -> Explanation {
         let (at, mut found) = (At::cwd(text::bytes(path), true), None);
-        let verdict = self.reaching(&Caller::own(), at, 0, kind, |reached| {
+        let verdict = self.reaching(&Caller::own(), at, Nth::First, |reached| {
             if kind == Kind::Read {
                 found = self.policy.read().find(&reached.path).cloned();
-                return self.read(at, &reached);
+                return Ok(self.read(at, &reached));
             }
             let allow = |because| Some(Rule::built_in(Effect::Allow, text::of(&reached.path), Role::Plain, because));
             found = match self.live_rule(&reached) {
                 None => self.policy.write().find(&reached.path).cloned(),
-                Some(_) if self.is_harmless(Write::Open(OpenFlags(libc::O_WRONLY)), &reached) => {
+                Some(_) if self.is_harmless(Write::Open(OpenFlags(libc::O_WRONLY)), &reached)? => {
                     allow("is a device, or the run's own")
                 }
-                Some((rule, _)) if self.is_ignored(rule, &reached, false) => allow("is ignored by git"),
-                Some((rule, spelling)) => return self.written(at, &reached.path, spelling, rule),
+                Some((rule, _)) if self.is_ignored(rule, &reached, false)? => allow("is ignored by git"),
+                Some((rule, spelling)) => return Ok(self.write_leak(at, &reached.path, spelling, rule)),
             };
-            Verdict::Allowed
+            Ok(Verdict::Allowed)
         });
-        (verdict, found)
+        (verdict.unwrap_or_else(Verdict::Unknown), found)
     }
 
     /// By its name alone, if it is not installed.
     pub fn explain_program(&self, name: &Path, installed: Option<&Path>) -> Explanation {
         let rule = self.policy.programs().find([name].into_iter().chain(installed));
         let verdict = match (installed, rule) {
-            (Some(path), _) => self.exec(&Caller::own(), At::cwd(text::bytes(path), true)),
-            (None, Some(rule)) if rule.is_live() => self.ran(name, b"", rule),
+            (Some(path), _) => {
+                self.exec(&Caller::own(), At::cwd(text::bytes(path), true)).unwrap_or_else(Verdict::Unknown)
+            }
+            (None, Some(rule)) if rule.is_live() => self.exec_leak(name, b"", rule),
             (None, _) => Verdict::Allowed,
         };
         (verdict, rule.cloned())
@@ -53,20 +57,26 @@ impl Judge {
     pub fn explain_connection(&self, target: &Path) -> Result<Explanation, String> {
         let (rules, caller, bytes) = (self.policy.endpoints(), Caller::own(), text::bytes(target));
         if let Some(name) = bytes.strip_prefix(b"@") {
-            return Ok((self.abstract_socket(&caller, name), rules.for_abstract(name).cloned()));
+            return Ok((
+                self.abstract_socket(&caller, name).unwrap_or_else(Verdict::Unknown),
+                rules.for_abstract(name).cloned(),
+            ));
         }
         if is_socket_path(bytes) {
             let rule = rules.sockets.find(&target.canonicalize().unwrap_or(target.to_owned()));
-            return Ok((self.socket_path(&caller, bytes), rule.cloned()));
+            return Ok((self.socket_path(&caller, bytes).unwrap_or_else(Verdict::Unknown), rule.cloned()));
         }
         let address = Address::parse(&text::of(target))?;
         if let Some(to) = address.example() {
-            return Ok((self.connect(&caller, to, Transport::Stream), rules.for_address(to).cloned()));
+            return Ok((
+                self.connect(&caller, to, Transport::Stream).unwrap_or_else(Verdict::Unknown),
+                rules.for_address(to).rule.cloned(),
+            ));
         }
         let rule = rules.for_name(&address);
         let verdict = match rule {
-            Some(rule) if rule.is_live() => connected(Target::Name(text::of(target)), rule),
-            None if self.policy.settings().offline => connected(Target::Name(text::of(target)), &offline()),
+            Some(rule) if rule.is_live() => connect_leak(Target::Name(text::of(target)), rule),
+            None if self.policy.settings().offline => connect_leak(Target::Name(text::of(target)), &offline()),
             _ => Verdict::Allowed,
         };
         Ok((verdict, rule.cloned()))

@@ -1,5 +1,6 @@
 //! Verdicts on files: writes, and reads below a read root.
 
+use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -7,8 +8,8 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 use testfence_policy::call::{At, Change, OpenFlags};
 
-use super::resolve::Reached;
-use super::{Judge, Verdict, checkout, refusal};
+use super::resolve::{Nth, Reached};
+use super::{Judge, Judgement, Verdict, git, refusal};
 use crate::model::{Caller, Kind};
 use crate::rules::{Effect, Role, Rule};
 use crate::{os, text};
@@ -36,104 +37,114 @@ fn following_slash(at: At) -> At {
     At { follow: at.follow || at.path.ends_with(b"/"), ..at }
 }
 
+/// Whether the command inherited this file, open for writing.
+fn is_inherited(reached: &Reached) -> io::Result<bool> {
+    let Some(file) = reached.file else { return Ok(false) };
+    let mut written = os::descriptors::inherited()?.iter().filter_map(|descriptor| descriptor.written);
+    Ok(written.any(|own| (own.st_dev, own.st_ino) == (file.st_dev, file.st_ino)))
+}
+
 impl Judge {
-    pub(super) fn open(&self, caller: &Caller, at: At, flags: OpenFlags) -> Verdict {
-        let kind = if flags.writes() { Kind::Write } else { Kind::Read };
-        self.reaching(caller, following_slash(at), 0, kind, |reached| {
+    pub(super) fn open(&self, caller: &Caller, at: At, flags: OpenFlags) -> Judgement {
+        self.reaching(caller, following_slash(at), Nth::First, |reached| {
             let written =
-                if flags.writes() { self.write(caller, Write::Open(flags), at, &reached) } else { Verdict::Allowed };
-            written.and(|| self.read(at, &reached))
+                if flags.writes() { self.write(caller, Write::Open(flags), at, &reached)? } else { Verdict::Allowed };
+            written.and(|| Ok(self.read(at, &reached)))
         })
     }
 
-    pub(super) fn change(&self, caller: &Caller, change: Change, at: At) -> Verdict {
+    pub(super) fn change(&self, caller: &Caller, change: Change, at: At) -> Judgement {
         let at = if change.creates() || change.removes() { at } else { following_slash(at) };
-        self.reaching(caller, at, 0, Kind::Write, |reached| self.write(caller, Write::Change(change), at, &reached))
+        self.reaching(caller, at, Nth::First, |reached| self.write(caller, Write::Change(change), at, &reached))
     }
 
-    pub(super) fn rename(&self, caller: &Caller, from: At, to: At) -> Verdict {
+    pub(super) fn rename(&self, caller: &Caller, from: At, to: At) -> Judgement {
         let (mut moving, mut is_missing) = (None, false);
-        let source = self.reaching(caller, from, 0, Kind::Write, |reached| {
+        let source = self.reaching(caller, from, Nth::First, |reached| {
             (moving, is_missing) = (Some(reached.path.clone()), reached.file.is_none());
             self.write(caller, Write::MoveFrom, from, &reached)
-        });
-        let target = self.reaching(caller, to, 1, Kind::Write, |reached| match self.live_rule(&reached) {
-            Some((rule, _)) if is_missing && rule.role == Role::Elsewhere => Verdict::Allowed,
-            _ => self.write(caller, Write::MoveTo, to, &reached).and(|| {
-                let moving = moving.filter(|_| !refusal::is_futile(Write::MoveTo, &reached));
-                moving.map_or(Verdict::Allowed, |moving| self.arrival(to, &moving, &reached.path))
+        })?;
+        let target = self.reaching(caller, to, Nth::Second, |reached| match self.live_rule(&reached) {
+            Some((rule, _)) if is_missing && rule.role == Role::Elsewhere => Ok(Verdict::Allowed),
+            _ => self.write(caller, Write::MoveTo, to, &reached)?.and(|| match moving {
+                Some(moving) if !refusal::fails_for_anyone(Write::MoveTo, &reached)? => {
+                    self.arrival(to, &moving, &reached.path)
+                }
+                _ => Ok(Verdict::Allowed),
             }),
-        });
-        // Where both ends are live, the one that would be overwritten tells more.
+        })?;
+        // Where both ends are live, the report names the one that would be overwritten.
         match target {
-            Verdict::Leak(_) if !matches!(source, Verdict::KernelWouldRefuse(_)) => target,
-            _ => source.and(|| target),
+            Verdict::Leak(_) if !matches!(source, Verdict::KernelWouldRefuse(_)) => Ok(target),
+            _ => source.and(|| Ok(target)),
         }
     }
 
     /// Each entry leaves its place, whatever is in the other.
-    pub(super) fn exchange(&self, caller: &Caller, one: At, other: At) -> Verdict {
+    pub(super) fn exchange(&self, caller: &Caller, one: At, other: At) -> Judgement {
         let mut found = [None, None];
-        let mut leaving = |at, index: usize| {
-            self.reaching(caller, at, index, Kind::Write, |reached| {
-                found[index] = reached.file.map(|_| reached.path.clone());
+        let mut leaving = |at, nth: Nth| {
+            self.reaching(caller, at, nth, |reached| {
+                found[nth as usize] = reached.file.map(|_| reached.path.clone());
                 self.write(caller, Write::MoveFrom, at, &reached)
             })
         };
-        leaving(other, 1).and(|| leaving(one, 0)).and(|| match &found {
-            [Some(first), Some(second)] => self.arrival(other, first, second).and(|| self.arrival(one, second, first)),
-            _ => Verdict::Allowed,
+        leaving(other, Nth::Second)?.and(|| leaving(one, Nth::First))?.and(|| match &found {
+            [Some(first), Some(second)] => self.arrival(other, first, second)?.and(|| self.arrival(one, second, first)),
+            _ => Ok(Verdict::Allowed),
         })
     }
 
-    /// A directory that moves may bring along what is live in its new place.
-    fn arrival(&self, at: At, from: &Path, to: &Path) -> Verdict {
-        let live = self.policy.write().live_among(from, to).find(|(_, rule)| rule.role != Role::Project);
-        live.map_or(Verdict::Allowed, |(path, rule)| self.written(at, &path, &path, rule))
+    /// A directory that moves may have contents that are live in its new place.
+    fn arrival(&self, at: At, from: &Path, to: &Path) -> Judgement {
+        let live = self.policy.write().first_live_among(from, to, |rule| rule.role != Role::Project)?;
+        Ok(live.map_or(Verdict::Allowed, |(path, rule)| self.write_leak(at, &path, &path, rule)))
     }
 
-    pub(super) fn link(&self, caller: &Caller, from: At, to: At) -> Verdict {
-        let made = self.reaching(caller, to, 1, Kind::Write, |reached| {
+    pub(super) fn link(&self, caller: &Caller, from: At, to: At) -> Judgement {
+        let made = self.reaching(caller, to, Nth::Second, |reached| {
             self.write(caller, Write::Change(Change::Symlink), to, &reached)
-        });
+        })?;
         made.and(|| {
-            self.reaching(caller, from, 0, Kind::Write, |reached| match self.live_rule(&reached) {
-                // A second name would let writes through. On this error, callers copy instead.
-                Some((rule, _)) if reached.file.is_some() && !self.is_ignored(rule, &reached, false) => {
-                    Verdict::KernelWouldRefuse(Errno::XDEV)
+            self.reaching(caller, from, Nth::First, |reached| match self.live_rule(&reached) {
+                // Writes through a second name would go unseen, in any mode. On this error, callers copy instead.
+                Some((rule, _)) if reached.file.is_some() && !self.is_ignored(rule, &reached, false)? => {
+                    Ok(Verdict::Denied(Errno::XDEV))
                 }
-                _ => Verdict::Allowed,
+                _ => Ok(Verdict::Allowed),
             })
         })
     }
 
-    fn write(&self, caller: &Caller, write: Write, at: At, reached: &Reached) -> Verdict {
-        let moved =
-            || self.policy.write().live_below(&reached.path).filter(|_| write.takes_away() && reached.file.is_some());
+    fn write(&self, caller: &Caller, write: Write, at: At, reached: &Reached) -> Judgement {
+        // Moving or removing a directory takes along whatever is live below it.
+        let live_below = || match write.takes_away() && reached.file.is_some() {
+            true => self.policy.write().live_below(&reached.path),
+            false => Ok(None),
+        };
         let (live, is_ancestor) = match self.live_rule(reached) {
             Some(live) => (Some(live), false),
-            None => (write.takes_away().then(moved).flatten().map(|rule| (rule, &*reached.path)), true),
+            None => (live_below()?.map(|rule| (rule, &*reached.path)), true),
         };
         let Some((mut rule, spelling)) = live else {
-            return reached
-                .obstacle
-                .filter(|&errno| errno == Errno::LOOP)
-                .map_or(Verdict::Allowed, Verdict::KernelWouldRefuse);
+            let has_loop = reached.obstacle == Some(Errno::LOOP);
+            return Ok(if has_loop { Verdict::KernelWouldRefuse(Errno::LOOP) } else { Verdict::Allowed });
         };
-        if self.is_harmless(write, reached)
-            || rule.role == Role::Git && checkout::is_index_refresh(caller, &reached.path)
+        if self.is_harmless(write, reached)? || rule.role == Role::Git && git::is_index_refresh(caller, &reached.path)?
         {
-            return Verdict::Allowed;
+            return Ok(Verdict::Allowed);
         }
-        if self.is_ignored(rule, reached, write.takes_away() || matches!(write, Write::Change(Change::Mkdir))) {
-            match write.takes_away().then(moved).flatten().filter(|below| below.role != Role::Project) {
-                Some(below) => rule = below,
-                None => return Verdict::Allowed,
+        if self.is_ignored(rule, reached, write.takes_away() || matches!(write, Write::Change(Change::Mkdir)))? {
+            match live_below()? {
+                Some(below) if below.role != Role::Project => rule = below,
+                _ => return Ok(Verdict::Allowed),
             }
         }
         let is_outside_the_roots = is_ancestor || rule.role == Role::Elsewhere;
-        let refused = is_outside_the_roots.then(|| refusal::predict(caller, write, reached)).flatten();
-        refused.unwrap_or_else(|| self.written(at, &reached.path, spelling, rule))
+        if is_outside_the_roots && let Some(refused) = refusal::predict(caller, write, reached)? {
+            return Ok(refused);
+        }
+        Ok(self.write_leak(at, &reached.path, spelling, rule))
     }
 
     /// The rule that makes a file live, and the spelling of its path that the rule is about.
@@ -154,32 +165,31 @@ impl Judge {
         by_name.or(direct.is_live().then_some((direct, &reached.path)))
     }
 
-    /// What changes nothing live, wherever it is.
-    pub(super) fn is_harmless(&self, write: Write, reached: &Reached) -> bool {
-        let is_inherited = || {
-            let mut inherited = os::INHERITED.iter().filter_map(|descriptor| descriptor.written);
-            reached.file.is_some_and(|file| inherited.any(|own| (own.st_dev, own.st_ino) == (file.st_dev, file.st_ino)))
+    /// Whether a write changes nothing live, wherever its file is.
+    pub(super) fn is_harmless(&self, write: Write, reached: &Reached) -> io::Result<bool> {
+        let is_runs_own = match os::process_of_path(&reached.path) {
+            Some(pid) => pid == os::own_pid() || self.members.has(pid)?,
+            None => false,
         };
         let is_device = reached.is(FileType::CharacterDevice);
-        reached.is_open_for_writing
-            || os::process_of_path(&reached.path).is_some_and(|pid| pid == os::own_pid() || self.members.has(pid))
-            || match write {
-                Write::Open(flags) => is_device || is_inherited() || !flags.modifies() && reached.file.is_some(),
-                Write::Change(Change::Truncate) => is_device || is_inherited(),
-                Write::Change(Change::Mkdir) => {
-                    reached.file.is_some() && reached.path.is_dir()
-                        || self.policy.write().leads_to_allowed(&reached.path)
-                }
-                Write::Change(Change::Times) => is_device,
-                Write::Change(Change::Chmod | Change::Chown) => is_device && reached.path.starts_with("/dev/pts"),
-                _ => false,
+        Ok(match write {
+            _ if reached.is_open_for_writing || is_runs_own => true,
+            Write::Open(flags) => is_device || !flags.modifies() && reached.file.is_some() || is_inherited(reached)?,
+            Write::Change(Change::Truncate) => is_device || is_inherited(reached)?,
+            Write::Change(Change::Mkdir) => {
+                self.policy.write().leads_to_allowed(&reached.path)
+                    || reached.file.is_some() && os::metadata(&reached.path)?.is_some_and(|file| file.is_dir())
             }
+            Write::Change(Change::Times) => is_device,
+            Write::Change(Change::Chmod | Change::Chown) => is_device && reached.path.starts_with("/dev/pts"),
+            _ => false,
+        })
     }
 
     /// Whether a protected checkout leaves this path open.
-    pub(super) fn is_ignored(&self, rule: &Rule, reached: &Reached, may_become_directory: bool) -> bool {
+    pub(super) fn is_ignored(&self, rule: &Rule, reached: &Reached, may_become_directory: bool) -> io::Result<bool> {
         let is_directory = reached.is(FileType::Directory) || reached.file.is_none() && may_become_directory;
-        rule.role == Role::Project && self.checkout.is_scratch(&reached.path, is_directory)
+        Ok(rule.role == Role::Project && self.checkout.is_scratch(&reached.path, is_directory)?)
     }
 
     pub(super) fn read(&self, at: At, reached: &Reached) -> Verdict {
@@ -188,7 +198,7 @@ impl Judge {
             spellings.filter_map(|path| Some((path, self.policy.read().find(path).filter(|rule| rule.is_live())?)));
         live.next().map_or(Verdict::Allowed, |(spelling, rule)| {
             let fix = format!("give the test a fake of its own (--isolate), {}", self.allowing("allow-read", spelling));
-            self.on_path(Kind::Read, &reached.path, at.path, rule, fix)
+            self.path_leak(Kind::Read, &reached.path, at.path, rule, fix)
         })
     }
 }

@@ -17,14 +17,14 @@ impl From<Finding> for Verdict {
 }
 
 impl Judge {
-    pub(super) fn on_path(&self, kind: Kind, path: &Path, spelled: &[u8], rule: &Rule, fix: String) -> Verdict {
+    pub(super) fn path_leak(&self, kind: Kind, path: &Path, spelled: &[u8], rule: &Rule, fix: String) -> Verdict {
         let spelled = (!spelled.is_empty() && spelled != text::bytes(path)).then(|| text::path(spelled).to_owned());
         Finding { spelled, locus: self.locus(path, rule), ..rule.finding(kind, Target::Path(path.to_owned()), fix) }
             .into()
     }
 
     /// `spelling` is the path that the rule is about.
-    pub(super) fn written(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Verdict {
+    pub(super) fn write_leak(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Verdict {
         let allowing = |path: &Path| self.allowing("allow", path);
         let fix = match rule.role {
             Role::Home | Role::Dotfiles | Role::Steered if self.policy.settings().run.isolate => {
@@ -43,7 +43,7 @@ impl Judge {
             Role::Own => "remove only what the test made, and leave testfence's files".to_owned(),
             _ => format!("write to a temp directory, {}", allowing(spelling)),
         };
-        self.on_path(Kind::Write, path, at.path, rule, fix)
+        self.path_leak(Kind::Write, path, at.path, rule, fix)
     }
 
     /// A flag that allows this path, ready to paste.

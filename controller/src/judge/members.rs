@@ -1,5 +1,6 @@
 //! Which processes belong to the run.
 
+use std::io;
 use std::path::PathBuf;
 
 use crate::os::{self, Pid};
@@ -19,43 +20,68 @@ pub enum Members {
     },
 }
 
-/// A process, its parent, and so on.
-fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
-    lineage_by(pid, |pid| os::process(pid).map(|process| process.parent).filter(|&parent| parent > 0))
+/// A process, its parent, and so on up to `last`. `parent_of` gives `None` for a process that is gone or has no parent.
+fn lineage_by(pid: Pid, mut parent_of: impl FnMut(Pid) -> io::Result<Option<Pid>>, last: Pid) -> io::Result<Vec<Pid>> {
+    let (mut lineage, mut child, mut current) = (vec![pid], pid, pid);
+    while lineage.len() < DEEPEST && current != last {
+        if let Some(parent) = parent_of(current)? {
+            (child, current) = (current, parent);
+        } else {
+            // It may have been reaped since its child named it, and then the child has another parent.
+            match parent_of(child)? {
+                Some(parent) if parent != current => current = parent,
+                _ => break,
+            }
+        }
+        lineage.push(current);
+    }
+    Ok(lineage)
 }
 
-fn lineage_by(pid: Pid, mut parent_of: impl FnMut(Pid) -> Option<Pid>) -> impl Iterator<Item = Pid> {
-    let step = move |&(child, pid): &(Pid, Pid)| match parent_of(pid) {
-        Some(parent) => Some((pid, parent)),
-        // It may have been reaped since it was named, and then its child has another parent.
-        None => parent_of(child).filter(|&parent| parent != pid).map(|parent| (child, parent)),
-    };
-    std::iter::successors(Some((pid, pid)), step).map(|(_, pid)| pid).take(DEEPEST)
+/// A process and its ancestors, up to this process if that is one of them.
+fn lineage(pid: Pid) -> io::Result<Vec<Pid>> {
+    let parent_of = |pid| Ok(os::process(pid)?.map(|process| process.parent).filter(|&parent| parent > 0));
+    lineage_by(pid, parent_of, os::own_pid())
 }
 
 impl Members {
-    pub fn has(&self, pid: Pid) -> bool {
+    pub fn has(&self, pid: Pid) -> io::Result<bool> {
+        let lineage = lineage(pid)?;
         match self {
-            Self::Descendants => lineage(pid).skip(1).any(|ancestor| ancestor == os::own_pid()),
-            Self::Carriers { .. } => lineage(pid).any(|ancestor| self.is_carrier(ancestor)),
+            Self::Descendants => Ok(lineage[1..].contains(&os::own_pid())),
+            Self::Carriers { .. } => Ok(self.outermost_carrier(&lineage)?.is_some()),
         }
     }
 
-    fn is_carrier(&self, pid: Pid) -> bool {
-        matches!(self, Self::Carriers { variable, table } if os::environment(pid).contains(variable) || os::has_mapped(pid, table))
+    /// Its position in the lineage.
+    fn outermost_carrier(&self, lineage: &[Pid]) -> io::Result<Option<usize>> {
+        let Self::Carriers { variable, table } = self else { return Ok(None) };
+        for (position, &pid) in lineage.iter().enumerate().rev() {
+            if os::environment(pid)?.contains(variable) || os::has_mapped(pid, table)? {
+                return Ok(Some(position));
+            }
+        }
+        Ok(None)
     }
 
     /// A process and its ancestors within the run, nearest first.
-    pub fn chain(&self, pid: Pid) -> Vec<Pid> {
-        let mut chain: Vec<_> = lineage(pid).take_while(|&ancestor| ancestor != os::own_pid()).collect();
+    pub fn chain(&self, pid: Pid) -> io::Result<Vec<Pid>> {
+        let mut chain = lineage(pid)?;
+        chain.retain(|&ancestor| ancestor != os::own_pid());
         if let Self::Carriers { .. } = self {
-            chain.truncate(chain.iter().rposition(|&ancestor| self.is_carrier(ancestor)).unwrap_or(0) + 1);
+            chain.truncate(self.outermost_carrier(&chain)?.unwrap_or(0) + 1);
         }
-        chain
+        Ok(chain)
     }
 
-    pub fn all(&self) -> Vec<Pid> {
-        os::all_processes().into_iter().filter(|&pid| self.has(pid)).collect()
+    pub fn all(&self) -> io::Result<Vec<Pid>> {
+        let mut members = Vec::new();
+        for pid in os::all_processes()? {
+            if self.has(pid)? {
+                members.push(pid);
+            }
+        }
+        Ok(members)
     }
 }
 
@@ -68,10 +94,10 @@ mod tests {
         // Process 30 is the child of 20 when first asked about, and has been adopted by 10 after that.
         let mut parents_of_30 = [20].into_iter().chain(std::iter::repeat(10));
         let parent_of = |pid| match pid {
-            30 => parents_of_30.next(),
-            10 => Some(1),
-            _ => None,
+            30 => Ok(parents_of_30.next()),
+            10 => Ok(Some(1)),
+            _ => Ok(None),
         };
-        assert_eq!(Vec::from_iter(lineage_by(30, parent_of)), [30, 20, 10, 1]);
+        assert_eq!(lineage_by(30, parent_of, 1).unwrap(), [30, 20, 10, 1]);
     }
 }

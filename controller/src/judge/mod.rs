@@ -5,16 +5,19 @@ mod connections;
 mod explain;
 mod files;
 mod finding;
+mod git;
 pub mod members;
 mod programs;
 mod refusal;
 mod resolve;
 mod signals;
+mod sockets;
 
 use std::collections::HashMap;
+use std::io;
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use rustix::io::Errno;
@@ -23,27 +26,32 @@ use testfence_policy::call::Call;
 use self::checkout::Checkout;
 use self::members::Members;
 use crate::model::{Caller, Finding, Unguarded};
-use crate::os::Pid;
+use crate::os::{self, Pid};
 use crate::rules::Policy;
 
 pub enum Verdict {
     Allowed,
-    /// Allowed, but the report must say that the lanes can't see all of it.
+    /// Allowed, but the report must say that the lanes can't see all that the program does.
     Unguarded(Unguarded),
-    /// No leak, since the kernel would refuse it with this error. Where leaks are blocked it is not
-    /// tried, in case the prediction is wrong.
+    /// No leak, since the kernel would refuse the call with this error. In a mode that blocks leaks the
+    /// call is not tried, in case the prediction is wrong. In other modes it is.
     KernelWouldRefuse(Errno),
-    /// No leak, but it fails in every mode.
+    /// No leak, but it fails with this error in every mode, because it would hide later leaks.
     Denied(Errno),
     Leak(Box<Finding>),
+    /// Something that the verdict depends on could not be looked at.
+    Unknown(io::Error),
 }
 
+/// What the judge's parts return. An error becomes [`Verdict::Unknown`].
+type Judgement = io::Result<Verdict>;
+
 impl Verdict {
-    /// For a call with several parts: the first verdict that is not "allowed".
-    fn and(self, next: impl FnOnce() -> Self) -> Self {
+    /// For a call with several parts: this verdict, or if it is "allowed", the next one.
+    fn and(self, next: impl FnOnce() -> Judgement) -> Judgement {
         match self {
             Self::Allowed => next(),
-            other => other,
+            other => Ok(other),
         }
     }
 }
@@ -56,22 +64,23 @@ pub struct Coverage {
 }
 
 pub struct Judge {
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     pub members: Members,
     pub checkout: Checkout,
     pub coverage: Coverage,
-    /// By the file system's own clock, which runs a little behind.
+    /// When the run began, by the file system's own clock, which runs a little behind.
     began: SystemTime,
     /// Whether anything in the run has mounted or changed its root.
     pub remounted: AtomicBool,
-    /// Finding a socket's process means searching them all.
+    /// Remembered, because finding a socket's process means searching all processes.
     socket_owners: Mutex<HashMap<u64, Option<Pid>>>,
 }
 
 impl Judge {
     pub fn new(policy: Policy, members: Members, coverage: Coverage, began: SystemTime) -> Self {
+        let policy = Arc::new(policy);
         Self {
-            checkout: Checkout::new(&policy.settings().project),
+            checkout: Checkout::new(policy.clone()),
             policy,
             members,
             coverage,
@@ -82,9 +91,13 @@ impl Judge {
     }
 
     pub fn judge(&self, caller: &Caller, call: &Call) -> Verdict {
+        self.try_to_judge(caller, call).unwrap_or_else(Verdict::Unknown)
+    }
+
+    fn try_to_judge(&self, caller: &Caller, call: &Call) -> Judgement {
         // The kernel refuses these before it looks at anything.
         if call.paths().iter().flatten().any(|at| at.path.len() >= libc::PATH_MAX as usize) {
-            return Verdict::Allowed;
+            return Ok(Verdict::Allowed);
         }
         match *call {
             Call::Open(at, flags) => self.open(caller, at, flags),
@@ -96,19 +109,19 @@ impl Judge {
             Call::Socket(using, socket, address) => self.socket(caller, using, socket, address),
             Call::Lookup(name) => self.lookup(name),
             Call::Signal(recipient, signal) => self.signal(caller, recipient, signal),
-            Call::SetVariable(_) | Call::PassVariable(_) | Call::Remount => Verdict::Allowed,
+            Call::SetVariable(_) | Call::PassVariable(_) | Call::Remount => Ok(Verdict::Allowed),
             Call::IoUring if self.policy.settings().allow_io_uring => {
-                Verdict::Unguarded(caller.unguarded("it may use io_uring, which no lane can see"))
+                Ok(Verdict::Unguarded(caller.unguarded("it may use io_uring, which no lane can see")))
             }
-            Call::IoUring => Verdict::Denied(Errno::NOSYS),
+            Call::IoUring => Ok(Verdict::Denied(Errno::NOSYS)),
             Call::Foreign => {
-                Verdict::Unguarded(caller.unguarded("it is a 32-bit program, whose calls no lane can see"))
+                Ok(Verdict::Unguarded(caller.unguarded("it is a 32-bit program, whose calls no lane can see")))
             }
         }
     }
 }
 
-/// When a file was made, or failing that, last changed.
-fn made(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|file| file.created().or(file.modified())).ok()
+/// When a file was made, or on a file system that does not record that, when it was last changed.
+fn creation_time(path: &Path) -> io::Result<Option<SystemTime>> {
+    os::metadata(path)?.map(|file| file.created().or(file.modified())).transpose()
 }

@@ -1,6 +1,7 @@
 //! Finds the file that the kernel would reach for a caller, one component at a time.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,11 +10,10 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use testfence_policy::call::{At, MAX_LINKS};
 
-use super::{Judge, Verdict};
-use crate::model::{Caller, Kind};
+use super::{Judge, Judgement, Verdict};
+use crate::model::Caller;
 use crate::os::{self, SpecialLink};
 use crate::rules::paths::push_by_text;
-use crate::rules::{Effect, Role, Rule};
 use crate::text;
 
 pub struct Reached {
@@ -52,68 +52,63 @@ struct Walk<'a> {
     is_open_for_writing: bool,
 }
 
+/// Which of a call's two paths is meant.
+#[derive(Clone, Copy)]
+pub enum Nth {
+    First = 0,
+    Second = 1,
+}
+
 impl Judge {
-    /// Judges the file that a path leads to. One with no name, such as a pipe, is nothing live.
-    /// `index` says which of the call's paths this is.
+    /// Passes `judge` the file that a path leads to. A file with no name, such as a pipe, is nothing live.
     pub(super) fn reaching(
         &self,
         caller: &Caller,
         at: At,
-        index: usize,
-        kind: Kind,
-        judge: impl FnOnce(Reached) -> Verdict,
-    ) -> Verdict {
+        nth: Nth,
+        judge: impl FnOnce(Reached) -> Judgement,
+    ) -> Judgement {
         let remounted = self.remounted.load(Relaxed);
-        let here = match start(caller, at, caller.context.bases[index], remounted) {
-            Ok(here) => here,
+        let here = match start(caller, at, caller.context.bases[nth as usize], remounted) {
             // A bad descriptor, or a caller that has died.
-            Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Verdict::KernelWouldRefuse(Errno::BADF),
-            Err(Errno::ACCESS | Errno::PERM) => return Verdict::Unguarded(caller.unreadable()),
-            Err(errno) => return self.unresolved(kind, at, errno),
+            Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Ok(Verdict::KernelWouldRefuse(Errno::BADF)),
+            here => here?,
         };
         let walk = Walk { caller, remounted, here, pending: Vec::new(), links: Vec::new(), is_open_for_writing: false };
-        match walk.along(at) {
-            Ok(reached) => reached.map_or(Verdict::Allowed, judge),
-            Err(errno) => self.unresolved(kind, at, errno),
-        }
-    }
-
-    fn unresolved(&self, kind: Kind, at: At, errno: Errno) -> Verdict {
-        let rule = Rule::built_in(Effect::Live, "a path that can't be resolved", Role::Plain, "might lead anywhere");
-        self.on_path(
-            kind,
-            text::path(at.path),
-            at.path,
-            &rule,
-            format!("find out why resolving it fails with: {errno}"),
-        )
+        walk.along(at)?.map_or(Ok(Verdict::Allowed), judge)
     }
 }
 
 fn open_root(caller: &Caller, remounted: bool) -> Result<OwnedFd, Errno> {
-    let ours = || rustix::fs::open("/", os::LOCATE, Mode::empty());
-    if remounted { os::open_root(caller.tid).or_else(|_| ours()) } else { ours() }
+    if remounted {
+        match os::open_root(caller.tid) {
+            Err(errno) if os::means_absent(&errno.into()) => {}
+            theirs => return theirs,
+        }
+    }
+    rustix::fs::open("/", os::LOCATE, Mode::empty())
 }
 
-/// `told` is the caller's own word for where the path starts.
-fn start(caller: &Caller, at: At, told: &[u8], remounted: bool) -> Result<OwnedFd, Errno> {
+/// Opens the directory that a path starts from. `base` is the shim's name for it, for when the
+/// controller may not look into the caller.
+fn start(caller: &Caller, at: At, base: &[u8], remounted: bool) -> Result<OwnedFd, Errno> {
     if at.is_absolute() {
         return open_root(caller, remounted);
     }
-    os::open_start(caller.tid, at.dir).or_else(|errno| match told {
+    os::open_start(caller.tid, at.dir).or_else(|errno| match base {
         [] => Err(errno),
-        told => rustix::fs::open(text::path(told), os::LOCATE, Mode::empty()),
+        base => rustix::fs::open(text::path(base), os::LOCATE, Mode::empty()),
     })
 }
 
 impl Walk<'_> {
-    fn along(mut self, at: At) -> Result<Option<Reached>, Errno> {
-        self.is_open_for_writing = at.path.is_empty() && os::is_open_for_writing(self.caller.tid, at.dir);
-        self.expect(at.path);
+    fn along(mut self, at: At) -> io::Result<Option<Reached>> {
+        self.is_open_for_writing = at.path.is_empty() && os::is_open_for_writing(self.caller.tid, at.dir)?;
+        self.push_pending(at.path);
         self.skip_ahead();
         while let Some(name) = self.pending.pop() {
             let last = self.pending.is_empty();
-            if name == ".." && self.is_at_own_root() {
+            if name == ".." && self.is_at_own_root()? {
                 continue;
             }
             let found = match rustix::fs::statat(&self.here, &name, AtFlags::SYMLINK_NOFOLLOW) {
@@ -122,19 +117,21 @@ impl Walk<'_> {
                 Err(errno @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::NAMETOOLONG | Errno::INVAL)) => {
                     return self.end(Some(&name), None, Some(errno));
                 }
-                Err(errno) => return Err(errno),
+                Err(errno) => return Err(errno.into()),
             };
             match FileType::from_raw_mode(found.st_mode) {
                 FileType::Symlink if !last || at.follow => {
                     if self.links.len() == MAX_LINKS {
                         return self.end(Some(&name), None, Some(Errno::LOOP));
                     }
-                    match self.follow(&name, &found) {
-                        // It went away meanwhile, or is another user's entry in /proc.
-                        Err(errno @ (Errno::NOENT | Errno::INVAL | Errno::ACCESS | Errno::PERM)) => {
-                            return self.end(Some(&name), None, Some(errno));
-                        }
-                        followed => followed?,
+                    if let Err(error) = self.follow(&name, &found) {
+                        return match Errno::from_io_error(&error) {
+                            // It went away meanwhile, or is another user's entry in /proc.
+                            obstacle @ Some(Errno::NOENT | Errno::INVAL | Errno::ACCESS | Errno::PERM) => {
+                                self.end(Some(&name), None, obstacle)
+                            }
+                            _ => Err(error),
+                        };
                     }
                 }
                 _ if last && name != "." && name != ".." => return self.end(Some(&name), Some(found), None),
@@ -148,7 +145,7 @@ impl Walk<'_> {
                     Err(errno @ (Errno::NOENT | Errno::NOTDIR | Errno::ACCESS)) => {
                         return self.end(Some(&name), None, Some(errno));
                     }
-                    Err(errno) => return Err(errno),
+                    Err(errno) => return Err(errno.into()),
                 },
             }
         }
@@ -157,12 +154,12 @@ impl Walk<'_> {
     }
 
     /// Puts a path's components in front of those still to come.
-    fn expect(&mut self, path: &[u8]) {
+    fn push_pending(&mut self, path: &[u8]) {
         let names = path.rsplit(|&byte| byte == b'/').filter(|name| !name.is_empty());
         self.pending.extend(names.map(|name| text::path(name).as_os_str().to_owned()));
     }
 
-    /// Most paths have no symlink before their last component.
+    /// Goes to the last directory in one step, if no symlink is on the way, as for most paths.
     fn skip_ahead(&mut self) {
         let parent: PathBuf = self.pending.iter().skip(1).rev().collect();
         if self.pending.len() > 2
@@ -174,12 +171,13 @@ impl Walk<'_> {
         }
     }
 
-    fn is_at_own_root(&self) -> bool {
-        let identity = |file: &OwnedFd| rustix::fs::fstat(file).ok().map(|found| (found.st_dev, found.st_ino));
-        self.remounted && open_root(self.caller, true).is_ok_and(|root| identity(&root) == identity(&self.here))
+    /// Whether the walk is at the caller's root, where `..` leads no further up.
+    fn is_at_own_root(&self) -> io::Result<bool> {
+        let identity = |file: &OwnedFd| rustix::fs::fstat(file).map(|found| (found.st_dev, found.st_ino));
+        Ok(self.remounted && identity(&open_root(self.caller, true)?)? == identity(&self.here)?)
     }
 
-    fn follow(&mut self, name: &OsStr, link: &Stat) -> Result<(), Errno> {
+    fn follow(&mut self, name: &OsStr, link: &Stat) -> io::Result<()> {
         let at = os::path_of(self.here.as_fd())?.unwrap_or_default().join(name);
         let mut spelling = at.clone();
         self.pending
@@ -188,7 +186,7 @@ impl Walk<'_> {
             .flat_map(|name| Path::new(name).components())
             .for_each(|name| push_by_text(&mut spelling, name));
         self.links.push(Link { at, spelling });
-        let target = match os::special_link(self.caller.tid, self.here.as_fd(), name, link) {
+        let target = match os::special_link(self.caller.tid, self.here.as_fd(), name, link)? {
             Some(SpecialLink::Direct { is_open_for_writing }) => {
                 self.is_open_for_writing = is_open_for_writing && self.pending.is_empty();
                 self.here = rustix::fs::openat(&self.here, name, os::LOCATE, Mode::empty())?;
@@ -200,17 +198,17 @@ impl Walk<'_> {
         if target.starts_with(b"/") {
             self.here = open_root(self.caller, self.remounted)?;
         }
-        self.expect(&target);
+        self.push_pending(&target);
         Ok(())
     }
 
-    fn end(self, name: Option<&OsStr>, file: Option<Stat>, obstacle: Option<Errno>) -> Result<Option<Reached>, Errno> {
+    fn end(self, name: Option<&OsStr>, file: Option<Stat>, obstacle: Option<Errno>) -> io::Result<Option<Reached>> {
         let Some(mut path) = os::path_of(self.here.as_fd())? else { return Ok(None) };
         // Past an obstacle the rest is only text, and a `..` in it leads nowhere.
         let rest = name.into_iter().chain(self.pending.iter().rev().map(|name| &**name));
         path.extend(rest.take_while(|&name| name != "..").filter(|&name| name != "."));
         let path = match self.remounted {
-            true => os::in_our_mounts(self.caller.tid, self.here.as_fd(), path),
+            true => os::in_our_mounts(self.caller.tid, self.here.as_fd(), path)?,
             false => Some(path),
         };
         let Self { here: directory, links, is_open_for_writing, .. } = self;

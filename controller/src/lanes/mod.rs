@@ -5,6 +5,7 @@ pub mod kernel;
 pub mod shim;
 
 use crate::error::{Error, Result};
+use crate::os;
 
 /// What stands before and after the cause, where the kernel lane was asked for in vain.
 pub const NO_KERNEL_LANE: [&str; 2] = ["the kernel lane can't be had: ", "; use --lanes auto or --lanes shim"];
@@ -45,4 +46,9 @@ impl Choice {
             Err(why) => Err(Error::own(NO_KERNEL_LANE.join(&why))),
         }
     }
+}
+
+/// How many calls one lane judges at once. Each takes a few descriptors, so under a low limit callers queue instead.
+fn most_threads() -> usize {
+    (os::descriptors::limit() / 16).max(2)
 }

@@ -1,7 +1,7 @@
 //! The shim lane: the run's socket.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
@@ -10,29 +10,51 @@ use crossbeam_channel::Sender;
 use testfence_policy::wire::{self, MAX_REQUEST_LEN, Question, Reply, Request};
 
 use crate::error::{Context, Result};
-use crate::guard::Guard;
+use crate::guard::{Guard, catch_panic};
 use crate::model::{Answer, Caller, Ending};
 use crate::os::{self, pool};
 
 /// `stops` gets the connection of each `testfence stop`, if that is how this run ends.
 pub fn serve(socket: UnixListener, guard: Arc<Guard>, stops: Option<Sender<UnixStream>>) -> Result<()> {
-    let accept = move || pool::patiently(|| socket.accept()).0;
-    let handle = move |connection| {
-        converse(connection, &guard, stops.as_ref());
+    let accepting = guard.clone();
+    let next = move || {
+        let accepted = pool::accept_or_close(&socket, UnixListener::accept);
+        accepted.inspect_err(|cause| accepting.count_unjudged(cause)).ok().map(|(connection, _)| connection)
     };
-    pool::serve(accept, handle).context("start a thread")
+    let handle = move |connection: UnixStream| match catch_panic(|| serve_one(&connection, &guard)) {
+        Ok(Next::Close) => {}
+        Ok(Next::Stop) => drop(stops.as_ref().map(|stops| stops.send(connection))),
+        Err(error) if is_hang_up(&error) => {}
+        // The shim takes a connection that closes with no reply for a refusal.
+        Err(cause) => guard.count_unjudged(&cause),
+    };
+    pool::serve(super::most_threads(), next, handle).context("start a thread")
 }
 
-/// Whatever goes wrong drops this one connection.
-fn converse(mut connection: UnixStream, guard: &Guard, stops: Option<&Sender<UnixStream>>) -> Option<()> {
-    let (pid, user) = os::peer(&connection)?;
+/// What becomes of a connection once its request has been read.
+enum Next {
+    Close,
+    /// It is from `testfence stop`, which waits for the report.
+    Stop,
+}
+
+fn is_hang_up(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, NotConnected, UnexpectedEof};
+    [UnexpectedEof, BrokenPipe, ConnectionReset, NotConnected].contains(&error.kind())
+}
+
+fn serve_one(connection: &UnixStream, guard: &Guard) -> io::Result<Next> {
+    let (pid, user) = os::peer(connection)?;
     let is_owner = user == rustix::process::geteuid().as_raw();
-    if !is_owner && !guard.members().has(pid) {
-        return None;
+    if !is_owner && !guard.members().has(pid)? {
+        return Ok(Next::Close);
     }
-    let frame = read_frame(&mut connection)?;
-    let Request { pid: inner_pid, tid, question } = postcard::from_bytes(&frame).ok()?;
-    let tid = if inner_pid == pid { tid } else { os::thread_called(pid, tid).unwrap_or(pid) };
+    let frame = read_frame(connection)?;
+    let Some(Ok(Request { pid: inner_pid, tid, question })) = frame.as_deref().map(postcard::from_bytes) else {
+        log::debug!("lane: process {pid} sent something that is no request, or is too long");
+        return Ok(Next::Close);
+    };
+    let tid = if inner_pid == pid { tid } else { os::thread_called(pid, tid)?.unwrap_or(pid) };
     let caller = |context| Caller::by_shim(pid, tid, context);
     let (reply, file) = match question {
         Question::Call(call, context) => match guard.decide(&caller(context), &call) {
@@ -46,21 +68,30 @@ fn converse(mut connection: UnixStream, guard: &Guard, stops: Option<&Sender<Uni
             Some(Ending::Killed) => (Reply::Die, None),
             None => (Reply::Go, None),
         },
-        Question::Table => (Reply::File, Some(File::open(guard.files().table_path()).ok()?)),
-        Question::Journal => (Reply::File, Some(guard.open_journal(&caller(wire::Context::default()))?)),
-        Question::Stop => return stops.filter(|_| is_owner)?.send(connection).ok(),
+        // A process that gets neither of these does without, and asks about more.
+        Question::Table => file_reply(File::open(guard.files().table_path()).ok()),
+        Question::Journal => file_reply(guard.open_journal(&caller(wire::Context::default()))),
+        Question::Stop => return Ok(if is_owner { Next::Stop } else { Next::Close }),
     };
-    send(&connection, reply, file.as_ref()).ok()
+    send(connection, reply, file.as_ref()).map(|()| Next::Close)
 }
 
-fn read_frame(connection: &mut UnixStream) -> Option<Vec<u8>> {
+fn file_reply(file: Option<File>) -> (Reply, Option<File>) {
+    (if file.is_some() { Reply::File } else { Reply::Fail(libc::ENOENT) }, file)
+}
+
+/// `None` for a frame that is longer than the limit, of which nothing more is read.
+fn read_frame(mut connection: &UnixStream) -> io::Result<Option<Vec<u8>>> {
     let mut len = [0; 4];
-    connection.read_exact(&mut len).ok()?;
-    let len = Some(u32::from_le_bytes(len) as usize).filter(|&len| len <= MAX_REQUEST_LEN)?;
+    connection.read_exact(&mut len)?;
+    let len = u32::from_le_bytes(len) as usize;
+    if len > MAX_REQUEST_LEN {
+        return Ok(None);
+    }
     let mut frame = vec![0; len];
-    connection.read_exact(&mut frame).ok().map(|()| frame)
+    connection.read_exact(&mut frame).map(|()| Some(frame))
 }
 
-pub fn send(connection: &UnixStream, reply: Reply, file: Option<&File>) -> std::io::Result<()> {
-    os::send_with(connection, &postcard::to_stdvec(&reply).map_err(std::io::Error::other)?, file.map(AsFd::as_fd))
+pub fn send(connection: &UnixStream, reply: Reply, file: Option<&File>) -> io::Result<()> {
+    os::send_with(connection, &postcard::to_stdvec(&reply).map_err(io::Error::other)?, file.map(AsFd::as_fd))
 }

@@ -34,17 +34,24 @@ impl<'a> Caller<'a> {
         Self::by_kernel(0)
     }
 
+    /// If the process can't be found, this is the thread's id, by which `/proc` and `kill` reach the same process.
     pub fn pid(&self) -> Pid {
-        *self.pid.get_or_init(|| os::process_of_thread(self.tid).unwrap_or(self.tid))
+        *self.pid.get_or_init(|| os::process_of_thread(self.tid).ok().flatten().unwrap_or(self.tid))
+    }
+
+    /// Whether the thread is known to have died or to be exiting, so that its call will never be made.
+    pub fn has_died(&self) -> bool {
+        match os::process(self.tid) {
+            Ok(Some(thread)) => thread.is_ending,
+            // /proc may only be hiding it, so the kernel is asked as well.
+            _ => self.tid > 0 && !os::signals::exists(self.pid()),
+        }
     }
 
     /// A note for the report, which says why the caller's program is not fully guarded.
     pub fn unguarded(&self, why: &str) -> Unguarded {
-        let program = os::executable(self.pid()).map(text::of).or_else(|| os::argv(self.pid()).into_iter().next());
+        let by_file = os::executable(self.pid()).ok().flatten().map(text::of);
+        let program = by_file.or_else(|| os::argv(self.pid()).ok()?.into_iter().next());
         Unguarded::new(program.unwrap_or_else(|| "a process".into()), why)
-    }
-
-    pub fn unreadable(&self) -> Unguarded {
-        self.unguarded("the controller may not look into it, so some of its calls went unchecked")
     }
 }

@@ -34,6 +34,9 @@ pub struct Report {
     #[serde(default)]
     pub warnings: Vec<String>,
     pub unguarded: Vec<Unguarded>,
+    /// If there is any, the report can't say that nothing leaked.
+    #[serde(default)]
+    pub unjudged: Vec<Unjudged>,
     pub leaks: Vec<Leak>,
     /// The baseline's entries whose leak no longer happens.
     #[serde(default)]
@@ -102,7 +105,7 @@ impl Report {
     /// Works out the fields that follow from the others.
     pub fn settle(&mut self) {
         let fails = self.leaks.iter().any(Leak::fails_the_run) || !self.stale.is_empty() && self.mode != Mode::Audit;
-        self.exit_status = exit_status(self.command_status, fails);
+        self.exit_status = exit_status(self.command_status, !self.unjudged.is_empty(), fails);
 
         self.tiers.clear();
         for name in self.shards.iter().filter_map(|shard| shard.tier.as_ref()) {
@@ -111,7 +114,8 @@ impl Report {
                 let own = first_failure(self.shards.iter().filter(|shard| is_here(&shard.tier)));
                 let fails = self.leaks.iter().any(|leak| is_here(&leak.tier) && leak.fails_the_run())
                     || self.mode != Mode::Audit && self.stale.iter().any(|entry| is_here(&entry.tier));
-                self.tiers.push(Tier { name: name.clone(), exit_status: exit_status(own, fails) });
+                let has_unjudged = self.unjudged.iter().any(|entry| is_here(&entry.tier));
+                self.tiers.push(Tier { name: name.clone(), exit_status: exit_status(own, has_unjudged, fails) });
             }
         }
 
@@ -122,8 +126,12 @@ impl Report {
     }
 }
 
-fn exit_status(command_status: u8, fails: bool) -> u8 {
-    if command_status == 0 && fails { status::LEAK } else { command_status }
+fn exit_status(command_status: u8, has_unjudged: bool, has_leaks: bool) -> u8 {
+    match command_status {
+        0 if has_unjudged => status::OWN_ERROR,
+        0 if has_leaks => status::LEAK,
+        own => own,
+    }
 }
 
 /// The status of the first command that failed, or 0.
@@ -181,4 +189,16 @@ impl Unguarded {
     pub fn new(what: impl Into<String>, why: impl Into<String>) -> Self {
         Self { what: what.into(), why: why.into() }
     }
+}
+
+/// Calls that got no verdict, all for one cause. They are no leaks, and belong to no test.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unjudged {
+    pub cause: String,
+    /// How many calls were refused. It is 0 where calls never reached the controller.
+    pub count: u64,
+    /// False if calls may have gone through unchecked, as when the only lane was lost.
+    pub blocked: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Arc<str>>,
 }

@@ -1,7 +1,13 @@
-//! The seam: all that differs between systems, and all that needs `unsafe`.
+//! All that differs between systems, and all that needs `unsafe`.
+//!
+//! A function that a verdict depends on returns an `io::Result`, as `absence.rs` explains. Those that return a
+//! bare `Option` or list serve only to name tests and describe leaks.
 
 #![allow(unsafe_code)]
 
+mod absence;
+pub mod children;
+pub mod descriptors;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
@@ -10,6 +16,7 @@ mod macos;
 #[allow(dead_code)]
 #[path = "macos/portable/mod.rs"]
 mod macos_portable;
+mod network;
 pub mod pool;
 pub mod signals;
 mod unix;
@@ -17,10 +24,12 @@ mod unix;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+pub use absence::*;
 #[cfg(target_os = "linux")]
 pub use linux::*;
 #[cfg(target_os = "macos")]
 pub use macos::*;
+pub use network::*;
 pub use unix::*;
 
 pub type Pid = i32;
@@ -30,6 +39,8 @@ pub struct Process {
     pub parent: Pid,
     pub group: Pid,
     pub is_stopped: bool,
+    /// It is exiting, or has exited and is not yet reaped.
+    pub is_ending: bool,
     pub birth: Moment,
 }
 

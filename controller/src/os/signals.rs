@@ -152,6 +152,12 @@ pub fn take(signal: c_int) -> bool {
     is_waiting && wait_for(&set_of([signal])) == signal
 }
 
+/// Whether there is such a process, whoever owns it.
+pub fn exists(pid: Pid) -> bool {
+    let process = rustix::process::Pid::from_raw(pid.max(0));
+    process.is_some_and(|process| rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH))
+}
+
 pub fn send(pid: Pid, signal: c_int) {
     assert!(pid > 0, "testfence signals one process at a time");
     // SAFETY: `kill` takes no pointer.

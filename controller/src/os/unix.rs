@@ -1,16 +1,13 @@
 //! What Linux and macOS do alike.
 
 use std::ffi::{CStr, OsStr};
-use std::io::{self, IoSlice, IoSliceMut};
+use std::fs::File;
+use std::io::{self, BufWriter, IoSlice, IoSliceMut, Seek, Write};
 use std::mem::MaybeUninit;
-use std::net::IpAddr;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
-use rustix::fs::{OFlags, Stat};
-use rustix::io::FdFlags;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
@@ -18,14 +15,19 @@ use rustix::net::{
 use super::Pid;
 
 /// The home by the password database.
-pub fn home_of_user() -> Option<PathBuf> {
+pub fn home_of_user() -> io::Result<Option<PathBuf>> {
     let (mut entry, mut room, mut found) = (MaybeUninit::uninit(), vec![0; 16 * 1024], std::ptr::null_mut());
     // SAFETY: the buffers have the sizes given, and an entry that was found points into them.
-    let home = unsafe {
-        libc::getpwuid_r(libc::getuid(), entry.as_mut_ptr(), room.as_mut_ptr(), room.len(), &raw mut found);
-        CStr::from_ptr(found.as_ref().filter(|entry| !entry.pw_dir.is_null())?.pw_dir)
-    };
-    Some(crate::text::path(home.to_bytes()).to_owned())
+    unsafe {
+        let errno = libc::getpwuid_r(libc::getuid(), entry.as_mut_ptr(), room.as_mut_ptr(), room.len(), &raw mut found);
+        let error = io::Error::from_raw_os_error(errno);
+        match found.as_ref().filter(|entry| !entry.pw_dir.is_null()) {
+            Some(entry) => Ok(Some(crate::text::path(CStr::from_ptr(entry.pw_dir).to_bytes()).to_owned())),
+            // The name services have many ways to say that they don't know a user, "try again" among them.
+            None if super::is_shortage(&error) && errno != libc::EAGAIN => Err(error),
+            None => Ok(None),
+        }
+    }
 }
 
 pub fn own_pid() -> Pid {
@@ -52,40 +54,6 @@ pub fn fork() -> io::Result<Option<Pid>> {
         -1 => Err(io::Error::last_os_error()),
         0 => Ok(None),
         child => Ok(Some(child)),
-    }
-}
-
-/// A descriptor that this process was started with, and that its command will inherit.
-pub struct Inherited {
-    number: RawFd,
-    /// The file, if the descriptor is open for writing.
-    pub written: Option<Stat>,
-}
-
-/// Listed on first need, which most runs never come to. They stay as they are until [`detach`].
-pub static INHERITED: LazyLock<Vec<Inherited>> = LazyLock::new(list_inherited);
-
-fn list_inherited() -> Vec<Inherited> {
-    let entries = std::fs::read_dir(super::OWN_DESCRIPTORS).into_iter().flatten().flatten();
-    let numbers: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    let inspect = |number| {
-        // SAFETY: it is only asked about, and the listing's own descriptor just answers `EBADF`.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(number) };
-        rustix::io::fcntl_getfd(descriptor).ok().filter(|flags| !flags.contains(FdFlags::CLOEXEC))?;
-        let writes = rustix::fs::fcntl_getfl(descriptor).ok()?.intersects(OFlags::WRONLY | OFlags::RDWR);
-        Some(Inherited { number, written: rustix::fs::fstat(descriptor).ok().filter(|_| writes) })
-    };
-    numbers.into_iter().filter_map(inspect).collect()
-}
-
-/// Lets go of the terminal, the working directory and every pipe, so that nobody waits for us.
-pub fn detach() {
-    let _ = rustix::process::setsid();
-    let _ = std::env::set_current_dir("/");
-    let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") else { return };
-    for inherited in INHERITED.iter() {
-        // SAFETY: no value owns an inherited descriptor, and its number stays taken.
-        unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&null), inherited.number) };
     }
 }
 
@@ -121,28 +89,6 @@ pub fn peak_memory_of_children() -> u64 {
     if cfg!(target_os = "macos") { peak } else { peak * 1024 }
 }
 
-/// Those of this machine's interfaces.
-pub fn own_addresses() -> Vec<IpAddr> {
-    let mut first = std::ptr::null_mut();
-    // SAFETY: the list is read only until it is freed, and each address is of the family that it gives.
-    unsafe {
-        if libc::getifaddrs(&raw mut first) != 0 {
-            return Vec::new();
-        }
-        let interfaces = std::iter::successors(first.as_ref(), |interface| interface.ifa_next.as_ref());
-        let ip = |address: *mut libc::sockaddr| match i32::from(address.as_ref()?.sa_family) {
-            libc::AF_INET => {
-                Some(address.cast::<libc::sockaddr_in>().read_unaligned().sin_addr.s_addr.to_ne_bytes().into())
-            }
-            libc::AF_INET6 => Some(address.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into()),
-            _ => None,
-        };
-        let addresses = interfaces.filter_map(|interface| ip(interface.ifa_addr)).collect();
-        libc::freeifaddrs(first);
-        addresses
-    }
-}
-
 /// The file that a shell would run for this name, given its `PATH` and its working directory.
 pub fn find_program(name: &Path, path: Option<&OsStr>, directory: &Path) -> Option<PathBuf> {
     if crate::text::bytes(name).contains(&b'/') {
@@ -151,4 +97,16 @@ pub fn find_program(name: &Path, path: Option<&OsStr>, directory: &Path) -> Opti
     let folders = std::env::split_paths(path.unwrap_or("/bin:/usr/bin".as_ref()));
     let mut candidates = folders.map(|folder| directory.join(folder).join(name));
     candidates.find(|file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok())
+}
+
+/// A file with no name, filled and ready to be read. On Linux it is in memory, so a full disk does not matter.
+pub fn unnamed_file(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    let file = File::from(rustix::fs::memfd_create("testfence", rustix::fs::MemfdFlags::CLOEXEC)?);
+    #[cfg(not(target_os = "linux"))]
+    let file = tempfile::tempfile()?;
+    let mut out = BufWriter::new(file);
+    fill(&mut out)?;
+    out.rewind()?;
+    Ok(out.into_inner()?)
 }

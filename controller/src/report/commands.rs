@@ -30,7 +30,7 @@ impl Commands {
         if self.spent > BUDGET && process.argv.len() > 1 && process.argv[1] != "…" {
             return self.masked(&Process::new(process.pid, vec![process.argv[0].clone(), "…".to_owned()]), secrets);
         }
-        for variable in os::environment(process.pid) {
+        for variable in os::environment(process.pid).unwrap_or_default() {
             if let Some((name, value)) = text::of_bytes(&variable).split_once('=') {
                 secrets.learn(name, value);
             }

@@ -58,8 +58,12 @@ fn complete(report: &mut Report, project: &Project) {
             leak.portable_target = places.portable(leak.kind, &target, &rule).map_or(leak.target.clone(), Into::into);
         }
     }
-    let has_cause = !report.stale.is_empty() || report.leaks.iter().any(Leak::fails_the_run);
-    if report.command_status == 0 && !(report.exit_status == status::LEAK && has_cause) {
+    let is_testfences_own = match report.exit_status {
+        status::LEAK => !report.stale.is_empty() || report.leaks.iter().any(Leak::fails_the_run),
+        status::OWN_ERROR => !report.unjudged.is_empty(),
+        _ => false,
+    };
+    if report.command_status == 0 && !is_testfences_own {
         report.command_status = report.exit_status;
     }
 }

@@ -39,7 +39,23 @@ pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Res
         }
         xml.add_test_suite(suite);
     }
+    if !report.unjudged.is_empty() {
+        xml.add_test_suite(unjudged_suite(report));
+    }
     xml.serialize(out).map_err(io::Error::other)
+}
+
+/// Calls that were not judged belong to no test, but a reader of this file must not take the run for clean.
+fn unjudged_suite(report: &Report) -> TestSuite {
+    let mut suite = TestSuite::new("testfence guard");
+    for unjudged in &report.unjudged {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_type("unjudged").set_message(safe(&entry::unjudged(unjudged)));
+        let mut case = TestCase::new(safe(&entry::title(Some("(unjudged calls)"), unjudged.tier.as_deref())), status);
+        case.set_classname("testfence guard");
+        suite.add_test_case(case);
+    }
+    suite
 }
 
 fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {

@@ -9,6 +9,7 @@ use super::baseline::{Baseline, Places};
 use super::commands::Commands;
 use super::mask::Secrets;
 use crate::config::project::Project;
+use crate::model::Unjudged;
 use crate::model::{
     Finding, Kind, Leak, Mode, Outcome, Process, REPORT_VERSION, Report, SourceLine, Test, TestRun, Unguarded,
 };
@@ -49,6 +50,7 @@ pub struct Ledger {
     commands: Commands,
     chains: HashSet<Arc<[Process]>>,
     unguarded: BTreeSet<Unguarded>,
+    unjudged: Vec<Unjudged>,
 }
 
 fn share<T: ?Sized + Eq + Hash>(known: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
@@ -135,6 +137,19 @@ impl Ledger {
         self.unguarded.insert(unguarded);
     }
 
+    /// Counts one call that was refused because it could not be judged.
+    pub fn count_unjudged(&mut self, cause: String) {
+        match self.unjudged.iter_mut().find(|entry| entry.blocked && entry.cause == cause) {
+            Some(entry) => entry.count += 1,
+            None => self.unjudged.push(Unjudged { cause, count: 1, blocked: true, tier: self.tier.clone() }),
+        }
+    }
+
+    /// Records that an unknown number of calls went unchecked.
+    pub fn note_unchecked(&mut self, cause: String) {
+        self.unjudged.push(Unjudged { cause, count: 0, blocked: false, tier: self.tier.clone() });
+    }
+
     pub fn into_report(mut self, mode: Mode, outcome: Outcome) -> Report {
         let tier = self.tier;
         for leak in &mut self.leaks {
@@ -163,6 +178,7 @@ impl Ledger {
             ceiling: outcome.ceiling,
             warnings: outcome.warnings,
             unguarded: self.unguarded.into_iter().collect(),
+            unjudged: self.unjudged,
             leaks: self.leaks,
             ..Report::default()
         };

@@ -25,6 +25,7 @@ pub fn merge(reports: Vec<Report>) -> Report {
         merged.ceiling = merged.ceiling.or(report.ceiling);
         merged.warnings.append(&mut report.warnings);
         merged.unguarded.append(&mut report.unguarded);
+        merged.unjudged.append(&mut report.unjudged);
         merged.stale.append(&mut report.stale);
         merged.tests.append(&mut report.tests);
         for leak in report.leaks {

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod commands;
+pub mod debug_log;
 mod destination;
 mod formats;
 mod github;

@@ -1,7 +1,9 @@
 //! The policy in force: the user's rules and the built-in ones, fixed once when the run begins.
 
+pub mod address;
 pub mod builtin;
 pub mod endpoints;
+mod host_name;
 pub mod paths;
 mod places;
 mod policy;

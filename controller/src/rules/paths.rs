@@ -1,15 +1,20 @@
 //! Rules about paths, as a tree by component, and the search for the most specific one.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobMatcher};
+use rustix::io::Errno;
 use testfence_policy::call::MAX_LINKS;
 
 use super::{Effect, Rule};
-use crate::os;
+use crate::error::{Context, Result};
+use crate::os::{self, IfPresent};
+use crate::text;
 
 #[derive(Default)]
 pub struct PathRules {
@@ -27,11 +32,13 @@ enum Found {
 }
 
 impl Found {
-    fn at(path: &Path) -> Self {
+    fn at(path: &Path) -> io::Result<Self> {
         match path.read_link() {
-            Ok(target) => Self::Link(target),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Self::Nothing,
-            Err(_) => Self::Other,
+            Ok(target) => Ok(Self::Link(target)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::Nothing),
+            // The first is how `readlink` says that the file is no symlink.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput || os::means_absent(&error) => Ok(Self::Other),
+            Err(error) => Err(error),
         }
     }
 }
@@ -79,9 +86,9 @@ fn names(path: &Path) -> Vec<&OsStr> {
 
 impl PathRules {
     /// Adds a rule under each spelling that its path takes while its symlinks are followed.
-    pub(super) fn add(&mut self, rule: Rule, base: &Path, glob: Option<Glob>) {
+    pub(super) fn add(&mut self, rule: Rule, base: &Path, glob: Option<Glob>) -> Result<()> {
         let rule = Arc::new(rule);
-        let mut spellings = self.spellings(base);
+        let mut spellings = self.spellings(base)?;
         for spelling in &spellings {
             let mut node = &mut self.root;
             for name in names(spelling) {
@@ -99,6 +106,7 @@ impl PathRules {
             self.mark_links(spelling);
         }
         self.listed.push((rule, spellings.pop().unwrap_or_default(), glob));
+        Ok(())
     }
 
     pub fn has_live(&self) -> bool {
@@ -106,12 +114,12 @@ impl PathRules {
     }
 
     /// Where a path leads now, even if its end does not exist yet.
-    pub(super) fn resolve(&mut self, path: &Path) -> PathBuf {
-        self.spellings(path).pop().unwrap_or_default()
+    pub(super) fn resolve(&mut self, path: &Path) -> Result<PathBuf> {
+        Ok(self.spellings(path)?.pop().unwrap_or_default())
     }
 
     /// The path as it stands at each symlink, and last with none left.
-    fn spellings(&mut self, path: &Path) -> Vec<PathBuf> {
+    fn spellings(&mut self, path: &Path) -> Result<Vec<PathBuf>> {
         let (mut spellings, mut done, mut rest) = (Vec::new(), PathBuf::from("/"), path.to_owned());
         'again: loop {
             let (mut components, mut is_missing) = (rest.components(), false);
@@ -122,7 +130,12 @@ impl PathRules {
                 if is_missing {
                     continue;
                 }
-                let found = self.links.entry(done.clone().into()).or_insert_with(|| Found::at(&done));
+                let found = match self.links.entry(done.clone().into()) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        new.insert(Found::at(&done).context(format_args!("look at {}", text::of(&done)))?)
+                    }
+                };
                 is_missing = matches!(found, Found::Nothing);
                 if let (Found::Link(target), ..MAX_LINKS) = (found, spellings.len()) {
                     let mut spelling = done.clone();
@@ -134,7 +147,7 @@ impl PathRules {
                 }
             }
             spellings.push(done);
-            return spellings;
+            return Ok(spellings);
         }
     }
 
@@ -176,22 +189,38 @@ impl PathRules {
     }
 
     /// A live rule for something below this path, which would move along with it.
-    pub fn live_below(&self, path: &Path) -> Option<&Rule> {
-        let named = self.node(path).and_then(Node::first_live_below);
-        named.or_else(|| self.live_among(path, path).next().map(|(_, rule)| rule))
+    pub fn live_below(&self, path: &Path) -> io::Result<Option<&Rule>> {
+        match self.node(path).and_then(Node::first_live_below) {
+            Some(named) => Ok(Some(named)),
+            None => Ok(self.first_live_among(path, path, |_| true)?.map(|(_, rule)| rule)),
+        }
     }
 
-    /// What would be live of a directory's contents, if the directory were at `place`.
-    pub fn live_among(&self, directory: &Path, place: &Path) -> impl Iterator<Item = (PathBuf, &Rule)> {
+    /// The first of a directory's contents that would be live if the directory were at `place`, by a rule that `counts`.
+    pub fn first_live_among(
+        &self,
+        directory: &Path,
+        place: &Path,
+        counts: impl Fn(&Rule) -> bool,
+    ) -> io::Result<Option<(PathBuf, &Rule)>> {
         let has_live_glob = |node: &Node| node.globs.iter().any(|glob| glob.rule.is_live());
         let may_hold_live = self.trail(&names(place)).any(has_live_glob)
             || self.node(place).is_some_and(|node| node.holds_live || node.any_below(&has_live_glob));
-        let is_walked = may_hold_live && directory.symlink_metadata().is_ok_and(|entry| entry.is_dir());
-        let walk = is_walked.then(|| ignore::WalkBuilder::new(directory).standard_filters(false).build());
-        walk.into_iter().flatten().flatten().filter_map(move |entry| {
-            let path: PathBuf = place.iter().chain(entry.path().strip_prefix(directory).ok()?).collect();
-            self.find(&path).filter(|rule| rule.is_live()).map(|rule| (path, rule))
-        })
+        if !may_hold_live || !directory.symlink_metadata().if_present()?.is_some_and(|entry| entry.is_dir()) {
+            return Ok(None);
+        }
+        for entry in walkdir::WalkDir::new(directory) {
+            let Some(entry) =
+                entry.map_err(|error| error.into_io_error().unwrap_or(Errno::LOOP.into())).if_present()?
+            else {
+                continue;
+            };
+            let path: PathBuf = place.iter().chain(entry.path().iter().skip(directory.iter().count())).collect();
+            if let Some(rule) = self.find(&path).filter(|rule| rule.is_live() && counts(rule)) {
+                return Ok(Some((path, rule)));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Works out which places are live or allowed on this machine.
 
+use std::fs::Metadata;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
@@ -10,8 +11,8 @@ use super::{Effect, Role, Rule, user_rules};
 use crate::config::pattern::{Expanded, Pattern};
 use crate::config::project::Project;
 use crate::config::{Lists, Settings};
-use crate::error::Result;
-use crate::os::{Endpoint, Listener};
+use crate::error::{Context, Result};
+use crate::os::{self, Endpoint, Listener};
 use crate::text;
 
 /// How the tempfile crate names what it makes.
@@ -29,37 +30,44 @@ pub fn for_writes(
     let mut shared = vec![PathBuf::from("/"), project.root.clone()];
     for (rule, Pattern { base, glob }) in built_in(&BUILT_IN.write, conditions, project) {
         match rule.role {
-            Role::Temp => shared.push(rules.resolve(&base)),
-            Role::Steered if shared.iter().chain(&project.real_homes).any(|place| *place == rules.resolve(&base)) => {
-                continue;
+            Role::Temp => shared.push(rules.resolve(&base)?),
+            Role::Steered => {
+                let place = rules.resolve(&base)?;
+                if shared.contains(&place) || project.real_homes.contains(&place) {
+                    continue;
+                }
             }
             _ => {}
         }
-        rules.add(rule, &base, glob);
+        rules.add(rule, &base, glob)?;
     }
-    add_project(&mut rules, settings);
+    add_project(&mut rules, settings)?;
     for home in &project.homes {
-        let real = rules.resolve(home);
+        let real = rules.resolve(home)?;
         let name = text::of(project.abbreviate(&real));
         if shared.contains(&real) {
             let rule = Rule::built_in(Effect::Live, format!("{name}/.*"), Role::Dotfiles, "are your real dotfiles");
             let glob = |text: &[u8]| Expanded::new(text, None, &project.environment).ok()?.pattern(home).ok()?.glob;
-            rules.add(rule, home, glob(b".*"));
+            rules.add(rule, home, glob(b".*"))?;
             if rules.find(&real).is_some_and(|rule| rule.role == Role::Temp) {
                 let rule = Rule::built_in(Effect::Allow, format!("{name}/{RUST_TEMP}"), Role::Temp, "is a temp name");
-                rules.add(rule, home, glob(RUST_TEMP.as_bytes()));
+                rules.add(rule, home, glob(RUST_TEMP.as_bytes()))?;
             }
         } else {
-            rules.add(Rule::built_in(Effect::Live, name, Role::Home, "is your real home"), home, None);
+            rules.add(Rule::built_in(Effect::Live, name, Role::Home, "is your real home"), home, None)?;
         }
     }
 
-    let listening = listeners.iter().filter_map(|listener| match &listener.endpoint {
-        Endpoint::Path(path) if path.metadata().is_ok_and(|file| file.file_type().is_socket()) => Some(&**path),
-        _ => None,
-    });
-    for socket in listening.chain(endpoints.live_sockets()) {
-        rules.add(Rule::built_in(Effect::Live, text::of(socket), Role::Socket, "is a live socket"), socket, None);
+    let mut listening = Vec::new();
+    for listener in listeners {
+        if let Endpoint::Path(path) = &listener.endpoint
+            && look_at(path)?.is_some_and(|file| file.file_type().is_socket())
+        {
+            listening.push(path.as_path());
+        }
+    }
+    for socket in listening.into_iter().chain(endpoints.live_sockets()) {
+        rules.add(Rule::built_in(Effect::Live, text::of(socket), Role::Socket, "is a live socket"), socket, None)?;
     }
     add_users(&mut rules, &settings.write, project)?;
     if settings.run.isolate {
@@ -71,35 +79,43 @@ pub fn for_writes(
 pub fn for_reads(settings: &Settings, conditions: &[When]) -> Result<PathRules> {
     let mut rules = PathRules::default();
     for (rule, Pattern { base, glob }) in built_in(&BUILT_IN.read, conditions, &settings.project) {
-        rules.add(rule, &base, glob);
+        rules.add(rule, &base, glob)?;
     }
     add_users(&mut rules, &settings.read, &settings.project)?;
     Ok(rules)
 }
 
-fn add_project(rules: &mut PathRules, settings: &Settings) {
+fn look_at(path: &Path) -> Result<Option<Metadata>> {
+    os::metadata(path).context(format_args!("look at {}", text::of(path)))
+}
+
+fn add_project(rules: &mut PathRules, settings: &Settings) -> Result<()> {
     let project = &settings.project;
     if !project.exists() {
-        return;
+        return Ok(());
     }
-    let root = project.spelled_root();
+    let root = &project.spelled_root;
     let mut add = |effect, path: &Path, role, because| {
-        rules.add(Rule::built_in(effect, text::of(project.abbreviate(path)), role, because), path, None);
+        rules.add(Rule::built_in(effect, text::of(project.abbreviate(path)), role, because), path, None)
     };
     if settings.protect_checkout {
-        add(Effect::Live, &root, Role::Project, "is the checkout, which is protected but for what git ignores");
-        let crates = project.search_path().filter(|directory| directory.join("Cargo.toml").exists());
-        crates.for_each(|top| add(Effect::Allow, &top.join("target"), Role::Plain, "is cargo's target directory"));
+        add(Effect::Live, root, Role::Project, "is the checkout, which is protected but for what git ignores")?;
+        for directory in project.search_path() {
+            if look_at(&directory.join("Cargo.toml"))?.is_some() {
+                add(Effect::Allow, &directory.join("target"), Role::Plain, "is cargo's target directory")?;
+            }
+        }
     } else {
-        add(Effect::Allow, &root, Role::Project, "is the project");
+        add(Effect::Allow, root, Role::Project, "is the project")?;
     }
-    for git in project.git_directories() {
+    for git in &project.git_directories {
         let spelled = git.strip_prefix(&project.root).map_or(git.clone(), |rest| root.join(rest));
-        add(Effect::Live, &spelled, Role::Git, "is the checkout's git directory");
+        add(Effect::Live, &spelled, Role::Git, "is the checkout's git directory")?;
     }
-    if root.join(".env").is_file() {
-        add(Effect::Live, &root.join(".env"), Role::Plain, "holds your own settings");
+    if look_at(&root.join(".env"))?.is_some_and(|file| file.is_file()) {
+        add(Effect::Live, &root.join(".env"), Role::Plain, "holds your own settings")?;
     }
+    Ok(())
 }
 
 fn built_in(groups: &'static [Group], conditions: &[When], project: &Project) -> Vec<(Rule, Pattern)> {
@@ -133,10 +149,10 @@ pub fn add_user_rule(rules: &mut PathRules, rule: Rule, expanded: Expanded, proj
         let Pattern { base, glob } = item.pattern(directory).map_err(|cause| rule.origin.error(cause))?;
         // A directory such as `app/[id]` is meant as it stands.
         let literal = directory.join(text::path(&item.bytes()));
-        if glob.is_some() && literal.exists() {
-            rules.add(rule.clone(), &literal, None);
+        if glob.is_some() && look_at(&literal)?.is_some() {
+            rules.add(rule.clone(), &literal, None)?;
         }
-        rules.add(rule.clone(), &base, glob);
+        rules.add(rule.clone(), &base, glob)?;
     }
     Ok(())
 }

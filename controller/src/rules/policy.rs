@@ -10,7 +10,7 @@ use super::programs::ProgramRules;
 use super::{Rule, places};
 use crate::config::Settings;
 use crate::config::env_table::EnvTable;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::os::{self, Listener};
 
 pub struct Policy {
@@ -80,7 +80,7 @@ impl PolicyBuilder {
 
     pub fn with_reads(ReadRules(read): ReadRules, settings: Settings) -> Result<Self> {
         let conditions = conditions(&settings);
-        let listeners = os::listeners();
+        let listeners = os::listeners().context("list the servers that are listening")?;
         let endpoints = EndpointRules::new(&settings, &conditions)?;
         let write = places::for_writes(&settings, &conditions, &listeners, &endpoints)?;
         let programs = ProgramRules::new(&settings, &conditions)?;
@@ -96,12 +96,12 @@ impl PolicyBuilder {
         &mut self.0.settings.env
     }
 
-    pub fn add_write_rule(&mut self, rule: Rule, path: &Path) {
-        self.0.write.add(rule, path, None);
+    pub fn add_write_rule(&mut self, rule: Rule, path: &Path) -> Result<()> {
+        self.0.write.add(rule, path, None)
     }
 
-    pub fn add_socket_rule(&mut self, rule: Rule, path: &Path) {
-        self.0.endpoints.sockets.add(rule, path, None);
+    pub fn add_socket_rule(&mut self, rule: Rule, path: &Path) -> Result<()> {
+        self.0.endpoints.sockets.add(rule, path, None)
     }
 
     /// The rule's text is the address.
@@ -111,10 +111,10 @@ impl PolicyBuilder {
     }
 
     /// Where a path leads, and the rule so far about writing there.
-    pub fn write_rule_for(&mut self, path: &Path) -> (PathBuf, Option<&Rule>) {
-        let resolved = self.0.write.resolve(path);
+    pub fn write_rule_for(&mut self, path: &Path) -> Result<(PathBuf, Option<&Rule>)> {
+        let resolved = self.0.write.resolve(path)?;
         let rule = self.0.write.find(&resolved);
-        (resolved, rule)
+        Ok((resolved, rule))
     }
 
     pub fn build(self) -> Policy {

@@ -51,8 +51,9 @@ impl<'a> Meter<'a> {
     }
 
     fn sample(&mut self) {
-        let is_member = |pid| self.known.get(&pid).copied().unwrap_or_else(|| self.members.has(pid));
-        self.known = os::all_processes().into_iter().map(|pid| (pid, is_member(pid))).collect();
+        // A process that can't be looked at just now is left out of this sample, and tried again for the next.
+        let with_membership = |pid| Some((pid, self.known.get(&pid).copied().or_else(|| self.members.has(pid).ok())?));
+        self.known = os::all_processes().unwrap_or_default().into_iter().filter_map(with_membership).collect();
         let tree: Vec<_> = self.known.iter().filter(|(_, is_member)| **is_member).map(|(&pid, _)| pid).collect();
         // Resident sizes count shared pages again and again, but are quick, and are an upper bound.
         if tree.iter().map(|&pid| os::resident_memory(pid)).sum::<u64>() > self.peak {
@@ -68,21 +69,31 @@ impl<'a> Meter<'a> {
 
 impl Ceiling {
     pub fn end_tree(&self, members: &Members) {
-        let living = || members.all().into_iter().filter(|&pid| os::resident_memory(pid) > 0).collect::<Vec<_>>();
-        let start = Instant::now();
         if let Self::Time(_) = self {
-            living().into_iter().for_each(|pid| {
-                [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| signals::send(pid, signal))
-            });
-            while !living().is_empty() && start.elapsed() < GRACE {
+            // A zombie holds no memory.
+            let living = || members.all().unwrap_or_default().into_iter().filter(|&pid| os::resident_memory(pid) > 0);
+            for pid in living() {
+                signals::send(pid, libc::SIGTERM);
+                signals::send(pid, libc::SIGCONT);
+            }
+            let start = Instant::now();
+            while living().next().is_some() && start.elapsed() < GRACE {
                 std::thread::sleep(SHORTEST_PAUSE);
             }
         }
-        // Until none is left, since they may fork meanwhile. One that has become root can't be killed.
-        while !members.all().is_empty() && start.elapsed() < 3 * GRACE {
-            members.all().into_iter().for_each(|pid| signals::send(pid, libc::SIGKILL));
-            std::thread::sleep(SHORTEST_PAUSE / 4);
+        kill_tree(members);
+    }
+}
+
+/// Kills until no process is left, since they may fork meanwhile. It gives up on one that has become root.
+pub fn kill_tree(members: &Members) {
+    let start = Instant::now();
+    while start.elapsed() < 2 * GRACE {
+        match members.all() {
+            Ok(left) if left.is_empty() => return,
+            left => left.into_iter().flatten().for_each(|pid| signals::send(pid, libc::SIGKILL)),
         }
+        std::thread::sleep(SHORTEST_PAUSE / 4);
     }
 }
 

@@ -43,6 +43,7 @@ pub fn start(
     guard.inject_adapter(&mut command);
     let mut command = os::fit_to_shim(command, program.as_deref());
     signals::restore_in(&mut command);
+    os::descriptors::restore_limit_in(&mut command);
     // A Ctrl-C that came before the command did must still be passed on to it.
     signals::INTERRUPTIONS.into_iter().for_each(|signal| _ = signals::take(signal));
     launcher.start(command).map_err(|error| match error.kind() {

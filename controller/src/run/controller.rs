@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::ceilings::Meter;
+use super::ceilings::{self, Meter};
 use super::command;
 use super::follow::{End, follow};
 use super::front::{ControlMessage, Front};
@@ -33,7 +33,8 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     let Plan { settings, run_id, lanes: choice, command, mut ledger } = plan;
     ledger.set_tier(settings.run.tier.as_ref().map(|tier| &*tier.name));
     os::name_controller();
-    os::adopt_orphans();
+    os::descriptors::raise_limit();
+    os::adopt_orphans().context("adopt the run's orphans")?;
     let reads = ReadRules::new(&settings)?;
     let traps_reads = reads.has_live();
     let environment = settings.project.environment.clone();
@@ -44,12 +45,13 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     let policy = PolicyBuilder::with_reads(reads, settings);
     let prepared: Result<_> = prepared.recv().context("hear from the launcher")?;
     let (policy, (resources, kernel)) = (policy?, prepared?);
-    let mut setup = Setup::new(policy, resources, run_id.clone());
+    let mut setup = Setup::new(policy, resources, run_id.clone())?;
     let services = RunServices::prepare(&mut setup)?;
     let kernel = match kernel {
         Kernel::On(lane) => Some(lane),
         Kernel::Off => None,
         Kernel::Missing(why) => {
+            log::debug!("run: there is no kernel lane: {why}");
             ledger.note(Unguarded::new(Unguarded::KERNEL_LANE, why));
             None
         }
@@ -72,7 +74,7 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     outcome.warnings = services.finish(&guard);
     let status = deliver(guard.close(outcome));
     if leaves_others {
-        os::detach();
+        os::descriptors::detach();
         signals::become_terminable();
         front.send(ControlMessage::Staying(status));
         launcher.events.iter().for_each(drop);
@@ -88,10 +90,16 @@ fn conclude(end: End, guard: &Guard, outcome: &mut Outcome) -> bool {
             outcome.command_status = status;
             leaves_others
         }
+        End::Lost(cause) => {
+            ceilings::kill_tree(guard.members());
+            guard.note_unchecked(format!("the controller could not wait for the command, and killed it: {cause}"));
+            outcome.command_status = status::OWN_ERROR;
+            true
+        }
         End::Hit(ceiling) => {
             ceiling.end_tree(guard.members());
             (outcome.command_status, outcome.ceiling) = (status::CEILING, Some(ceiling.to_string()));
-            !guard.members().all().is_empty()
+            guard.members().all().map_or(true, |left| !left.is_empty())
         }
     }
 }

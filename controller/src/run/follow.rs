@@ -10,12 +10,16 @@ use rustix::net::RecvFlags;
 use super::ceilings::{Ceiling, Meter};
 use super::front::{ControlMessage, Front};
 use super::launcher::{Event, Launcher};
-use crate::error::status;
 use crate::os::{self, Pid, signals};
 
 pub enum End {
-    Exited { status: u8, leaves_others: bool },
+    Exited {
+        status: u8,
+        leaves_others: bool,
+    },
     Hit(Ceiling),
+    /// The controller can no longer tell when the command ends.
+    Lost(io::Error),
 }
 
 pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Meter) -> End {
@@ -41,7 +45,8 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
                 }
                 Ok(Event::Continued | Event::Started(_)) => None,
                 Ok(Event::Exited { status, leaves_others }) => Some(End::Exited { status, leaves_others }),
-                Err(_) => Some(End::Exited { status: status::OWN_ERROR, leaves_others: false }),
+                Ok(Event::WaitFailed(cause)) => Some(End::Lost(cause)),
+                Err(_) => Some(End::Lost(io::Error::other("the launcher is gone"))),
             },
             default(meter.pause()) => match meter.check() {
                 Some(ceiling) => Some(End::Hit(ceiling)),
@@ -79,7 +84,7 @@ fn pass_on(socket: &UnixStream, sender: &Sender<u8>, flags: RecvFlags) {
 
 /// A signal that we got too went to the whole group, as Ctrl-C does, so the command has it already.
 fn forward(signal: i32, command: Pid) {
-    let group_of = |pid| os::process(pid).map(|process| process.group);
+    let group_of = |pid| os::process(pid).ok().flatten().map(|process| process.group);
     if !(signals::take(signal) && group_of(command) == group_of(os::own_pid())) {
         signals::send(command, signal);
     }
@@ -87,9 +92,9 @@ fn forward(signal: i32, command: Pid) {
 
 /// The front stops with the command, and must go on when that alone is continued.
 fn wake(front: &Front) {
-    if os::process(os::own_pid()).is_some_and(|own| own.parent == front.pid) {
+    if os::process(os::own_pid()).ok().flatten().is_some_and(|own| own.parent == front.pid) {
         // After a brief stop it may still be on its way to stopping.
-        let is_stopped = || os::process(front.pid).is_some_and(|front| front.is_stopped);
+        let is_stopped = || os::process(front.pid).ok().flatten().is_some_and(|front| front.is_stopped);
         if !is_stopped() {
             std::thread::sleep(std::time::Duration::from_millis(50));
         }

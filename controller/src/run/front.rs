@@ -57,7 +57,7 @@ fn receive(mut socket: &UnixStream) -> Option<ControlMessage> {
 /// The process must have no other thread.
 pub fn run(control: impl FnOnce(&Front) -> Result<ControlMessage>) -> Result<u8> {
     signals::block();
-    os::adopt_orphans();
+    os::adopt_orphans().context("adopt the run's orphans")?;
     let (socket, other_end) = UnixStream::pair().context("make a socket pair")?;
     let front = Front { pid: os::own_pid(), socket: other_end };
     let Some(controller) = os::fork().context("start the controller")? else {
@@ -96,7 +96,7 @@ fn outlive(controller: Pid, command: Option<Pid>) -> Result<u8> {
         signals::forward_straight_to(pid);
         wait_for(pid)
     });
-    Error::own("the controller died, so there is no report; from then on, calls that needed its word were refused")
+    Error::own("the controller died, so there is no report; from then on, calls that needed a verdict were refused")
         .print();
     Ok(own_status.filter(|&status| status != 0).unwrap_or(status::OWN_ERROR))
 }

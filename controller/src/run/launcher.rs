@@ -13,13 +13,14 @@ use rustix::io::Errno;
 use rustix::process::{WaitOptions, WaitStatus};
 
 use crate::error::{Context, Result, status};
-use crate::os::{self, Pid};
+use crate::os::{self, Pid, children};
 
 pub enum Event {
     Started(io::Result<Pid>),
     /// The command was stopped by this signal.
     Stopped(i32),
     Continued,
+    WaitFailed(io::Error),
     Exited {
         status: u8,
         leaves_others: bool,
@@ -67,16 +68,18 @@ fn launch(mut command: Command, event_sender: &Sender<Event>) {
     let pid = started.as_ref().ok().copied();
     let _ = event_sender.send(Event::Started(started));
     loop {
-        let event = match rustix::process::wait(WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
-            Ok(Some((child, change))) if Some(child.as_raw_pid()) == pid => {
-                match (exit_status(change), change.stopping_signal()) {
-                    (Some(status), _) => Event::Exited { status, leaves_others: has_children() || os::has_orphans() },
-                    (None, Some(signal)) => Event::Stopped(signal),
-                    (None, None) => Event::Continued,
-                }
+        let event = match children::reap_any(WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
+            Ok(Some((child, change))) if Some(child) == pid => match (exit_status(change), change.stopping_signal()) {
+                (Some(status), _) => Event::Exited { status, leaves_others: has_children() || os::has_orphans() },
+                (None, Some(signal)) => Event::Stopped(signal),
+                (None, None) => Event::Continued,
+            },
+            Ok(_) => continue,
+            Err(Errno::CHILD) => break,
+            Err(errno) => {
+                let _ = event_sender.send(Event::WaitFailed(errno.into()));
+                break;
             }
-            Ok(_) | Err(Errno::INTR) => continue,
-            Err(_) => break,
         };
         let _ = event_sender.send(event);
     }
@@ -87,10 +90,10 @@ fn launch(mut command: Command, event_sender: &Sender<Event>) {
 
 fn has_children() -> bool {
     loop {
-        match rustix::process::wait(WaitOptions::NOHANG) {
+        match children::reap_any(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}
             Ok(None) => return true,
-            Err(_) => return false,
+            Err(errno) => return errno != Errno::CHILD,
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::gates::{GATES, Gate, Preparation};
 use crate::guard::Guard;
 use crate::isolate::{self, Workspace};
+use crate::report::debug_log;
 use crate::{env_contract, text};
 
 pub struct RunServices {
@@ -35,6 +36,8 @@ impl RunServices {
             }
         }
         pass_through_tox(variables);
+        // A nested run would write to the same log, and this run could take that for a leak.
+        variables.remove_where(|name| name == debug_log::VARIABLE.as_bytes());
         Ok(services)
     }
 

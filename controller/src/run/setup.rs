@@ -4,6 +4,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
+use testfence_policy::patch::Place;
 use testfence_policy::wire::SOCKET_FILE;
 
 use crate::error::{Context, Result};
@@ -14,7 +15,7 @@ use crate::lanes::{self, kernel};
 use crate::report::Ledger;
 use crate::rules::table::{self, Extras};
 use crate::rules::{Effect, PolicyBuilder, Role, Rule};
-use crate::state::{self, RUN_ID, RunResources, Variable};
+use crate::state::{self, RUN_ID, RunResources, ShimFile, Variable};
 use crate::{runners, text};
 
 /// A run that has its policy and its files, but no lane yet.
@@ -44,21 +45,21 @@ impl Lanes {
 }
 
 impl Setup {
-    pub fn new(mut policy: PolicyBuilder, resources: RunResources, run_id: String) -> Self {
+    pub fn new(mut policy: PolicyBuilder, resources: RunResources, run_id: String) -> Result<Self> {
         let RunResources { installed, files, .. } = &resources;
         let rule = |effect, because| Rule::built_in(effect, text::of(&installed.base), Role::Own, because);
         // A nested run makes its own directory beside this one.
-        policy.add_write_rule(rule(Effect::Allow, "is for runs' files"), &installed.base);
+        policy.add_write_rule(rule(Effect::Allow, "is for runs' files"), &installed.base)?;
         for own in [&installed.directory, files.directory()] {
-            policy.add_write_rule(rule(Effect::Live, "holds the files that keep this run guarded"), own);
+            policy.add_write_rule(rule(Effect::Live, "holds the files that keep this run guarded"), own)?;
         }
         for name in runners::python::OLD_BYTECODE {
-            policy.add_write_rule(rule(Effect::Allow, "has an adapter's bytecode"), &installed.directory.join(name));
+            policy.add_write_rule(rule(Effect::Allow, "has an adapter's bytecode"), &installed.directory.join(name))?;
         }
         for run in state::outer_runs(&policy.settings().project.environment) {
-            policy.add_socket_rule(rule(Effect::Allow, "has an outer run's socket"), &run.join(SOCKET_FILE));
+            policy.add_socket_rule(rule(Effect::Allow, "has an outer run's socket"), &run.join(SOCKET_FILE))?;
         }
-        Self { policy, run_id, resources }
+        Ok(Self { policy, run_id, resources })
     }
 
     /// Freezes the policy, starts serving, and returns the guard and the variables that put a command under it.
@@ -67,7 +68,12 @@ impl Setup {
         let socket = socket.listen().context("listen on the run's socket")?;
         let policy = policy.build();
         let environment = &policy.settings().project.environment;
-        let mut variables = state::guard_variables(environment, &run_id, &installed, files.directory(), lanes.shim)?;
+        let mut variables = vec![Variable::new(RUN_ID, &run_id, Place::Default)];
+        let shim = lanes.shim.then(|| ShimFile::watch(state::shim_to_preload(environment, &installed)));
+        let shim = shim.transpose().context("look at the shim's file")?;
+        if let Some(shim) = &shim {
+            variables.extend(state::shim_variables(environment, shim.path(), files.directory())?);
+        }
         variables.push(runners::python::variable(&installed.directory));
         let patches: Vec<_> = variables.iter().map(Variable::patch).collect();
         let extras = Extras {
@@ -87,7 +93,14 @@ impl Setup {
             kernel_lane: lanes.kernel.is_some(),
             disables_setuid: lanes.kernel.as_ref().is_some_and(kernel::Lane::disables_setuid),
         };
-        let guard = Arc::new(Guard::new(Judge::new(policy, members, coverage, began), files, installed, ledger));
+        let settings = policy.settings();
+        log::debug!(
+            "run: {run_id} has the lanes {:?}, the project {} and the policy file {}",
+            lanes.names(),
+            text::of(&settings.project.root),
+            settings.file.as_ref().map_or("(none)".to_owned(), text::of),
+        );
+        let guard = Arc::new(Guard::new(Judge::new(policy, members, coverage, began), files, installed, shim, ledger));
         let served = lanes::shim::serve(socket, guard.clone(), lanes.stops);
         let served = served.and_then(|()| lanes.kernel.map_or(Ok(()), |lane| lane.serve(guard.clone(), table)));
         served.inspect_err(|_| guard.files().remove())?;

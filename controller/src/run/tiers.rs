@@ -1,33 +1,30 @@
 //! `--all-tiers`: one run for each tier, and one report.
 
-use std::io::{BufReader, BufWriter, Seek, Write};
+use std::io::{self, BufReader, Seek, Write};
 
 use super::controller::{self, Plan};
 use super::front;
 use crate::error::{Context, Result, status};
 use crate::model::Report;
+use crate::model::Unjudged;
+use crate::os;
 use crate::os::signals;
 use crate::report::{self, Output};
 use crate::state::files;
-use crate::text;
 
 /// `plan` makes the plan of a run under no tier.
 pub fn run_all(plan: impl Fn() -> Plan, output: &Output) -> Result<u8> {
     let (mut reports, mut failure) = (Vec::<Report>::new(), None);
-    for tier in plan().settings.run.tiers {
-        let _ = writeln!(std::io::stderr(), "testfence: tier {}", text::printable(&tier.name));
+    let tiers = plan().settings.run.tiers;
+    for tier in &tiers {
+        report::say(&format!("tier {}", tier.name));
         let mut plan = Plan { run_id: files::new_run_id(), ..plan() };
-        plan.settings.run.tier = Some(tier);
-        let mut file = tempfile::tempfile().context("make a temp file")?;
-        let keep = |report: Report| match serde_json::to_writer(BufWriter::new(&file), &report) {
-            Ok(()) => report.exit_status,
-            Err(_) => status::OWN_ERROR,
-        };
-        let status = front::run(|front| controller::control(plan, front, keep))?;
-        match file.rewind().ok().and_then(|()| serde_json::from_reader(BufReader::new(&file)).ok()) {
-            Some(report) => reports.push(report),
-            // It has said why, and the next tier would only say the same.
-            None => failure = Some(status),
+        plan.settings.run.tier = Some(tier.clone());
+        match run_one(plan) {
+            Ok(Ok(report)) => reports.push(report),
+            // The controller has said why, and the next tier would only say the same.
+            Ok(Err(status)) => failure = Some(status),
+            Err(error) => failure = Some(error.print()),
         }
         if let Some(signal) = signals::interruption() {
             failure = failure.or(Some(status::SIGNALLED + signal as u8));
@@ -36,6 +33,33 @@ pub fn run_all(plan: impl Fn() -> Plan, output: &Output) -> Result<u8> {
             break;
         }
     }
-    let status = if reports.is_empty() { 0 } else { output.deliver(report::merge(reports)) };
+    if reports.is_empty() {
+        return Ok(failure.unwrap_or(status::OWN_ERROR));
+    }
+    let missing: Vec<_> = tiers[reports.len()..].iter().map(|tier| tier.name.as_str()).collect();
+    let mut merged = report::merge(reports);
+    if !missing.is_empty() && signals::interruption().is_none() {
+        let cause = format!("these tiers gave no report: {}", missing.join(", "));
+        merged.unjudged.push(Unjudged { cause, count: 0, blocked: false, tier: None });
+        merged.settle();
+    }
+    let status = output.deliver(merged);
     Ok(if status == 0 { failure.unwrap_or(0) } else { status })
+}
+
+/// The tier's report, or else the status of a controller that gave none.
+fn run_one(plan: Plan) -> Result<std::result::Result<Report, u8>> {
+    // The controller is a fork, so the report comes back through a file that both have open.
+    let mut file = os::unnamed_file(|_| Ok(())).context("make a file for a tier's report")?;
+    let store = |report: Report| {
+        let stored = serde_json::to_vec(&report).map_err(io::Error::from).and_then(|json| (&file).write_all(&json));
+        stored.context("store a tier's report").map_or_else(|error| error.print(), |()| 0)
+    };
+    match front::run(|front| controller::control(plan, front, store))? {
+        0 => {
+            file.rewind().context("read a tier's report")?;
+            serde_json::from_reader(BufReader::new(file)).context("read a tier's report").map(Ok)
+        }
+        status => Ok(Err(status)),
+    }
 }

@@ -44,7 +44,10 @@ pub fn inject(launch: &Launch) -> Injection {
     }
     let overlay = match overlay(launch) {
         Ok(path) => format!(" -overlay={}", text::of(path)),
-        Err(_) => String::new(),
+        Err(why) => {
+            log::debug!("runner: it gets no adapter, and only its cache is turned off: {why}");
+            String::new()
+        }
     };
     let flags = format!("{UNCACHED}{overlay} {theirs}");
     let mut changes = vec![("GOFLAGS", Some(flags.trim_end().into()))];

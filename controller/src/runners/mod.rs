@@ -11,10 +11,12 @@ mod launch;
 mod node;
 pub mod python;
 mod rspec;
+mod started;
 
 use std::ffi::OsString;
 
 pub use self::launch::Launch;
+pub use self::started::StartedRunners;
 use crate::model::{Language, RUNNERS, Runner};
 use crate::text;
 
@@ -48,7 +50,14 @@ pub fn recognise(launch: &Launch) -> Option<&'static Runner> {
 /// Even an empty list has an effect: the shim then puts the guard's own variables back into a cleared environment.
 pub fn changes_for(launch: &Launch, runner: Option<&Runner>) -> Option<Vec<VariableChange>> {
     let language = runner.and_then(Runner::language);
-    let injected = language.and_then(|language| inject(language, launch).ok());
+    let injected = language.and_then(|language| {
+        let injection = inject(language, launch);
+        match &injection {
+            Ok(changes) => changes.iter().for_each(|(name, _)| log::debug!("runner: its adapter comes by {name}")),
+            Err(why) => log::debug!("runner: it gets no adapter: {why}"),
+        }
+        injection.ok()
+    });
     let removed = if language == Some(Language::Java) { None } else { junit::remove_agent(launch) };
     if injected.is_none() && removed.is_none() && !python::may_start_runner(launch) {
         return None;
@@ -58,8 +67,7 @@ pub fn changes_for(launch: &Launch, runner: Option<&Runner>) -> Option<Vec<Varia
 
 fn inject(language: Language, launch: &Launch) -> Injection {
     match language {
-        // Every process has `python::variable`.
-        Language::Python => Ok(Vec::new()),
+        Language::Python => python::inject(launch),
         Language::Node => node::inject(launch),
         Language::Go => go::inject(launch),
         Language::Bash => bats::inject(launch),

@@ -50,7 +50,9 @@ fn find_script(launch: &Launch) -> Option<Script> {
 fn uses_built_in_runner(launch: &Launch, script: Option<&Script>) -> bool {
     let options = &launch.words[..script.map_or(launch.words.len(), |script| script.position)];
     // What a test starts inherits this variable too, but `node --test` is not its parent.
-    let is_test_file = || launch.variable("NODE_TEST_CONTEXT").is_some() && has_test_flag(&os::argv(launch.starter));
+    let is_test_file = || {
+        launch.variable("NODE_TEST_CONTEXT").is_some() && has_test_flag(&os::argv(launch.starter).unwrap_or_default())
+    };
     has_test_flag(options) || script.is_some_and(|script| is_test_file() || imports_node_test(&script.path))
 }
 
@@ -66,5 +68,5 @@ fn imports_node_test(script: &Path) -> bool {
 
 fn starter_has_adapter(launch: &Launch) -> bool {
     let has_it = |entry: &Vec<u8>| entry.starts_with(b"NODE_OPTIONS=") && text::of_bytes(entry).contains(PRELOAD);
-    os::environment(launch.starter).iter().any(has_it)
+    os::environment(launch.starter).unwrap_or_default().iter().any(has_it)
 }

@@ -1,7 +1,7 @@
 //! A run's own directory: its table and its socket.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
@@ -83,29 +83,22 @@ impl RunFiles {
     }
 
     /// Sets one of the table's status words, in every process at once.
-    pub fn set_status(&self, word: usize) {
+    pub fn set_status(&self, word: usize) -> io::Result<()> {
         // It overwrites what is there, so it needs no space.
-        let _ = self.table.write_all_at(&1_u32.to_ne_bytes(), 4 * word as u64);
+        self.table.write_all_at(&1_u32.to_ne_bytes(), 4 * word as u64)
     }
 
     pub fn mark_leaked(&self) {
         self.leaked.call_once(|| {
-            self.set_status(status::LEAKED);
+            // If either fails, a test may pass that should not, but the run still fails.
+            let _ = self.set_status(status::LEAKED);
             // A link takes no space on a full disk, where a new file would.
             let _ = fs::hard_link(self.table_path(), self.directory.join(LEAKED_FILE));
         });
     }
 
-    /// A file with no name, filled and ready to be read.
-    pub fn unnamed(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<File> {
-        let mut out = BufWriter::new(tempfile::tempfile_in(&self.directory)?);
-        fill(&mut out)?;
-        out.rewind()?;
-        Ok(out.into_inner()?)
-    }
-
-    pub fn are_intact(&self) -> bool {
-        [TABLE_FILE, SOCKET_FILE].iter().all(|name| self.directory.join(name).exists())
+    pub fn are_intact(&self) -> io::Result<bool> {
+        Ok(os::exists(self.table_path())? && os::exists(self.directory.join(SOCKET_FILE))?)
     }
 
     /// To the shim, a run with no directory is one that has ended.

@@ -10,10 +10,11 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
+use tempfile::NamedTempFile;
 
 use crate::config::Environment;
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{os, text};
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
@@ -56,10 +57,19 @@ pub fn make_directory(path: &Path, mode: u32) -> io::Result<()> {
 
 /// Writes a file so that no reader sees half of it.
 pub fn publish(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    draft(path, content, mode)?.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// A complete file beside `path`, under a temporary name.
+fn draft(path: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(content)?;
     file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    Ok(file)
+}
+
+pub(super) fn shim_content() -> &'static [u8] {
+    FILES.iter().find(|(name, _)| *name == SHIM).expect("the build script embeds the shim").1
 }
 
 impl Installed {
@@ -98,21 +108,27 @@ impl Installed {
             _ if !is_own(&self.base) => return Err(io::Error::other("it belongs to someone else")),
             _ => rustix::fs::access(&self.base, Access::WRITE_OK)?,
         }
-        // A cleaner of old temp files may have taken any of them.
+        // A cleaner of old temp files may have taken any of them, and a crash may have left one full of zeros.
         for (name, content) in FILES {
             let path = self.directory.join(name);
-            if !path.metadata().is_ok_and(|file| file.len() == content.len() as u64) {
-                self.write(&path, content)?;
+            match os::read_file(&path)? {
+                Some(found) if found == *content => {}
+                Some(_) => publish(&path, content, 0o755)?,
+                None => self.add(&path, content)?,
             }
         }
         rustix::fs::access(self.shim(), Access::EXEC_OK).map_err(|_| io::Error::other("it is on a noexec mount"))
     }
 
-    fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+    fn add(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let parents: Vec<_> = path.ancestors().skip(1).take_while(|parent| *parent != self.base).collect();
         for parent in parents.iter().rev().filter(|parent| !parent.exists()) {
             make_directory(parent, 0o755).or_else(|error| if parent.is_dir() { Ok(()) } else { Err(error) })?;
         }
-        publish(path, content, 0o755)
+        // Where runs race to install it, the first one's file stays, since that run is watching it.
+        match draft(path, content, 0o755)?.persist_noclobber(path) {
+            Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
+            _ => Ok(()),
+        }
     }
 }

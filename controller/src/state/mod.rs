@@ -2,11 +2,13 @@
 
 pub mod files;
 pub mod install;
+mod shim_file;
 mod variables;
 
 use self::files::{RunFiles, Socket};
 use self::install::Installed;
-pub use self::variables::{RUN_ID, Variable, guard_variables, outer_runs};
+pub use self::shim_file::ShimFile;
+pub use self::variables::{RUN_ID, Variable, outer_runs, shim_to_preload, shim_variables};
 use crate::config::Environment;
 use crate::error::{Context, Result};
 use crate::{os, text};

@@ -33,40 +33,33 @@ impl Variable {
     pub fn applied_to(&self, current: Option<&OsStr>) -> OsString {
         // An inner run replaces these two, where a child only has them put back.
         let (patch, current) = (self.patch(), current.filter(|_| ![RUN_ID, RUNS_VARIABLE].contains(&self.name)));
-        let mended = patch.mend(current.map(text::bytes));
-        mended.map_or_else(|| current.unwrap_or_default().to_owned(), |pieces| OsString::from_vec(pieces.concat()))
+        let patched = patch.mend(current.map(text::bytes));
+        patched.map_or_else(|| current.unwrap_or_default().to_owned(), |pieces| OsString::from_vec(pieces.concat()))
     }
 }
 
 /// The directories of the runs that already guard this process, outermost first.
 pub fn outer_runs(environment: &Environment) -> Vec<PathBuf> {
     let list = environment.get(RUNS_VARIABLE).unwrap_or_default();
-    std::env::split_paths(&list).filter(|directory| directory.is_dir()).collect()
+    // A run is dropped only if it has surely ended.
+    std::env::split_paths(&list).filter(|directory| !matches!(os::exists(directory), Ok(false))).collect()
 }
 
-/// The variables that lead a process to this run. `directory` is the run's own.
-pub fn guard_variables(
-    environment: &Environment,
-    run_id: &str,
-    installed: &Installed,
-    directory: &Path,
-    with_shim: bool,
-) -> Result<Vec<Variable>> {
-    let mut variables = vec![Variable::new(RUN_ID, run_id, Place::Default)];
-    if with_shim {
-        let mut runs = outer_runs(environment);
-        runs.push(directory.to_owned());
-        let list = std::env::join_paths(&runs).ok().filter(|list| runs.len() <= MAX_RUNS && list.len() <= MAX_RUNS_LEN);
-        let list = list.ok_or_else(|| Error::own(format!("runs can be nested only {MAX_RUNS} deep")))?;
-        // One shim serves all the runs that a process is in.
-        let preloaded = environment.get(os::PRELOAD_VARIABLE).unwrap_or_default();
-        let shim = std::env::split_paths(&preloaded).find(|path| installed.is_same_shim(path) && path.exists());
-        variables.push(Variable::new(RUNS_VARIABLE, list, Place::Front(b':')));
-        variables.push(Variable::new(
-            os::PRELOAD_VARIABLE,
-            shim.unwrap_or_else(|| installed.shim()),
-            Place::Last(b':'),
-        ));
-    }
-    Ok(variables)
+/// One shim serves all the runs that a process is in, so an outer run's is used if it is the same as ours.
+pub fn shim_to_preload(environment: &Environment, installed: &Installed) -> PathBuf {
+    let preloaded = environment.get(os::PRELOAD_VARIABLE).unwrap_or_default();
+    let outer = std::env::split_paths(preloaded).find(|path| installed.is_same_shim(path) && path.exists());
+    outer.unwrap_or_else(|| installed.shim())
+}
+
+/// The variables that load the shim, and lead it to the run that has this directory.
+pub fn shim_variables(environment: &Environment, shim: &Path, directory: &Path) -> Result<[Variable; 2]> {
+    let mut runs = outer_runs(environment);
+    runs.push(directory.to_owned());
+    let list = std::env::join_paths(&runs).ok().filter(|list| runs.len() <= MAX_RUNS && list.len() <= MAX_RUNS_LEN);
+    let list = list.ok_or_else(|| Error::own(format!("runs can be nested only {MAX_RUNS} deep")))?;
+    Ok([
+        Variable::new(RUNS_VARIABLE, list, Place::Front(b':')),
+        Variable::new(os::PRELOAD_VARIABLE, shim, Place::Last(b':')),
+    ])
 }

@@ -88,7 +88,7 @@ impl Walker {
             let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
             name.trim_start_matches("lib").starts_with("python")
         };
-        os::executable(thread.tid).filter(|program| is_python(program))?;
+        os::executable(thread.tid).ok().flatten().filter(|program| is_python(program))?;
         let candidates = space.mappings.iter().filter(|mapping| mapping.is_code && is_python(&mapping.name));
         candidates.map(|mapping| mapping.range.start).collect::<Vec<_>>().into_iter().find_map(|address| {
             let (binary, bias) = space.binary_at(address, thread, &mut self.binaries).ok()??;

@@ -52,6 +52,9 @@ fn prove(lane: &str, scratch: &Path, environment: &Environment) -> std::result::
         let cause = said.trim().trim_start_matches("testfence: ").trim_start_matches(NO_KERNEL_LANE[0]);
         return Err(cause.trim_end_matches(NO_KERNEL_LANE[1]).to_owned());
     };
+    if let Some(unjudged) = report.unjudged.first() {
+        return Err(unjudged.cause.clone());
+    }
     match (live.exists(), report.leaks.iter().any(|leak| leak.kind == Kind::Write), report.unguarded.first()) {
         (false, true, _) => Ok(()),
         (_, _, Some(unguarded)) => Err(format!("{}: {}", unguarded.what, unguarded.why)),

@@ -66,6 +66,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
                 ("fix", found.fix),
             ],
         ),
+        (Verdict::Unknown(cause), _) => return Err(Error::own(format!("can't judge {given}: {cause}"))),
         (_, Some(rule)) if rule.is_live() => (given, vec![("because", "it is a fake, or this run's own".to_owned())]),
         (_, Some(rule)) => {
             (given, vec![("rule", rule.text.clone()), ("from", rule.origin.to_string()), ("because", rule.reason())])

@@ -6,7 +6,7 @@ use std::io::Write;
 use crate::config::project::Project;
 use crate::config::{Environment, FILE_NAME};
 use crate::error::{Context, Error, Result};
-use crate::text::{self, printable};
+use crate::{report, text};
 
 const TEMPLATE: &str = include_str!("init.toml");
 
@@ -22,7 +22,7 @@ pub fn run(environment: &Environment) -> Result<u8> {
         file.write_all(TEMPLATE.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
     });
     written.context(format_args!("write {}", text::of(&path)))?;
-    let name = printable(&text::of(path.strip_prefix(&project.cwd).unwrap_or(&path)));
-    let _ = writeln!(std::io::stderr(), "testfence: wrote {name}; now run: testfence -- YOUR TEST COMMAND");
+    let name = text::of(path.strip_prefix(&project.cwd).unwrap_or(&path));
+    report::say(&format!("wrote {name}; now run: testfence -- YOUR TEST COMMAND"));
     Ok(0)
 }

@@ -11,11 +11,12 @@ pub mod run;
 pub mod start;
 pub mod stop;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 
 use crate::cli::Command;
 use crate::config::Environment;
 use crate::error::{Context, Result};
+use crate::os;
 
 /// Returns the status to exit with.
 pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
@@ -35,7 +36,7 @@ pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
 
 /// Writes a command's result to standard output. A reader that has seen enough is no error.
 fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    match os::descriptors::write_all(std::io::stdout(), text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("write to standard output"),
     }

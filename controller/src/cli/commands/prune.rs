@@ -27,7 +27,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let policy = Policy::new(Settings::load(&options.policy, environment)?)?;
     let is_live = |path: &Path| {
         policy.write().find(path).is_some_and(|rule| rule.is_live())
-            || policy.write().live_below(path).is_some()
+            || !matches!(policy.write().live_below(path), Ok(None))
             || policy.settings().project.root.starts_with(path)
     };
     let mut leftovers: Vec<_> =
@@ -79,7 +79,9 @@ fn is_abandoned(file: &Path) -> bool {
 /// Whether a process still has this in its environment. Its controller is dead, but the run is not.
 fn is_carried(text: &[u8]) -> bool {
     let has = |entry: &Vec<u8>| entry.starts_with(b"TESTFENCE_") && entry.windows(text.len()).any(|part| part == text);
-    os::all_processes().into_iter().any(|pid| os::environment(pid).iter().any(has))
+    // Where that can't be told, the files stay.
+    let may_carry = |pid| os::environment(pid).map_or(true, |entries| entries.iter().any(has));
+    os::all_processes().map_or(true, |all| all.into_iter().any(may_carry))
 }
 
 fn dead_runs(environment: &Environment) -> Vec<PathBuf> {

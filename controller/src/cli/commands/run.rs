@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use crate::config::{self, Environment, Settings};
 use crate::error::Result;
 use crate::lanes::Choice;
+use crate::report::debug_log;
 use crate::report::{self, Output};
 use crate::run::controller::{self, Plan};
 use crate::run::{front, tiers};
@@ -24,9 +25,12 @@ pub struct Options {
     isolation: config::RunOptions,
     #[command(flatten)]
     reports: report::Options,
+    #[command(flatten)]
+    log: debug_log::Options,
 }
 
 pub fn run(options: Options, environment: &Environment) -> Result<u8> {
+    debug_log::start(&options.log, environment)?;
     let mut settings = Settings::load(&options.policy, environment)?;
     settings.run.apply(&options.isolation)?;
     let run_id = files::new_run_id();

@@ -13,6 +13,7 @@ use crate::error::{self, Context, Error, Result};
 use crate::gates::GATES;
 use crate::guard::Guard;
 use crate::model::Outcome;
+use crate::report::debug_log;
 use crate::report::{self, Output};
 use crate::rules::PolicyBuilder;
 use crate::run::setup::{Lanes, Setup};
@@ -30,6 +31,8 @@ pub struct Options {
     policy: config::Options,
     #[command(flatten)]
     reports: report::Options,
+    #[command(flatten)]
+    log: debug_log::Options,
 }
 
 pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
@@ -43,6 +46,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
             "`start` can't work on macOS, whose shells drop DYLD_INSERT_LIBRARIES; use `testfence -- COMMAND`",
         ));
     }
+    debug_log::start(&options.log, environment)?;
     let mut settings = Settings::load(&options.policy, environment)?;
     leave_out_services(&mut settings);
     let run_id = files::new_run_id();
@@ -56,15 +60,16 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     }
 
     os::name_controller();
+    os::descriptors::raise_limit();
     let (stops, stopped) = crossbeam_channel::unbounded();
     let (guard, variables) =
-        Setup::new(PolicyBuilder::new(settings)?, RunResources::create(environment)?, run_id.clone())
+        Setup::new(PolicyBuilder::new(settings)?, RunResources::create(environment)?, run_id.clone())?
             .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
     let note = Note { run_id: run_id.clone(), reports: options.reports.anchored(&guard.settings().project.cwd) };
     let noted = note.leave_in(guard.files().directory()).context("write the run's files");
     noted.and_then(|()| announce(&variables, environment)).inspect_err(|_| guard.files().remove())?;
-    let _ = writeln!(std::io::stderr(), "testfence: {STARTED}");
-    os::detach();
+    report::say(STARTED);
+    os::descriptors::detach();
     let _ = (&ready_sender).write_all(&[0]);
     drop(ready_sender);
     if let Ok(connection) = stopped.recv() {
@@ -112,7 +117,7 @@ fn hand_over(guard: &Guard, run_id: String, connection: &UnixStream) {
     guard.stop();
     let outcome = Outcome { run_id, lanes: vec!["shim".to_owned()], tests: guard.tests(), ..Outcome::default() };
     let report = guard.close(outcome);
-    let file = guard.files().unnamed(|out| Ok(serde_json::to_writer(out, &report)?));
+    let file = os::unnamed_file(|out| Ok(serde_json::to_writer(out, &report)?));
     guard.files().remove();
     // With no answer, `stop` says that the report is lost.
     let _ = file.and_then(|file| lanes::shim::send(connection, Reply::File, Some(&file)));

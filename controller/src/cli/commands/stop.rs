@@ -65,7 +65,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
             // Without its directory, the run's variables do nothing.
             remove(&directory).context("remove the dead run's files")?;
             return Err(Error::own(
-                "the controller died, so there is no report; until now, calls that needed its word were refused",
+                "the controller died, so there is no report; until now, calls that needed a verdict were refused",
             ));
         }
         connection => connection.context("reach the controller")?,

@@ -7,7 +7,7 @@ mod claim;
 mod commands;
 mod server;
 
-use std::io;
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, RwLock};
@@ -19,8 +19,9 @@ use self::server::{Connection, Server};
 use super::{Gate, GateKind, Preparation};
 use crate::config::pattern::Expanded;
 use crate::error::{Context, Error, Result};
-use crate::guard::Guard;
+use crate::guard::{Guard, catch_panic};
 use crate::model::{Answer, Caller, Finding, Kind, Target};
+use crate::os::pool::ThreadCount;
 use crate::os::{self, Client, pool};
 use crate::rules::{Effect, Role, Rule};
 use crate::text;
@@ -34,6 +35,7 @@ struct KeyGate {
     claim: Claim,
     scripts: bool,
     listener: TcpListener,
+    clients: ThreadCount,
     /// Once the keys are swept, a daemon must add no more.
     is_open: RwLock<bool>,
 }
@@ -66,7 +68,9 @@ fn open(run: &mut Preparation) -> Result<Arc<dyn Gate>> {
     run.variables.set(URL_VARIABLE, format!("redis://{own}/{database}"));
     run.variables.set("TESTFENCE_KEY_PREFIX", claim.prefix());
     run.policy.env_table().set_by_gates.push(URL_VARIABLE);
-    Ok(Arc::new(KeyGate { claim, scripts: redis.scripts, listener, is_open: true.into() }))
+    // A client takes three descriptors, so this leaves a quarter of them for everything else.
+    let clients = ThreadCount::new(os::descriptors::limit() / 4);
+    Ok(Arc::new(KeyGate { claim, scripts: redis.scripts, listener, clients, is_open: true.into() }))
 }
 
 fn prune(directory: &Path, dry_run: bool) -> io::Result<Option<String>> {
@@ -79,10 +83,19 @@ fn prune(directory: &Path, dry_run: bool) -> io::Result<Option<String>> {
 
 impl Gate for KeyGate {
     fn serve(self: Arc<Self>, guard: Arc<Guard>) -> Result<()> {
-        let gate = self.clone();
-        let accept = move || pool::patiently(|| self.listener.accept()).0;
-        // An error ends one client's connection, as it would with the server itself.
-        pool::serve(accept, move |client| drop(gate.relay(client, &guard))).context("start a thread")
+        let (gate, accepting) = (self.clone(), guard.clone());
+        let next = move || {
+            let accepted = pool::accept_or_close(&self.listener, TcpListener::accept);
+            accepted.inspect_err(|cause| accepting.count_unjudged(cause)).ok().map(|(client, _)| client)
+        };
+        let handle = move |client| match catch_panic(|| gate.admit(&client, &guard)) {
+            // An error that comes from the client or the server just ends the connection, as it would with no gate.
+            Err(cause) if os::is_shortage(&cause) || cause.kind() == io::ErrorKind::Other => {
+                guard.count_unjudged(&cause)
+            }
+            _ => {}
+        };
+        pool::serve(usize::MAX, next, handle).context("start a thread")
     }
 
     fn close(&self) -> Option<String> {
@@ -97,22 +110,37 @@ impl Gate for KeyGate {
 }
 
 impl KeyGate {
-    fn relay(&self, client: TcpStream, guard: &Guard) -> io::Result<()> {
-        let (mut key_lookup, mut server) = (self.claim.server.connect()?, self.claim.server.connect()?);
-        server.stream.set_read_timeout(None)?;
-        let (mut replies, mut back) = (server.stream.try_clone()?, client.try_clone()?);
-        thread::Builder::new().spawn(move || {
-            let _ = io::copy(&mut replies, &mut back);
-            back.shutdown(Shutdown::Both)
-        })?;
-        let result = self.pass_commands(&mut Connection::new(client)?, &mut server, &mut key_lookup, guard);
-        server.stream.shutdown(Shutdown::Write).and(result)
+    /// Serves a client, unless there are so many that the lanes would be left with no descriptors.
+    fn admit(&self, mut client: &TcpStream, guard: &Guard) -> io::Result<()> {
+        if self.clients.add().is_err() {
+            let _ = client.write_all(b"-ERR refused by testfence: its gate has too many clients\r\n");
+            return Err(io::Error::from_raw_os_error(libc::EMFILE));
+        }
+        let relayed = self.relay(client, guard);
+        self.clients.remove();
+        relayed
+    }
+
+    fn relay(&self, client: &TcpStream, guard: &Guard) -> io::Result<()> {
+        let (mut key_lookup, server) = (self.claim.server.connect()?, self.claim.server.connect()?.stream);
+        server.set_read_timeout(None)?;
+        let (mut from_client, mut to_server) = (Connection::new(client)?, Connection::new(&server)?);
+        thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, || {
+                let _ = io::copy(&mut &server, &mut &*client);
+                client.shutdown(Shutdown::Both)
+            })?;
+            let result = catch_panic(|| self.pass_commands(&mut from_client, &mut to_server, &mut key_lookup, guard));
+            // The server then sends its last replies and closes, which ends the other thread.
+            let _ = server.shutdown(Shutdown::Write);
+            result
+        })
     }
 
     fn pass_commands(
         &self,
-        client: &mut Connection,
-        server: &mut Connection,
+        client: &mut Connection<&TcpStream>,
+        server: &mut Connection<&TcpStream>,
         key_lookup: &mut Connection,
         guard: &Guard,
     ) -> io::Result<()> {
@@ -133,14 +161,17 @@ impl KeyGate {
                 (true, _) => Some("its arguments are wrong".to_owned()),
                 (_, None) => None,
                 (_, Some(finding)) => {
-                    let caller = match *owner.get_or_insert_with(|| os::client_of(&client.stream)) {
-                        Some(Client::Process(pid)) if guard.members().has(pid) => Caller::by_kernel(pid),
+                    if owner.is_none() {
+                        owner = os::client_of(client.stream)?;
+                    }
+                    let caller = match owner {
+                        Some(Client::Process(pid)) if guard.members().has(pid)? => Caller::by_kernel(pid),
+                        // A process outside the run has no business here, and its commands are no test's leaks.
                         Some(_) => return Err(io::ErrorKind::PermissionDenied.into()),
                         None => Caller::gone(),
                     };
-                    let (because, call) = (finding.because.clone(), text::of_bytes(&words[0]).to_uppercase());
-                    let answer = guard.report_leak(&caller, &call, finding);
-                    (!matches!(answer, Answer::Proceed)).then_some(because)
+                    let answer = guard.report_leak(&caller, &text::of_bytes(&words[0]).to_uppercase(), &finding);
+                    (!matches!(answer, Answer::Proceed)).then_some(finding.because)
                 }
             };
             let is_open = self.is_open.read().unwrap();

@@ -1,5 +1,6 @@
 //! The real server, and RESP on the way to it.
 
+use std::borrow::Borrow;
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A command and its arguments.
 pub type Words = Vec<Vec<u8>>;
@@ -49,7 +50,7 @@ impl Server {
         };
         let has_port = host.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
         let address = if has_port { host.to_owned() } else { format!("{host}:6379") };
-        crate::rules::endpoints::Address::parse(&address).ok().filter(|_| !address.starts_with(':')).ok_or(FORM)?;
+        crate::rules::address::Address::parse(&address).ok().filter(|_| !address.starts_with(':')).ok_or(FORM)?;
         let credentials = login.splitn(2, ':').filter(|word| !word.is_empty()).map(percent_decoded).collect();
         Ok(Self { address, database, credentials })
     }
@@ -58,10 +59,10 @@ impl Server {
     pub fn connect(&self) -> io::Result<Connection> {
         let mut stream = Err(io::Error::other("the host has no address"));
         for address in self.address.to_socket_addrs()? {
-            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, TIMEOUT));
         }
         let mut connection = Connection::new(stream?)?;
-        connection.stream.set_read_timeout(Some(PATIENCE))?;
+        connection.stream.set_read_timeout(Some(TIMEOUT))?;
         if !self.credentials.is_empty() {
             connection.run(&[&[b"AUTH".to_vec()], &self.credentials[..]].concat())?;
         }
@@ -72,16 +73,17 @@ impl Server {
     }
 }
 
-pub struct Connection {
-    pub stream: TcpStream,
+/// `S` is a `TcpStream`, or a reference to one.
+pub struct Connection<S = TcpStream> {
+    pub stream: S,
     received: Vec<u8>,
     /// How much of that has been decoded.
     done: usize,
 }
 
-impl Connection {
-    pub fn new(stream: TcpStream) -> io::Result<Self> {
-        stream.set_nodelay(true)?;
+impl<S: Borrow<TcpStream>> Connection<S> {
+    pub fn new(stream: S) -> io::Result<Self> {
+        stream.borrow().set_nodelay(true)?;
         Ok(Self { stream, received: Vec::new(), done: 0 })
     }
 
@@ -91,7 +93,7 @@ impl Connection {
         for word in words.iter().map(AsRef::as_ref) {
             bytes.extend([format!("${}\r\n", word.len()).as_bytes(), word, b"\r\n"].concat());
         }
-        self.stream.write_all(&bytes)
+        self.stream.borrow().write_all(&bytes)
     }
 
     /// Reads until `decode` finds something, and how long it is.
@@ -103,7 +105,7 @@ impl Connection {
             }
             self.received.drain(..std::mem::take(&mut self.done));
             let mut chunk = [0; 16 * 1024];
-            match self.stream.read(&mut chunk)? {
+            match self.stream.borrow().read(&mut chunk)? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
                 len => self.received.extend(&chunk[..len]),
             }
@@ -139,7 +141,7 @@ impl Connection {
 }
 
 fn garbled(_: impl std::error::Error) -> io::Error {
-    io::Error::other("what answers there does not speak Redis's protocol")
+    io::Error::new(io::ErrorKind::InvalidData, "what answers there does not speak Redis's protocol")
 }
 
 /// Every string in a reply, in order.

@@ -1,6 +1,7 @@
 //! A trapped call's arguments, read from the caller's memory.
 
 use std::cell::{Cell, RefCell};
+use std::io;
 
 use bumpalo::Bump;
 use testfence_policy::syscall::Memory;
@@ -11,7 +12,7 @@ use crate::os::seccomp::read_memory;
 /// Most paths fit the first; an adapter's message can be longer than any path.
 const STRING_LENS: [usize; 3] = [256, 4096, 64 * 1024];
 
-/// Lends memory that lasts for one call.
+/// Passes `with` an arena, whose memory is reused for the next call on this thread.
 pub fn with_arena<T>(with: impl FnOnce(&Bump) -> T) -> T {
     thread_local!(static ARENA: RefCell<Bump> = RefCell::default());
     ARENA.with_borrow_mut(|arena| {
@@ -23,17 +24,17 @@ pub fn with_arena<T>(with: impl FnOnce(&Bump) -> T) -> T {
 pub struct Remote<'a> {
     tid: Pid,
     arena: &'a Bump,
-    forbidden: Cell<bool>,
+    failure: Cell<Option<io::Error>>,
 }
 
 impl<'a> Remote<'a> {
     pub fn new(tid: Pid, arena: &'a Bump) -> Self {
-        Self { tid, arena, forbidden: Cell::new(false) }
+        Self { tid, arena, failure: Cell::new(None) }
     }
 
-    /// Whether a read failed because the process may not be looked into, and not for a bad pointer.
-    pub fn was_forbidden(&self) -> bool {
-        self.forbidden.get()
+    /// Why a read failed, if one did for another reason than a bad pointer or a caller that has died.
+    pub fn take_failure(&self) -> Option<io::Error> {
+        self.failure.take()
     }
 
     /// The strings of an `argv` or an `envp`.
@@ -45,10 +46,16 @@ impl<'a> Remote<'a> {
     }
 
     fn read(&self, address: usize, most: usize) -> Option<&'a [u8]> {
+        if address == 0 {
+            return None;
+        }
         let buffer = self.arena.alloc_slice_fill_copy(most, 0);
-        let read = read_memory(self.tid, Some(address).filter(|&address| address != 0)?, buffer);
-        let len = read.inspect_err(|error| self.forbidden.set(error.raw_os_error() == Some(libc::EPERM))).ok()?;
-        Some(&buffer[..len])
+        match read_memory(self.tid, address, buffer) {
+            Ok(len) => return Some(&buffer[..len]),
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ESRCH)) => {}
+            Err(error) => self.failure.set(Some(error)),
+        }
+        None
     }
 }
 

@@ -6,6 +6,7 @@ mod plain;
 mod relay;
 mod traffic;
 
+use std::io;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 
@@ -40,6 +41,9 @@ impl Lane {
         if let Err(error) = os::seccomp::read_memory(os::own_pid(), (&raw const traps_reads).addr(), &mut [0]) {
             return Err(format!("process_vm_readv is refused here, as in some containers: {error}"));
         }
+        if !os::seccomp::yama_allows_reading().map_err(|error| format!("Yama's setting can't be read: {error}"))? {
+            return Err("kernel.yama.ptrace_scope keeps the controller from reading the tests' calls".into());
+        }
         let key = (os::random() as u32).max(1);
         let listener =
             Notifications::install(&filter::program(key, traps_reads)).map_err(|error| match error.raw_os_error() {
@@ -57,46 +61,61 @@ impl Lane {
     /// Call this from a thread that is not under the lane. `table` is the file that the shim maps.
     pub fn serve(self, guard: Arc<Guard>, table: Vec<u8>) -> Result<()> {
         let listener = Arc::new(self.listener);
-        let (waiting, traffic) = (listener.clone(), Mutex::<Traffic>::default());
+        let (waiting, waiting_guard, traffic) = (listener.clone(), guard.clone(), Mutex::<Traffic>::default());
         let next = move || {
-            let trapped = waiting.next()?;
+            let trapped = waiting.next().inspect_err(|cause| waiting_guard.count_unjudged(cause)).ok()??;
             if let Some(wake) = traffic.lock().unwrap().count(trapped.pid as Pid) {
                 waiting.set_wake(wake);
             }
             Some(trapped)
         };
-        let handle = move |trapped: libc::seccomp_notif| match decide(&guard, &table, &trapped) {
-            Answer::Proceed => listener.go_on(trapped.id),
-            Answer::Fail(errno) => listener.fail(trapped.id, errno),
-            Answer::Kill => listener.fail(trapped.id, libc::EACCES),
-            Answer::File(file) => listener.give(trapped.id, file.as_fd()),
+        let handle = move |trapped: libc::seccomp_notif| {
+            let caller = Caller::by_kernel(trapped.pid as Pid);
+            let sent = match guard.answer_or_refuse(&caller, || decide(&guard, &table, &caller, &trapped.data)) {
+                Answer::Proceed => listener.proceed(trapped.id),
+                Answer::Fail(errno) => listener.fail(trapped.id, errno),
+                Answer::Kill => listener.fail(trapped.id, libc::EACCES),
+                Answer::File(file) => listener.return_file(trapped.id, file.as_fd()),
+            };
+            if let Err(cause) = sent {
+                // Nothing else would ever end its wait.
+                guard.count_unjudged(&cause);
+                os::signals::send(caller.pid(), libc::SIGKILL);
+            }
         };
-        relay::serve(next, handle).context("start a thread")
+        relay::serve(super::most_threads(), next, handle).context("start a thread")
     }
 }
 
-fn decide(guard: &Guard, table: &[u8], trapped: &libc::seccomp_notif) -> Answer {
-    let caller = Caller::by_kernel(trapped.pid as Pid);
-    if trapped.data.arch != filter::ARCHITECTURE {
-        return guard.decide(&caller, &Call::Foreign);
+fn decide(guard: &Guard, table: &[u8], caller: &Caller, trapped: &libc::seccomp_data) -> io::Result<Answer> {
+    if trapped.arch != filter::ARCHITECTURE {
+        return Ok(guard.decide(caller, &Call::Foreign));
     }
-    let (number, args) = (trapped.data.nr.into(), trapped.data.args.map(|value| value as usize));
+    let (number, args) = (trapped.nr.into(), trapped.args.map(|value| value as usize));
     memory::with_arena(|arena| {
         let memory = Remote::new(caller.tid, arena);
-        let table = Table::new(&table[STATUS_LEN..]).filter(|_| !guard.is_remounted());
+        // Once the run has mounted something, a path's text no longer says which file it is.
+        let table = if guard.is_remounted() { None } else { Table::new(&table[STATUS_LEN..]) };
         let answer = syscall::decode(number, &args, &memory)
             .filter(|call| !table.is_some_and(|table| plain::is_plain(table, caller.tid, call)))
-            .map(|call| guard.decide(&caller, &call))
+            .map(|call| guard.decide(caller, &call))
             .find(|answer| !matches!(answer, Answer::Proceed));
-        // A process that has the table mapped has a shim, which has told of its variables already.
-        if let Some(argv) = syscall::argv_position(number).filter(|_| !guard.settings().env.is_empty())
-            && !os::has_mapped(caller.tid, &guard.files().table_path())
+        // A process that has the table mapped has a shim, which has reported its variables already.
+        if let Some(argv) = syscall::argv_position(number)
+            && !guard.settings().env.is_empty()
+            && !os::has_mapped(caller.tid, &guard.files().table_path())?
         {
-            memory.strings(args[argv + 1]).for_each(|entry| _ = guard.decide(&caller, &Call::PassVariable(entry)));
+            memory.strings(args[argv + 1]).for_each(|entry| _ = guard.decide(caller, &Call::PassVariable(entry)));
         }
-        if memory.was_forbidden() {
-            guard.note_unreadable(&caller);
+        match memory.take_failure() {
+            // Programs such as ssh-agent make themselves private, and refusing all their calls would break clean suites.
+            Some(cause) if cause.raw_os_error() == Some(libc::EPERM) && os::is_private(caller.tid) => {
+                let why = "the controller may not look into it, so some of its calls went unchecked";
+                guard.note_unguarded(caller.unguarded(why));
+            }
+            Some(cause) => return Err(cause),
+            None => {}
         }
-        answer.unwrap_or(Answer::Proceed)
+        Ok(answer.unwrap_or(Answer::Proceed))
     })
 }

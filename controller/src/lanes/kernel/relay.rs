@@ -9,8 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use crate::os::pool::ThreadCount;
+
 /// A job that takes this long, or at most twice this, holds up the others no further.
-const PATIENCE: Duration = Duration::from_millis(2);
+const HOLD_UP: Duration = Duration::from_millis(2);
 
 struct Relay<N, H> {
     next: N,
@@ -19,18 +21,27 @@ struct Relay<N, H> {
     is_served: AtomicBool,
     jobs: AtomicU64,
     is_watched: AtomicBool,
+    servers: ThreadCount,
 }
 
 /// Handles each job that `next` gives, until it gives none.
-pub fn serve<J, N, H>(next: N, handle: H) -> io::Result<()>
+pub fn serve<J, N, H>(most_threads: usize, next: N, handle: H) -> io::Result<()>
 where
     N: Fn() -> Option<J> + Send + Sync + 'static,
     H: Fn(J) + Send + Sync + 'static,
 {
-    let relay = Arc::new(Relay { next, handle, is_served: true.into(), jobs: 0.into(), is_watched: false.into() });
+    let relay = Arc::new(Relay {
+        next,
+        handle,
+        is_served: true.into(),
+        jobs: 0.into(),
+        is_watched: false.into(),
+        servers: ThreadCount::new(most_threads),
+    });
     let watched = relay.clone();
     let watcher = thread::Builder::new().spawn(move || watched.watch())?;
-    // Not left to the watcher: the command might take the last thread first, and then wait for good.
+    // The first server starts here. If that were left to the watcher, the command might use up the limit on
+    // threads first, and then wait for good.
     relay.start_server(watcher.thread().clone())
 }
 
@@ -40,7 +51,7 @@ where
     H: Fn(J) + Send + Sync + 'static,
 {
     /// Starts a server, unless one is waiting for a job.
-    fn staff(self: &Arc<Self>, watcher: Thread) -> io::Result<()> {
+    fn ensure_server(self: &Arc<Self>, watcher: Thread) -> io::Result<()> {
         if self.is_served.swap(true, SeqCst) {
             return Ok(());
         }
@@ -48,7 +59,13 @@ where
     }
 
     fn start_server(self: Arc<Self>, watcher: Thread) -> io::Result<()> {
-        thread::Builder::new().spawn(move || self.work(&watcher)).map(drop)
+        self.servers.add()?;
+        let relay = self.clone();
+        let work = move || {
+            relay.work(&watcher);
+            relay.servers.remove();
+        };
+        thread::Builder::new().spawn(work).map(drop).inspect_err(|_| self.servers.remove())
     }
 
     fn work(&self, watcher: &Thread) {
@@ -70,14 +87,14 @@ where
         loop {
             // Cleared first, so that a job which comes in between sets it again.
             self.is_watched.store(false, SeqCst);
-            // With no thread to be had, callers queue until the next try.
-            let is_staffed = self.staff(thread::current()).is_ok();
-            while is_staffed && !self.is_watched.load(SeqCst) {
+            // If no thread can be started, callers queue until the next try.
+            let has_server = self.ensure_server(thread::current()).is_ok();
+            while has_server && !self.is_watched.load(SeqCst) {
                 thread::park();
             }
             let mut seen = None;
             while seen.replace(self.jobs.load(SeqCst)) != seen {
-                thread::sleep(PATIENCE);
+                thread::sleep(HOLD_UP);
             }
         }
     }
@@ -90,12 +107,14 @@ mod tests {
     #[test]
     fn a_job_that_stalls_holds_up_no_other() {
         const JOBS: usize = 5;
-        let ((give, jobs), (tell, done)) = (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+        let ((job_sender, jobs), (done_sender, done)) =
+            (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
         // No job of a round ends before all have begun.
         let all_begun = Barrier::new(JOBS);
-        super::serve(move || jobs.recv().ok(), move |()| tell.send(all_begun.wait()).unwrap()).unwrap();
+        super::serve(JOBS + 1, move || jobs.recv().ok(), move |()| done_sender.send(all_begun.wait()).unwrap())
+            .unwrap();
         for _round in 0..3 {
-            (0..JOBS).for_each(|_| give.send(()).unwrap());
+            (0..JOBS).for_each(|_| job_sender.send(()).unwrap());
             let finished = (0..JOBS).flat_map(|_| done.recv_timeout(std::time::Duration::from_secs(60)));
             assert_eq!(finished.count(), JOBS);
         }

@@ -2,19 +2,17 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use procfs::FromRead;
 use procfs::process::MountInfos;
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
-use testfence_policy::program::{HEAD_LEN, Program};
 
-use super::processes::{descriptor_field, entry, process_of_thread, shares_mounts};
-use crate::os::{Pid, SpecialLink, own_pid};
+use super::processes::{descriptor_field, entry, innermost_id, parsed, process_of_thread, shares_namespace};
+use crate::os::{IfPresent, Pid, SpecialLink, own_pid};
 use crate::text;
 
 pub const IGNORES_CASE: bool = false;
@@ -50,8 +48,12 @@ pub fn open_root(tid: Pid) -> Result<OwnedFd> {
     rustix::fs::open(entry(tid, "root"), LOCATE, Mode::empty())
 }
 
-pub fn is_open_for_writing(tid: Pid, descriptor: i32) -> bool {
-    descriptor >= 0 && start_link(tid, descriptor).symlink_metadata().is_ok_and(|link| link.mode() & libc::S_IWUSR != 0)
+pub fn is_open_for_writing(tid: Pid, descriptor: i32) -> io::Result<bool> {
+    if descriptor < 0 {
+        return Ok(false);
+    }
+    let link = start_link(tid, descriptor).symlink_metadata().if_present()?;
+    Ok(link.is_some_and(|link| link.mode() & libc::S_IWUSR != 0))
 }
 
 /// A directory, in one step, if no symlink is on the way.
@@ -96,22 +98,25 @@ fn climb(directory: BorrowedFd) -> Result<PathBuf> {
     Ok(path_of(parent.as_fd())?.ok_or(Errno::NOENT)?.join(text::path(name.file_name().to_bytes())))
 }
 
-pub fn special_link(tid: Pid, directory: BorrowedFd, name: &OsStr, link: &Stat) -> Option<SpecialLink> {
-    rustix::fs::fstatfs(directory).ok().filter(|system| system.f_type == rustix::fs::PROC_SUPER_MAGIC)?;
-    match text::bytes(name) {
+/// `None` for an ordinary symlink.
+pub fn special_link(tid: Pid, directory: BorrowedFd, name: &OsStr, link: &Stat) -> io::Result<Option<SpecialLink>> {
+    if rustix::fs::fstatfs(directory)?.f_type != rustix::fs::PROC_SUPER_MAGIC {
+        return Ok(None);
+    }
+    Ok(match text::bytes(name) {
         own @ (b"self" | b"thread-self") => {
+            let pid = process_of_thread(tid)?.ok_or(Errno::NOENT)?;
             // A /proc that is not ours belongs to the caller's own PID namespace.
-            let pid = process_of_thread(tid)?;
-            let is_visible = rustix::fs::fstat(directory).ok()?.st_dev == Path::new("/proc").metadata().ok()?.dev();
-            let pid = if is_visible { pid } else { super::processes::innermost_id(pid)? };
-            let thread = (own == b"thread-self" && is_visible).then(|| format!("/task/{tid}"));
-            Some(SpecialLink::Text(format!("{pid}{}", thread.unwrap_or_default()).into()))
+            let is_ours = rustix::fs::fstat(directory)?.st_dev == Path::new("/proc").metadata()?.dev();
+            let pid = if is_ours { pid } else { innermost_id(pid)?.ok_or(Errno::NOENT)? };
+            let path = if own == b"thread-self" && is_ours { format!("{pid}/task/{tid}") } else { pid.to_string() };
+            Some(SpecialLink::Text(path.into()))
         }
         b"mounts" | b"net" => None,
         name => Some(SpecialLink::Direct {
             is_open_for_writing: name[0].is_ascii_digit() && link.st_mode & libc::S_IWUSR != 0,
         }),
-    }
+    })
 }
 
 /// The process that a path in /proc is about.
@@ -120,54 +125,35 @@ pub fn process_of_path(path: &Path) -> Option<Pid> {
 }
 
 /// Whether nothing can be created in or removed from this directory, even by root.
-pub fn has_fixed_entries(directory: BorrowedFd) -> bool {
-    rustix::fs::fstatfs(directory)
-        .is_ok_and(|system| matches!(system.f_type, rustix::fs::PROC_SUPER_MAGIC | SYSFS_MAGIC))
+pub fn has_fixed_entries(directory: BorrowedFd) -> io::Result<bool> {
+    Ok(matches!(rustix::fs::fstatfs(directory)?.f_type, rustix::fs::PROC_SUPER_MAGIC | SYSFS_MAGIC))
 }
 
 /// Our name for what a thread with mounts of its own calls `path`, which is at or below `near`.
 /// `None` if that file system is the run's own.
-pub fn in_our_mounts(tid: Pid, near: BorrowedFd, path: PathBuf) -> Option<PathBuf> {
-    let mounts = |pid| MountInfos::from_file(entry(pid, "mountinfo")).map(|mounts| mounts.0).unwrap_or_default();
+pub fn in_our_mounts(tid: Pid, near: BorrowedFd, path: PathBuf) -> io::Result<Option<PathBuf>> {
+    let mounts = |pid| Ok::<_, io::Error>(parsed::<MountInfos>(pid, "mountinfo")?.map(|mounts| mounts.0));
     let unescaped = |path: &Path| PathBuf::from(path.to_string_lossy().replace("\\040", " "));
-    if shares_mounts(tid) {
-        return Some(path);
+    if shares_namespace(tid, "mnt")? {
+        return Ok(Some(path));
     }
-    let id = descriptor_field(own_pid(), near.as_raw_fd(), "mnt_id:");
-    let theirs = mounts(tid).into_iter().find(|mount| Some(mount.mnt_id) == id);
+    let id = descriptor_field(own_pid(), near.as_raw_fd(), "mnt_id:")?.ok_or(Errno::NOENT)?;
+    // After a `chroot`, the list lacks the mount that the new root is in.
+    let theirs = mounts(tid)?.into_iter().flatten().find(|mount| mount.mnt_id == id);
     let Some((rest, theirs)) =
         theirs.and_then(|mount| Some((path.strip_prefix(unescaped(&mount.mount_point)).ok()?, mount)))
     else {
-        return Some(path);
+        return Ok(Some(path));
     };
     let inside = unescaped(Path::new(&theirs.root)).join(rest);
-    let ours = mounts(own_pid()).into_iter().filter(|mount| mount.majmin == theirs.majmin);
+    let ours = mounts(own_pid())?.ok_or(Errno::NOENT)?.into_iter().filter(|mount| mount.majmin == theirs.majmin);
     let mut names: Vec<PathBuf> = ours
         .filter_map(|mount| {
             Some(unescaped(&mount.mount_point).join(inside.strip_prefix(unescaped(Path::new(&mount.root))).ok()?))
         })
         .map(|name| name.components().filter(|component| *component != Component::CurDir).collect())
         .collect();
+    // Where we have the same name for it, that one is preferred.
     names.sort_by_key(|name| *name != path);
-    names.into_iter().next()
-}
-
-/// Why the shim will not see a program's calls, if so, and the file that is to blame.
-pub fn beyond_the_shim(path: &Path) -> Option<(PathBuf, &'static str)> {
-    let mut path = path.to_owned();
-    for _ in 0..5 {
-        let file = File::open(&path).ok()?;
-        let why = match Program::read(&mut [0; HEAD_LEN], |offset, buffer| file.read_at(buffer, offset).unwrap_or(0)) {
-            Program::Dynamic | Program::Unknown => return None,
-            Program::Script(interpreter) => {
-                path = text::path(interpreter).canonicalize().ok()?;
-                continue;
-            }
-            Program::Static => "it is statically linked, so the shim can't enter it",
-            Program::Go => "it is a Go program, whose calls go round the shim",
-            Program::Foreign => "it is for another architecture, so the shim can't enter it",
-        };
-        return Some((path, why));
-    }
-    None
+    Ok(names.into_iter().next())
 }

@@ -17,7 +17,9 @@ pub struct Journal(AtomicPtr<Shared>);
 impl Journal {
     /// Also returns the file for that process to map. `None` if its ids or its clock are not ours.
     pub fn new(writer: Pid) -> Option<(Self, File)> {
-        (shares_pids(writer) && shares_namespace(writer, "time")).then_some(())?;
+        if !shares_pids(writer).ok()? || !shares_namespace(writer, "time").ok()? {
+            return None;
+        }
         let file = File::from(rustix::fs::memfd_create("testfence-journal", MemfdFlags::CLOEXEC).ok()?);
         file.set_len(size_of::<Shared>() as u64).ok()?;
         let access = ProtFlags::READ | ProtFlags::WRITE;
@@ -26,11 +28,11 @@ impl Journal {
         Some((Self(AtomicPtr::new(start.ok()?.cast())), file))
     }
 
-    /// Gives `hear` each new message, and when it was left.
-    pub fn drain(&self, mut hear: impl FnMut(Moment, &[u8])) {
+    /// Gives `receive` each new message, and when it was left.
+    pub fn drain(&self, mut receive: impl FnMut(Moment, &[u8])) {
         // SAFETY: it is mapped until the drop, and any bytes are a journal.
         let shared = unsafe { &*self.0.load(Relaxed) };
-        shared.drain(|stamp, message| hear(Moment::of_stamp(stamp), &Vec::from_iter(message)));
+        shared.drain(|stamp, message| receive(Moment::of_stamp(stamp), &Vec::from_iter(message)));
     }
 }
 

@@ -4,6 +4,7 @@ mod files;
 mod journal;
 mod moment;
 mod processes;
+mod programs;
 pub mod seccomp;
 mod sockets;
 pub mod threads;
@@ -15,6 +16,7 @@ pub use files::*;
 pub use journal::Journal;
 pub use moment::Moment;
 pub use processes::*;
+pub use programs::*;
 pub use sockets::*;
 
 pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";

@@ -1,55 +1,54 @@
 //! Processes and threads.
 
-use std::fs;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use procfs::FromRead;
 use procfs::process::{Stat, StatM, Status};
 
-use crate::os::{Credentials, Moment, Pid, Process};
+use crate::os::absence::numbers_in;
+use crate::os::{Credentials, IfPresent, Moment, Pid, Process, metadata, read_file};
 use crate::text;
 
 const CAP_DAC_OVERRIDE: u64 = 1 << 1;
+const PF_EXITING: u32 = 4;
 
 pub(super) fn entry(pid: Pid, name: impl AsRef<Path>) -> PathBuf {
     Path::new(&format!("/proc/{pid}")).join(name)
 }
 
-fn stat(id: Pid) -> Option<Stat> {
-    Stat::from_file(entry(id, format!("task/{id}/stat"))).ok()
-}
-
-fn status(id: Pid) -> Option<Status> {
-    // A thread's name can be any bytes.
-    Status::from_read(String::from_utf8_lossy(&fs::read(entry(id, "status")).ok()?).as_bytes()).ok()
+/// A file in a process's directory. A thread's name can be any bytes, which procfs would refuse.
+pub(super) fn parsed<T: FromRead>(pid: Pid, name: &str) -> io::Result<Option<T>> {
+    // A process that exits in the middle of the read leaves it empty.
+    let content = read_file(entry(pid, name))?.filter(|content| !content.is_empty());
+    let parse = |content: Vec<u8>| T::from_read(String::from_utf8_lossy(&content).as_bytes());
+    content.map(parse).transpose().map_err(|cause| io::Error::other(format!("can't parse /proc/PID/{name}: {cause}")))
 }
 
 /// A process, or one thread of it.
-pub fn process(id: Pid) -> Option<Process> {
-    let stat = stat(id)?;
-    let birth = Moment::of_birth(stat.starttime, id);
-    Some(Process { parent: stat.ppid, group: stat.pgrp, is_stopped: stat.state == 'T', birth })
+pub fn process(id: Pid) -> io::Result<Option<Process>> {
+    Ok(parsed(id, &format!("task/{id}/stat"))?.map(|stat: Stat| Process {
+        parent: stat.ppid,
+        group: stat.pgrp,
+        is_stopped: stat.state == 'T',
+        is_ending: stat.flags & PF_EXITING != 0,
+        birth: Moment::of_birth(stat.starttime, id),
+    }))
 }
 
-pub(super) fn numbers_in(directory: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+pub fn all_processes() -> io::Result<Vec<Pid>> {
+    numbers_in("/proc")
 }
 
-pub fn all_processes() -> Vec<Pid> {
-    numbers_in("/proc").collect()
-}
-
-pub fn process_of_thread(tid: Pid) -> Option<Pid> {
+pub fn process_of_thread(tid: Pid) -> io::Result<Option<Pid>> {
     // Most callers are a main thread, which this shows far more quickly than /proc does.
     // SAFETY: `tgkill` takes no pointer, and signal 0 is not sent.
     if unsafe { libc::syscall(libc::SYS_tgkill, tid, tid, 0) } == 0 {
-        return Some(tid);
+        return Ok(Some(tid));
     }
-    let status = fs::read(entry(tid, "status")).ok()?;
-    field(&status, "Tgid:")?.parse().ok()
+    Ok(read_file(entry(tid, "status"))?.and_then(|status| field(&status, "Tgid:")?.parse().ok()))
 }
 
 /// The rest of the line that starts with this label.
@@ -59,95 +58,112 @@ fn field<'a>(content: &'a [u8], label: &str) -> Option<&'a str> {
 }
 
 /// Our number for a thread that its own PID namespace calls `inner`.
-pub fn thread_called(pid: Pid, inner: Pid) -> Option<Pid> {
-    let is_it = |&tid: &Pid| status(tid).and_then(|status| status.nspid).is_some_and(|ids| ids.last() == Some(&inner));
-    numbers_in(entry(pid, "task")).find(is_it)
+pub fn thread_called(pid: Pid, inner: Pid) -> io::Result<Option<Pid>> {
+    for tid in numbers_in(entry(pid, "task")).if_present()?.unwrap_or_default() {
+        if innermost_id(tid)? == Some(inner) {
+            return Ok(Some(tid));
+        }
+    }
+    Ok(None)
 }
 
-fn words(pid: Pid, name: &str) -> Vec<Vec<u8>> {
-    let content = fs::read(entry(pid, name)).unwrap_or_default();
-    let words = content.split_inclusive(|&byte| byte == 0);
-    words.map(|word| word.strip_suffix(b"\0").unwrap_or(word).to_vec()).collect()
+/// The NUL-terminated strings in one of a process's files. A process that is gone has none.
+fn strings(pid: Pid, name: &str) -> io::Result<Vec<Vec<u8>>> {
+    let content = read_file(entry(pid, name))?.unwrap_or_default();
+    let strings = content.split_inclusive(|&byte| byte == 0);
+    Ok(strings.map(|string| string.strip_suffix(b"\0").unwrap_or(string).to_vec()).collect())
 }
 
-pub fn argv(pid: Pid) -> Vec<String> {
-    let mut argv: Vec<_> = words(pid, "cmdline").iter().map(|word| text::of_bytes(word)).collect();
+pub fn argv(pid: Pid) -> io::Result<Vec<String>> {
+    let mut argv: Vec<_> = strings(pid, "cmdline")?.iter().map(|word| text::of_bytes(word)).collect();
     // A process that has rewritten its title leaves a trail of empty words.
     if argv.ends_with(&[String::new(), String::new()]) {
         argv.retain(|word| !word.is_empty());
     }
-    argv
+    Ok(argv)
 }
 
 /// Each `NAME=value` that a process had at its exec.
-pub fn environment(pid: Pid) -> Vec<Vec<u8>> {
-    words(pid, "environ")
+pub fn environment(pid: Pid) -> io::Result<Vec<Vec<u8>>> {
+    strings(pid, "environ")
 }
 
-pub fn executable(pid: Pid) -> Option<PathBuf> {
-    fs::read_link(entry(pid, "exe")).ok()
+pub fn executable(pid: Pid) -> io::Result<Option<PathBuf>> {
+    fs::read_link(entry(pid, "exe")).if_present()
 }
 
-pub fn has_mapped(pid: Pid, file: &Path) -> bool {
-    let maps = fs::read(entry(pid, "maps")).unwrap_or_default();
-    maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(text::bytes(file)))
+/// Whether a process has made itself private, as a non-dumpable one has, or has changed its user.
+pub fn is_private(pid: Pid) -> bool {
+    fs::read_link(entry(pid, "cwd")).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
 }
 
-pub fn credentials(id: Pid) -> Option<Credentials> {
-    let status = status(id)?;
-    Some(Credentials {
+pub fn has_mapped(pid: Pid, file: &Path) -> io::Result<bool> {
+    let maps = read_file(entry(pid, "maps"))?.unwrap_or_default();
+    Ok(maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(text::bytes(file))))
+}
+
+pub fn credentials(id: Pid) -> io::Result<Option<Credentials>> {
+    Ok(parsed(id, "status")?.map(|status: Status| Credentials {
         real_user: status.ruid,
         user: status.fuid,
         saved_user: status.suid,
         group: status.fgid,
         other_groups: status.groups,
         is_privileged: status.capeff & CAP_DAC_OVERRIDE != 0,
-    })
+    }))
 }
 
-pub(super) fn shares_namespace(pid: Pid, kind: &str) -> bool {
-    let identity = |pid| fs::metadata(entry(pid, "ns").join(kind)).map(|file| file.ino()).ok();
-    identity(pid).is_none_or(|theirs| Some(theirs) == identity(crate::os::own_pid()))
+/// A process whose namespaces can't be seen is taken to share ours, which is the stricter guess.
+pub(super) fn shares_namespace(pid: Pid, kind: &str) -> io::Result<bool> {
+    let identity = |pid| Ok::<_, io::Error>(metadata(entry(pid, "ns").join(kind))?.map(|file| file.ino()));
+    match identity(pid)? {
+        Some(theirs) => Ok(Some(theirs) == identity(crate::os::own_pid())?),
+        None => Ok(true),
+    }
 }
 
-pub fn shares_pids(pid: Pid) -> bool {
+pub fn shares_pids(pid: Pid) -> io::Result<bool> {
     shares_namespace(pid, "pid")
 }
 
-pub fn shares_network(pid: Pid) -> bool {
+pub fn shares_network(pid: Pid) -> io::Result<bool> {
     shares_namespace(pid, "net")
 }
 
-pub(super) fn shares_mounts(pid: Pid) -> bool {
-    shares_namespace(pid, "mnt")
-}
-
 /// A number in the description of a descriptor.
-pub(super) fn descriptor_field(pid: Pid, descriptor: i32, label: &str) -> Option<i32> {
-    field(&fs::read(entry(pid, format!("fdinfo/{descriptor}"))).ok()?, label)?.parse().ok()
+pub(super) fn descriptor_field(pid: Pid, descriptor: i32, label: &str) -> io::Result<Option<i32>> {
+    Ok(read_file(entry(pid, format!("fdinfo/{descriptor}")))?.and_then(|info| field(&info, label)?.parse().ok()))
 }
 
 /// The process behind a pidfd, or behind an open directory of /proc.
-pub fn process_behind(pid: Pid, descriptor: i32) -> Option<Pid> {
-    let by_directory =
-        || fs::read_link(entry(pid, format!("fd/{descriptor}"))).ok()?.file_name()?.to_str()?.parse().ok();
-    descriptor_field(pid, descriptor, "Pid:").or_else(by_directory).filter(|&target| target > 0)
+pub fn process_behind(pid: Pid, descriptor: i32) -> io::Result<Option<Pid>> {
+    let path = match fs::read_link(entry(pid, format!("fd/{descriptor}"))) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        // Being refused a look is no answer here: the descriptor could stand for any process.
+        path => path?,
+    };
+    let by_directory = || path.file_name()?.to_str()?.parse().ok();
+    Ok(descriptor_field(pid, descriptor, "Pid:")?.or_else(by_directory).filter(|&target| target > 0))
 }
 
 /// The process at the other end of a connection, and its user.
-pub fn peer(socket: impl AsFd) -> Option<(Pid, u32)> {
+pub fn peer(socket: impl AsFd) -> io::Result<(Pid, u32)> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let mut len = size_of_val(&peer) as libc::socklen_t;
     let socket = std::os::fd::AsRawFd::as_raw_fd(&socket.as_fd());
     // SAFETY: there is room for the answer. rustix can't be used: a peer outside our PID namespace is 0.
     let result =
         unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &raw mut len) };
-    (result == 0).then_some((peer.pid, peer.uid))
+    if result == 0 { Ok((peer.pid, peer.uid)) } else { Err(io::Error::last_os_error()) }
 }
 
 /// Keeps orphans as descendants, so that they stay known as the run's, and readable under Yama.
-pub fn adopt_orphans() {
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+pub fn adopt_orphans() -> io::Result<()> {
+    match rustix::process::set_child_subreaper(Some(rustix::process::getpid())) {
+        // An emulator may not know this call.
+        Err(rustix::io::Errno::INVAL) => Ok(()),
+        result => Ok(result?),
+    }
 }
 
 /// Whether the run has processes that `wait` does not know of, which a subreaper never has.
@@ -161,8 +177,8 @@ pub fn name_controller() {
 }
 
 /// What a process's own PID namespace calls it.
-pub(super) fn innermost_id(pid: Pid) -> Option<Pid> {
-    status(pid)?.nspid?.last().copied()
+pub(super) fn innermost_id(pid: Pid) -> io::Result<Option<Pid>> {
+    Ok(parsed(pid, "status")?.and_then(|status: Status| status.nspid?.last().copied()))
 }
 
 /// In bytes. A zombie has none.

@@ -2,12 +2,16 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use libc::{seccomp_notif, sock_filter};
+use procfs::process::Status;
 use rustix::event::{PollFd, PollFlags};
 
-use crate::os::Pid;
+use super::processes::parsed;
+use crate::os::descriptors::close_in_place;
+use crate::os::pool::retry;
+use crate::os::{Pid, own_pid, read_file};
 
 /// Where a caller and its server wake each other. The values are the listener's flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,56 +66,78 @@ impl Notifications {
         unsafe { libc::ioctl(self.file.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, wake as libc::c_ulong) };
     }
 
+    /// `None` if the call is no longer waiting, because its thread was interrupted or killed.
+    ///
     /// # Safety
     /// `argument` must be the type that this request takes.
-    unsafe fn request<T>(&self, request: libc::Ioctl, argument: *mut T) -> bool {
-        // SAFETY: as the caller promises.
-        unsafe { libc::ioctl(self.file.as_raw_fd(), request, argument) >= 0 }
+    unsafe fn request<T>(&self, request: libc::Ioctl, argument: *mut T) -> io::Result<Option<i32>> {
+        loop {
+            // SAFETY: as the caller promises.
+            let result = unsafe { libc::ioctl(self.file.as_raw_fd(), request, argument) };
+            let error = io::Error::last_os_error();
+            match (result, error.raw_os_error()) {
+                (0.., _) => return Ok(Some(result)),
+                (_, Some(libc::EINTR)) => {}
+                (_, Some(libc::ENOENT | libc::ESRCH)) => return Ok(None),
+                _ => return Err(error),
+            }
+        }
     }
 
-    /// Waits for a call. `None` once no process has the filter.
-    pub fn next(&self) -> Option<seccomp_notif> {
+    /// Waits for a call. `None` once no process has the filter. After an error the listener is closed,
+    /// so that each trapped call fails with `ENOSYS` rather than hang.
+    pub fn next(&self) -> io::Result<Option<seccomp_notif>> {
         loop {
             let mut call = MaybeUninit::<seccomp_notif>::zeroed();
-            // SAFETY: the request takes this type, zeroed, and success has filled it.
-            unsafe {
-                if self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, call.as_mut_ptr()) {
-                    return Some(call.assume_init());
-                }
+            // SAFETY: the request takes this type, zeroed, and only success changes it.
+            let received = retry(|| unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, call.as_mut_ptr()) });
+            if received.inspect_err(|_| close_in_place(self.file.as_fd()))?.is_some() {
+                // SAFETY: the kernel has filled it.
+                return Ok(Some(unsafe { call.assume_init() }));
             }
-            // A caller that was interrupted or killed takes its call away again.
             let mut events = [PollFd::new(&self.file, PollFlags::IN)];
             let _ = rustix::event::poll(&mut events, None);
             if events[0].revents().contains(PollFlags::HUP) {
-                return None;
+                return Ok(None);
             }
         }
     }
 
-    fn answer(&self, id: u64, val: i64, error: i32, flags: u32) {
+    fn answer(&self, id: u64, val: i64, error: i32, flags: u32) -> io::Result<()> {
         let mut answer = libc::seccomp_notif_resp { id, val, error, flags };
-        // SAFETY: the request takes this type. It fails only if the caller is gone.
-        unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer) };
+        // SAFETY: the request takes this type.
+        retry(|| unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer) }).map(drop)
     }
 
-    pub fn go_on(&self, id: u64) {
-        self.answer(id, 0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    pub fn proceed(&self, id: u64) -> io::Result<()> {
+        self.answer(id, 0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32)
     }
 
-    pub fn fail(&self, id: u64, errno: i32) {
-        self.answer(id, 0, -errno, 0);
+    pub fn fail(&self, id: u64, errno: i32) -> io::Result<()> {
+        self.answer(id, 0, -errno, 0)
     }
 
     /// Makes the call return a copy of this descriptor.
-    pub fn give(&self, id: u64, file: BorrowedFd) {
+    pub fn return_file(&self, id: u64, file: BorrowedFd) -> io::Result<()> {
         let (srcfd, newfd_flags) = (file.as_raw_fd() as u32, libc::O_CLOEXEC as u32);
         let mut copy = libc::seccomp_notif_addfd { id, flags: 0, srcfd, newfd: 0, newfd_flags };
         // SAFETY: the request takes this type.
-        match unsafe { libc::ioctl(self.file.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw mut copy) } {
-            -1 => self.fail(id, libc::EMFILE),
-            number => self.answer(id, number.into(), 0, 0),
+        match unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw mut copy) } {
+            Ok(Some(number)) => self.answer(id, number.into(), 0, 0),
+            _ => self.fail(id, libc::EMFILE),
         }
     }
+}
+
+/// Whether Yama lets this process read its children's memory. Scope 2 allows it only with
+/// `CAP_SYS_PTRACE`, and scope 3 never.
+pub fn yama_allows_reading() -> io::Result<bool> {
+    const CAP_SYS_PTRACE: u64 = 1 << 19;
+    Ok(match read_file("/proc/sys/kernel/yama/ptrace_scope")?.as_deref().map(<[u8]>::trim_ascii) {
+        Some(b"2") => parsed(own_pid(), "status")?.is_some_and(|own: Status| own.capeff & CAP_SYS_PTRACE != 0),
+        Some(b"3") => false,
+        _ => true,
+    })
 }
 
 /// Reads another process's memory, as far as it is mapped.

@@ -1,49 +1,58 @@
 //! Who is listening.
 
-use std::fs;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::path::PathBuf;
+use std::{fs, io};
 
 use procfs::FromReadSI;
 use procfs::net::{TcpNetEntries, TcpNetEntry, TcpState};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 
 use super::processes::{all_processes, entry, shares_network};
-use super::threads::working_directory;
-use crate::os::{Client, Endpoint, Listener, Pid, own_pid};
+use crate::os::absence::numbers_in;
+use crate::os::{Client, Endpoint, IfPresent, Listener, Pid, is_shortage, own_pid, read_file};
 use crate::text;
 
-pub fn listeners() -> Vec<Listener> {
-    let mut listeners = tcp_listeners(own_pid());
-    listeners.extend(unix_listeners());
-    listeners
+pub fn listeners() -> io::Result<Vec<Listener>> {
+    Ok([tcp_listeners(own_pid())?, unix_listeners()?].concat())
 }
 
-/// In the network that this process sees.
-pub fn tcp_listeners(pid: Pid) -> Vec<Listener> {
-    // /proc walks every connection's bucket, which takes milliseconds on a large machine.
-    let asked = || Some([ask_kernel(libc::AF_INET)?, ask_kernel(libc::AF_INET6)?].concat());
-    shares_network(pid).then(asked).flatten().unwrap_or_else(|| {
-        let listening = tcp_sockets(pid).filter(|socket| socket.state == TcpState::Listen);
-        listening.map(|socket| Listener { endpoint: Endpoint::Tcp(socket.local_address), id: socket.inode }).collect()
-    })
+/// The TCP listeners in the network that this process sees.
+pub fn tcp_listeners(pid: Pid) -> io::Result<Vec<Listener>> {
+    // /proc walks every connection's bucket, which takes milliseconds on a large machine, so it is the fallback.
+    if shares_network(pid)?
+        && let (Some(ipv4), Some(ipv6)) = (ask_kernel(libc::AF_INET), ask_kernel(libc::AF_INET6))
+    {
+        return Ok([ipv4, ipv6].concat());
+    }
+    let listening = tcp_sockets(pid)?.into_iter().filter(|socket| socket.state == TcpState::Listen);
+    Ok(listening.map(|socket| Listener { endpoint: Endpoint::Tcp(socket.local_address), id: socket.inode }).collect())
 }
 
-fn tcp_sockets(pid: Pid) -> impl Iterator<Item = TcpNetEntry> {
-    let read =
-        move |name| TcpNetEntries::from_file(entry(pid, name), procfs::current_system_info()).map(|table| table.0);
-    ["net/tcp", "net/tcp6"].into_iter().flat_map(read).flatten()
+fn tcp_sockets(pid: Pid) -> io::Result<Vec<TcpNetEntry>> {
+    let mut sockets = Vec::new();
+    // A kernel with no IPv6 lacks the second file.
+    for name in ["net/tcp", "net/tcp6"] {
+        if let Some(table) = read_file(entry(pid, name))? {
+            sockets
+                .extend(TcpNetEntries::from_read(&*table, procfs::current_system_info()).map_err(io::Error::other)?.0);
+        }
+    }
+    Ok(sockets)
 }
 
-pub fn client_of(connection: &TcpStream) -> Option<Client> {
-    let ports = (connection.peer_addr().ok()?.port(), connection.local_addr().ok()?.port());
-    let socket =
-        tcp_sockets(own_pid()).find(|socket| (socket.local_address.port(), socket.remote_address.port()) == ports)?;
+/// Who is at the other end of a loopback connection. `None` if that process has closed it already.
+pub fn client_of(connection: &TcpStream) -> io::Result<Option<Client>> {
+    let (Ok(peer), Ok(own)) = (connection.peer_addr(), connection.local_addr()) else { return Ok(None) };
+    let is_peers =
+        |socket: &TcpNetEntry| socket.local_address.port() == peer.port() && socket.remote_address.port() == own.port();
+    let Some(socket) = tcp_sockets(own_pid())?.into_iter().find(is_peers) else { return Ok(None) };
     let is_foreign = socket.inode != 0 && socket.uid != rustix::process::geteuid().as_raw();
-    owner_of_socket(socket.inode).map(Client::Process).or(is_foreign.then_some(Client::Foreign))
+    Ok(owner_of_socket(socket.inode)?.map(Client::Process).or(is_foreign.then_some(Client::Foreign)))
 }
 
 /// One `sock_diag` dump of listening TCP sockets. The offsets are those of `linux/inet_diag.h`.
+/// `None` after any failure, and the caller then reads /proc.
 fn ask_kernel(family: i32) -> Option<Vec<Listener>> {
     const SOCK_DIAG_BY_FAMILY: u16 = 20;
     const LISTENING: u32 = 1 << 10;
@@ -88,41 +97,64 @@ fn ask_kernel(family: i32) -> Option<Vec<Listener>> {
 }
 
 /// Read by hand, since a socket's name need not be UTF-8 and may have spaces in it.
-fn unix_listeners() -> Vec<Listener> {
-    const ACCEPTING: &[u8] = b"00010000";
-    const DATAGRAM: &[u8] = b"0002";
-    let table = fs::read("/proc/net/unix").unwrap_or_default();
-    let parse = |mut line: &[u8]| {
-        let [_, _, _, flags, kind, _, inode] = [(); 7].map(|()| {
-            let word = line.trim_ascii_start();
-            let (word, rest) = word.split_at(word.iter().position(|&byte| byte == b' ').unwrap_or(word.len()));
-            line = rest;
-            word
-        });
-        let id = str::from_utf8(inode).ok()?.parse().ok().filter(|_| flags == ACCEPTING || kind == DATAGRAM)?;
-        let endpoint = match line.get(1..)? {
+fn unix_listeners() -> io::Result<Vec<Listener>> {
+    let mut listeners = Vec::new();
+    for line in fs::read("/proc/net/unix")?.split(|&byte| byte == b'\n') {
+        let Some((id, name)) = listening_socket_in(line) else { continue };
+        let endpoint = match name {
+            // The table shows each NUL of an abstract name as an `@`.
             [b'@', name @ ..] => {
                 Endpoint::Abstract(name.iter().map(|&byte| if byte == b'@' { 0 } else { byte }).collect())
             }
-            name @ [b'/', ..] => Endpoint::Path(text::path(name).to_owned()),
-            name => Endpoint::Path(working_directory(owner_of_socket(id)?)?.join(text::path(name))),
+            [b'/', ..] => Endpoint::Path(text::path(name).to_owned()),
+            _ => {
+                let Some(owner) = owner_of_socket(id)? else { continue };
+                let Some(directory) = fs::read_link(entry(owner, "cwd")).if_present()? else { continue };
+                Endpoint::Path(directory.join(text::path(name)))
+            }
         };
-        Some(Listener { endpoint, id })
-    };
-    table.split(|&byte| byte == b'\n').filter_map(parse).collect()
+        listeners.push(Listener { endpoint, id });
+    }
+    Ok(listeners)
 }
 
-pub fn owner_of_socket(id: u64) -> Option<Pid> {
+/// The inode and the name in one line of the table, if that socket has a name and can be sent to.
+fn listening_socket_in(mut line: &[u8]) -> Option<(u64, &[u8])> {
+    const ACCEPTING: &[u8] = b"00010000";
+    const DATAGRAM: &[u8] = b"0002";
+    let [_, _, _, flags, kind, _, inode] = [(); 7].map(|()| {
+        let word = line.trim_ascii_start();
+        let (word, rest) = word.split_at(word.iter().position(|&byte| byte == b' ').unwrap_or(word.len()));
+        line = rest;
+        word
+    });
+    if flags != ACCEPTING && kind != DATAGRAM {
+        return None;
+    }
+    Some((str::from_utf8(inode).ok()?.parse().ok()?, line.get(1..)?))
+}
+
+/// A process that has this socket open, among those that this user may look into.
+pub fn owner_of_socket(id: u64) -> io::Result<Option<Pid>> {
     let name = PathBuf::from(format!("socket:[{id}]"));
-    all_processes().into_iter().find(|&pid| {
-        let mut descriptors = fs::read_dir(entry(pid, "fd")).into_iter().flatten().flatten();
-        descriptors.any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|target| target == name))
-    })
+    for pid in all_processes()? {
+        let descriptors = entry(pid, "fd");
+        for number in numbers_in(&descriptors).if_present()?.unwrap_or_default() {
+            if fs::read_link(descriptors.join(number.to_string())).if_present()?.as_ref() == Some(&name) {
+                return Ok(Some(pid));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// Whether a thread's socket is known not to be TCP.
-pub fn is_datagram(tid: Pid, socket: i32) -> bool {
+pub fn is_datagram(tid: Pid, socket: i32) -> io::Result<bool> {
     let mut protocol = [0; 32];
-    let len = rustix::fs::getxattr(entry(tid, format!("fd/{socket}")), "system.sockprotoname", &mut protocol);
-    len.is_ok() && !protocol.starts_with(b"TCP") && !protocol.starts_with(b"MPTCP")
+    let path = entry(tid, format!("fd/{socket}"));
+    match rustix::fs::getxattr(path, "system.sockprotoname", &mut protocol).map_err(io::Error::from) {
+        Ok(_) => Ok(!protocol.starts_with(b"TCP") && !protocol.starts_with(b"MPTCP")),
+        Err(error) if is_shortage(&error) => Err(error),
+        Err(_) => Ok(false),
+    }
 }

@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::PathBuf;
 
-use super::processes::{entry, numbers_in};
+use super::processes::entry;
 use crate::os::Pid;
+use crate::os::absence::numbers_in;
 
 pub use super::seccomp::read_memory;
 
 pub fn threads(pid: Pid) -> Vec<Pid> {
-    numbers_in(entry(pid, "task")).collect()
+    numbers_in(entry(pid, "task")).unwrap_or_default()
 }
 
 /// At most the first 15 bytes of it. A thread that was given none has its creator's.
@@ -41,7 +42,7 @@ pub fn thread_record(tid: Pid) -> Option<usize> {
 
 /// Where a process has its executable's constants that hold addresses.
 pub fn constants(pid: Pid) -> Option<Range<usize>> {
-    let executable = crate::text::of(super::executable(pid)?);
+    let executable = crate::text::of(super::executable(pid).ok()??);
     let maps = crate::text::of_bytes(&fs::read(entry(pid, "maps")).ok()?);
     // The loader fills them in last, and then makes them read-only.
     let line = maps.lines().rfind(|line| line.ends_with(&executable) && line.contains(" r--p "))?;

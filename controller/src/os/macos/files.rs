@@ -2,6 +2,7 @@
 //! is no /proc.
 
 use std::ffi::OsStr;
+use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -41,9 +42,9 @@ pub fn open_root(_tid: Pid) -> Result<OwnedFd> {
     rustix::fs::open("/", LOCATE, Mode::empty())
 }
 
-pub fn is_open_for_writing(tid: Pid, descriptor: i32) -> bool {
-    kernel::descriptor(process_of(tid), descriptor, records::FILE_FLAVOUR)
-        .is_ok_and(|file| records::is_open_for_writing(&file))
+pub fn is_open_for_writing(tid: Pid, descriptor: i32) -> io::Result<bool> {
+    let file = kernel::if_there(kernel::descriptor(process_of(tid), descriptor, records::FILE_FLAVOUR))?;
+    Ok(file.is_some_and(|file| records::is_open_for_writing(&file)))
 }
 
 /// A directory, in one step, if no symlink is on the way.
@@ -63,8 +64,8 @@ pub fn path_of(file: BorrowedFd) -> Result<Option<PathBuf>> {
     Ok(Some(short.filter(|short| identity(short).is_some_and(|id| Some(id) == identity(&path))).unwrap_or(path)))
 }
 
-pub fn special_link(_tid: Pid, _directory: BorrowedFd, _name: &OsStr, _link: &Stat) -> Option<SpecialLink> {
-    None
+pub fn special_link(_tid: Pid, _directory: BorrowedFd, _name: &OsStr, _link: &Stat) -> io::Result<Option<SpecialLink>> {
+    Ok(None)
 }
 
 pub fn process_of_path(_path: &Path) -> Option<Pid> {
@@ -72,10 +73,10 @@ pub fn process_of_path(_path: &Path) -> Option<Pid> {
 }
 
 /// Root may make entries even in /dev.
-pub fn has_fixed_entries(_directory: BorrowedFd) -> bool {
-    false
+pub fn has_fixed_entries(_directory: BorrowedFd) -> io::Result<bool> {
+    Ok(false)
 }
 
-pub fn in_our_mounts(_tid: Pid, _near: BorrowedFd, path: PathBuf) -> Option<PathBuf> {
-    Some(path)
+pub fn in_our_mounts(_tid: Pid, _near: BorrowedFd, path: PathBuf) -> io::Result<Option<PathBuf>> {
+    Ok(Some(path))
 }

@@ -11,7 +11,7 @@ impl Journal {
         None
     }
 
-    pub fn drain(&self, _hear: impl FnMut(Moment, &[u8])) {
+    pub fn drain(&self, _receive: impl FnMut(Moment, &[u8])) {
         match *self {}
     }
 }

@@ -41,6 +41,14 @@ fn filled(len: c_int) -> Result<usize> {
     if len > 0 { Ok(len as usize) } else { Err(failure()) }
 }
 
+/// libproc has many errors for a process or a descriptor that is gone, hidden or of another kind.
+pub fn if_there<T>(result: Result<T>) -> std::io::Result<Option<T>> {
+    match result.map_err(std::io::Error::from) {
+        Err(error) if crate::os::is_shortage(&error) => Err(error),
+        result => Ok(result.ok()),
+    }
+}
+
 pub fn record<T: Record>(pid: Pid, argument: u64) -> Result<T> {
     let mut record = MaybeUninit::<T>::zeroed();
     // SAFETY: there is room for the record, and all zeros is one too.

@@ -19,7 +19,7 @@ pub use journal::Journal;
 pub use orphans::{adopt_orphans, has_orphans};
 pub use portable::names::folded;
 pub use processes::*;
-pub use programs::{beyond_the_shim, fit_to_shim};
+pub use programs::{beyond_the_shim, fit_to_shim, interpreter_of};
 pub use sockets::*;
 
 pub const PRELOAD_VARIABLE: &str = testfence_policy::darwin::INSERT_VARIABLE;

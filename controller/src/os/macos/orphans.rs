@@ -16,7 +16,9 @@ use crate::text;
 const LAUNCHD: Pid = 1;
 
 /// There is nothing to ask the kernel for.
-pub fn adopt_orphans() {}
+pub fn adopt_orphans() -> std::io::Result<()> {
+    Ok(())
+}
 
 /// Remembers its answers: the search is slow, and a later exec may hide what it found.
 pub(super) fn is_ours(pid: Pid, process: &Process) -> bool {
@@ -43,12 +45,15 @@ fn carries(pid: Pid, run: &Run) -> bool {
         list.is_some_and(|list| list.split(|&byte| byte == b':').any(|path| path == text::bytes(&run.directory)))
     };
     // A process that has written its title over its environment still has the table mapped.
-    environment(pid).iter().any(lists_the_run) || has_mapped(pid, &run.directory.join(TABLE_FILE))
+    environment(pid).unwrap_or_default().iter().any(lists_the_run)
+        || has_mapped(pid, &run.directory.join(TABLE_FILE)).unwrap_or(false)
 }
 
 /// Whether the run has processes that `wait` does not know of. A daemon that is forking into the
 /// background can slip between the listing and the look at its parent, so this looks twice.
 pub fn has_orphans() -> bool {
-    let look = || all_processes().into_iter().any(|pid| unadopted(pid).is_some_and(|process| is_ours(pid, &process)));
+    // Where it can't tell, the controller stays.
+    let may_be_ours = |pid| unadopted(pid).map_or(true, |found| found.is_some_and(|process| is_ours(pid, &process)));
+    let look = || all_processes().map_or(true, |all| all.into_iter().any(may_be_ours));
     look() || look()
 }

@@ -1,5 +1,6 @@
 //! Processes. A thread's id, which the shim makes up, stands for its process.
 
+use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -38,47 +39,49 @@ impl Moment {
 }
 
 /// The short record is the one that anybody may read.
-fn summary(id: Pid) -> Option<libc::proc_bsdshortinfo> {
-    kernel::record(process_of(id), ZOMBIES_TOO).ok()
+fn summary(id: Pid) -> io::Result<Option<libc::proc_bsdshortinfo>> {
+    kernel::if_there(kernel::record(process_of(id), ZOMBIES_TOO))
 }
 
 /// As the kernel has it. Another user's process counts as older than any run.
-pub(super) fn unadopted(id: Pid) -> Option<Process> {
-    let summary = summary(id)?;
+pub(super) fn unadopted(id: Pid) -> io::Result<Option<Process>> {
+    let Some(summary) = summary(id)? else { return Ok(None) };
     let age = kernel::record::<libc::proc_bsdinfo>(process_of(id), ZOMBIES_TOO)
         .map(|full| Duration::from_secs(full.pbi_start_tvsec) + Duration::from_micros(full.pbi_start_tvusec));
-    Some(Process {
+    Ok(Some(Process {
+        is_ending: summary.pbsi_status == libc::SZOMB,
         parent: summary.pbsi_ppid as Pid,
         group: summary.pbsi_pgid as Pid,
         is_stopped: summary.pbsi_status == libc::SSTOP,
         birth: Moment(SystemTime::UNIX_EPOCH + age.unwrap_or_default()),
-    })
+    }))
 }
 
 /// A process, or one thread of it. One of the run's orphans has this process for its parent.
-pub fn process(id: Pid) -> Option<Process> {
-    let process = unadopted(id)?;
+pub fn process(id: Pid) -> io::Result<Option<Process>> {
+    let Some(process) = unadopted(id)? else { return Ok(None) };
     let parent = if orphans::is_ours(process_of(id), &process) { own_pid() } else { process.parent };
-    Some(Process { parent, ..process })
+    Ok(Some(Process { parent, ..process }))
 }
 
-pub fn all_processes() -> Vec<Pid> {
+pub fn all_processes() -> io::Result<Vec<Pid>> {
     // SAFETY: with no buffer it only counts them.
     let count = unsafe { libc::proc_listallpids(std::ptr::null_mut(), 0) };
     let mut pids: Vec<Pid> = vec![0; count.max(0) as usize + 256];
     // SAFETY: the buffer has this length.
     unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&*pids) as i32) };
     pids.retain(|&pid| pid > 0);
-    pids
+    // This process at least is always there.
+    if pids.is_empty() { Err(io::Error::last_os_error()) } else { Ok(pids) }
 }
 
-pub fn process_of_thread(tid: Pid) -> Option<Pid> {
-    Some(process_of(tid))
+pub fn process_of_thread(tid: Pid) -> io::Result<Option<Pid>> {
+    Ok(Some(process_of(tid)))
 }
 
 /// With no PID namespaces, an id is the same to everybody.
-pub fn thread_called(_pid: Pid, inner: Pid) -> Option<Pid> {
-    Some(inner)
+pub fn thread_called(_pid: Pid, inner: Pid) -> io::Result<Option<Pid>> {
+    Ok(Some(inner))
 }
 
 fn arguments(pid: Pid) -> [Vec<Vec<u8>>; 2] {
@@ -86,62 +89,62 @@ fn arguments(pid: Pid) -> [Vec<Vec<u8>>; 2] {
     block.and_then(|block| records::arguments(&block)).unwrap_or_default()
 }
 
-pub fn argv(pid: Pid) -> Vec<String> {
+pub fn argv(pid: Pid) -> io::Result<Vec<String>> {
     let [words, _] = arguments(pid);
-    words.iter().map(|word| text::of_bytes(word)).collect()
+    Ok(words.iter().map(|word| text::of_bytes(word)).collect())
 }
 
 /// Each `NAME=value` that a process had at its exec. A protected program's are hidden.
-pub fn environment(pid: Pid) -> Vec<Vec<u8>> {
+pub fn environment(pid: Pid) -> io::Result<Vec<Vec<u8>>> {
     let [_, variables] = arguments(pid);
-    variables
+    Ok(variables)
 }
 
-pub fn executable(pid: Pid) -> Option<PathBuf> {
+pub fn executable(pid: Pid) -> io::Result<Option<PathBuf>> {
     let mut path = vec![0_u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
     // SAFETY: the buffer has this length.
     let len = unsafe { libc::proc_pidpath(pid, path.as_mut_ptr().cast(), path.len() as u32) };
-    (len > 0).then(|| text::path(&path[..len as usize]).to_owned())
+    Ok((len > 0).then(|| text::path(&path[..len as usize]).to_owned()))
 }
 
-pub fn has_mapped(pid: Pid, file: &Path) -> bool {
+pub fn has_mapped(pid: Pid, file: &Path) -> io::Result<bool> {
     let from = |address| kernel::record::<libc::proc_regionwithpathinfo>(pid, address).ok();
     let mut regions = std::iter::successors(from(0), |region| {
         from(region.prp_prinfo.pri_address.checked_add(region.prp_prinfo.pri_size.max(1))?)
     });
-    regions.any(|region| kernel::path_in(&region.prp_vip) == file)
+    Ok(regions.any(|region| kernel::path_in(&region.prp_vip) == file))
 }
 
 /// Only the primary group can be read. The user's others are this process's too.
-pub fn credentials(id: Pid) -> Option<Credentials> {
-    let summary = summary(id)?;
+pub fn credentials(id: Pid) -> io::Result<Option<Credentials>> {
+    let Some(summary) = summary(id)? else { return Ok(None) };
     let is_us = summary.pbsi_uid == rustix::process::geteuid().as_raw();
-    let others = rustix::process::getgroups().ok().filter(|_| is_us).unwrap_or_default();
-    Some(Credentials {
+    let others = if is_us { rustix::process::getgroups()? } else { Vec::new() };
+    Ok(Some(Credentials {
         real_user: summary.pbsi_ruid,
         user: summary.pbsi_uid,
         saved_user: summary.pbsi_svuid,
         group: summary.pbsi_gid,
         other_groups: others.iter().map(|group| group.as_raw()).collect(),
         is_privileged: summary.pbsi_uid == 0,
-    })
+    }))
 }
 
-pub fn shares_pids(_pid: Pid) -> bool {
-    true
+pub fn shares_pids(_pid: Pid) -> io::Result<bool> {
+    Ok(true)
 }
 
-pub fn shares_network(_pid: Pid) -> bool {
-    true
+pub fn shares_network(_pid: Pid) -> io::Result<bool> {
+    Ok(true)
 }
 
 /// No descriptor stands for a process.
-pub fn process_behind(_pid: Pid, _descriptor: i32) -> Option<Pid> {
-    None
+pub fn process_behind(_pid: Pid, _descriptor: i32) -> io::Result<Option<Pid>> {
+    Ok(None)
 }
 
 /// The process at the other end of a connection, and its user.
-pub fn peer(socket: impl AsFd) -> Option<(Pid, u32)> {
+pub fn peer(socket: impl AsFd) -> io::Result<(Pid, u32)> {
     let socket = socket.as_fd().as_raw_fd();
     let (mut pid, mut len, mut user, mut group) = (0, size_of::<Pid>() as libc::socklen_t, 0, 0);
     // SAFETY: there is room for each answer.
@@ -149,7 +152,7 @@ pub fn peer(socket: impl AsFd) -> Option<(Pid, u32)> {
         libc::getsockopt(socket, libc::SOL_LOCAL, libc::LOCAL_PEERPID, (&raw mut pid).cast(), &raw mut len) == 0
             && libc::getpeereid(socket, &raw mut user, &raw mut group) == 0
     };
-    is_known.then_some((pid, user))
+    if is_known { Ok((pid, user)) } else { Err(io::Error::last_os_error()) }
 }
 
 /// A process can't change the name that `pkill` sees.

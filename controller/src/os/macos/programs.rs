@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use rustix::fs::Access;
 use testfence_policy::darwin::{Cpu, Image, Obstacle, SHEBANG_LEN, Shebang, other_libraries};
 
 use super::{PRELOAD_VARIABLE, twins};
-use crate::os::set_variable;
+use crate::os::{IfPresent, set_variable};
 use crate::text;
 
 enum Way {
@@ -51,14 +52,21 @@ fn way_into(program: &Path) -> Way {
     }
 }
 
-/// Why the shim will not see a program's calls, if so, and the file that is to blame. If it needs a
-/// twin, that is ready for the shim by the time that this returns.
-pub fn beyond_the_shim(path: &Path) -> Option<(PathBuf, &'static str)> {
-    let (_, program) = loaded_for(path);
-    match way_into(&program) {
-        Way::None(why) => Some((program, why)),
+/// The program that a script's `#!` line names.
+pub fn interpreter_of(path: &Path) -> io::Result<Option<PathBuf>> {
+    let Some(file) = File::open(path).if_present()? else { return Ok(None) };
+    let mut head = [0; SHEBANG_LEN];
+    file.read_at(&mut head, 0)?;
+    Ok(Shebang::parse(&mut head).map(|line| text::path(line.interpreter()).to_owned()))
+}
+
+/// Why the shim will not see the calls of a program that is no script, if that is so. If the program
+/// needs a twin, that is ready for the shim by the time that this returns.
+pub fn beyond_the_shim(path: &Path) -> io::Result<Option<&'static str>> {
+    Ok(match way_into(path) {
+        Way::None(why) => Some(why),
         Way::Direct | Way::Twin(_) => None,
-    }
+    })
 }
 
 /// Does for the first program what the shim does for each later one. `path` is the file that the

@@ -75,7 +75,8 @@ impl Baseline {
         for leak in &mut report.leaks {
             leak.known = self.has(leak);
         }
-        let ran = Ran::new(report);
+        // A call that was not judged may have been a known leak, so then no entry counts as stale.
+        let ran = if report.unjudged.is_empty() { Ran::new(report) } else { Ran::default() };
         report.stale = self.unmatched(&report.leaks).filter(|entry| ran.covers(entry)).cloned().collect();
         report.settle();
     }
@@ -89,6 +90,7 @@ impl Baseline {
 }
 
 /// What ran to its end, and so had its chance to leak: each test, or with none the whole command, by tier.
+#[derive(Default)]
 struct Ran<'a>(HashMap<Option<&'a str>, HashSet<Option<&'a str>>>);
 
 impl<'a> Ran<'a> {

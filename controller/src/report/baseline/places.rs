@@ -33,7 +33,7 @@ fn named(project: &Project) -> Vec<(PathBuf, String)> {
     add(by_variable(project, "TMPDIR"), "$TMPDIR");
     add(by_variable(project, "XDG_RUNTIME_DIR"), "$XDG_RUNTIME_DIR");
     add(Some(project.root.clone()), "");
-    project.git_directories().into_iter().for_each(|directory| add(Some(directory), ".git"));
+    project.git_directories.iter().for_each(|directory| add(Some(directory.clone()), ".git"));
     project.real_homes.iter().for_each(|home| add(Some(home.clone()), "~"));
     // Wherever its variable has moved it, such a directory goes by its usual place.
     for (variable, usual) in XDG_DIRECTORIES {

@@ -22,7 +22,11 @@ pub fn render(report: &Report, project: &Project) -> String {
         }
         command(&mut out, "error", None, "ceiling", &message);
     }
-    let room = MOST - usize::from(report.ceiling.is_some());
+    if !report.unjudged.is_empty() {
+        let causes: Vec<_> = report.unjudged.iter().take(MOST).map(entry::unjudged).collect();
+        command(&mut out, "error", None, "unjudged calls", &causes.join("\n"));
+    }
+    let room = MOST - usize::from(report.ceiling.is_some()) - usize::from(!report.unjudged.is_empty());
     let groups = by_test(report.leaks.iter().filter(|leak| !leak.known));
     for leaks in groups.iter().take(room) {
         let mut message = String::new();

@@ -40,6 +40,7 @@ pub fn render(report: &Report, project: &Project) -> String {
             summary::memory(shard.peak_memory_bytes),
         ]
     });
+    table(&mut out, "Not judged", ["Cause"], report.unjudged.iter(), |unjudged| [prose(&entry::unjudged(unjudged))]);
     table(&mut out, "Unguarded", ["What", "Why"], unguarded_programs(report), |found| {
         [code(&found.what), prose(&found.why)]
     });

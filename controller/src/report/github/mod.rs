@@ -11,7 +11,7 @@ use super::terminal;
 use crate::config::Environment;
 use crate::config::project::Project;
 use crate::model::Report;
-use crate::text;
+use crate::{os, text};
 
 pub struct GitHub {
     is_here: bool,
@@ -31,7 +31,7 @@ impl GitHub {
         let commands = if self.is_here { annotations::render(report, project) } else { String::new() };
         if !commands.is_empty() {
             // A command must begin its line, and the tests may have left theirs unfinished.
-            let _ = std::io::stderr().write_all(format!("\n{commands}").as_bytes());
+            os::descriptors::print_error(format!("\n{commands}"));
         }
     }
 

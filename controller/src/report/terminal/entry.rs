@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{BAD, LABEL};
 use crate::config::project::Project;
+use crate::model::Unjudged;
 use crate::model::{BaselineEntry, Kind, Leak, Process};
 use crate::text::{self, counted, printable};
 
@@ -39,6 +40,15 @@ pub fn fate(leak: &Leak) -> String {
 
 pub fn stale(entry: &BaselineEntry) -> String {
     format!("the baseline has {} {}, which no longer happens", entry.kind, printable(&entry.target))
+}
+
+pub fn unjudged(entry: &Unjudged) -> String {
+    let what = match (entry.blocked, entry.count) {
+        (false, _) => "some calls went unchecked".to_owned(),
+        (true, 1) => "1 call could not be judged, and was refused".to_owned(),
+        (true, count) => format!("{count} calls could not be judged, and were refused"),
+    };
+    format!("{}: {}", title(Some(&what), entry.tier.as_deref()), printable(&entry.cause))
 }
 
 pub const STALE_FIX: &str = "remove the entry, or run with --update-baseline";

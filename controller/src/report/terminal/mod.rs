@@ -4,7 +4,6 @@ pub mod entry;
 pub mod summary;
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
@@ -13,6 +12,7 @@ use self::entry::detail;
 use super::by_test;
 use crate::config::project::Project;
 use crate::model::{Leak, Report, Test, Unguarded};
+use crate::os;
 use crate::text::{counted, printable};
 
 /// The length at which a list is cut.
@@ -54,6 +54,10 @@ pub fn print(report: &Report, project: &Project, depth: Detail) {
     list(&mut out, &Vec::from_iter(unguarded_programs(report)), "more program", |out, Unguarded { what, why }| {
         let _ = writeln!(out, "{DOUBTFUL}unguarded:{DOUBTFUL:#} {}: {}", printable(what), printable(why));
     });
+    // The summary gives the first.
+    list(&mut out, report.unjudged.get(1..).unwrap_or_default(), "more cause", |out, unjudged| {
+        let _ = writeln!(out, "{BAD}unjudged:{BAD:#} {}", entry::unjudged(unjudged));
+    });
     let _ = writeln!(out, "testfence: {}", summary::line(report));
     show(&out);
 }
@@ -64,7 +68,8 @@ pub fn say(news: &str) {
 }
 
 fn show(text: &str) {
-    let _ = anstream::stderr().write_all(inert(text).as_bytes());
+    let has_colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
+    os::descriptors::print_error(if has_colour { inert(text) } else { plain(&inert(text)) });
 }
 
 /// GitHub's runner and Azure's agent obey these marks anywhere in a line of the log.

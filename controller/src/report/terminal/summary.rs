@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{BAD, DOUBTFUL, unguarded_programs};
+use super::{BAD, DOUBTFUL, entry, unguarded_programs};
 use crate::model::{Leak, Report, Unguarded};
 use crate::text::{counted, printable};
 
@@ -13,19 +13,26 @@ pub fn memory(bytes: u64) -> String {
 pub fn line(report: &Report) -> String {
     let (known, new): (Vec<_>, Vec<_>) = report.leaks.iter().partition(|leak| leak.known);
     let unguarded = unguarded_programs(report).count();
-    let mut parts = vec![match (new.len(), known.len()) {
-        (0, 0) => "no leaks".to_owned(),
-        (0, known) => format!("no new leaks, {known} known"),
-        (count, 0) => format!("{BAD}{}{BAD:#} {}", counted(count, "leak"), place(&new)),
-        (count, known) => format!("{BAD}{}{BAD:#} {}, {known} known", counted(count, "new leak"), place(&new)),
-    }];
+    let mut parts = Vec::new();
+    match (new.len(), known.len(), report.unjudged.is_empty()) {
+        (0, 0, true) => parts.push("no leaks".to_owned()),
+        (0, 0, false) => {}
+        (0, known, true) => parts.push(format!("no new leaks, {known} known")),
+        (0, known, false) => parts.push(counted(known, "known leak")),
+        (count, 0, _) => parts.push(format!("{BAD}{}{BAD:#}{}", counted(count, "leak"), place(&new))),
+        (count, known, _) => {
+            parts.push(format!("{BAD}{}{BAD:#}{}, {known} known", counted(count, "new leak"), place(&new)))
+        }
+    }
     if !report.leaks.is_empty() {
+        let was_all_checked = unguarded == 0 && report.unjudged.iter().all(|entry| entry.blocked);
         parts.push(match report.leaks.iter().filter(|leak| !leak.blocked && leak.kind.can_be_refused()).count() {
-            0 if unguarded == 0 => "nothing live was changed".to_owned(),
+            0 if was_all_checked => "nothing live was changed".to_owned(),
             0 => "all were blocked".to_owned(),
             through => format!("{through} went through"),
         });
     }
+    parts.extend(report.unjudged.first().map(|first| format!("{BAD}{}{BAD:#}", entry::unjudged(first))));
     match report.stale.len() {
         0 => {}
         1 => parts.push(format!("{BAD}1 stale baseline entry{BAD:#}")),
@@ -39,17 +46,20 @@ pub fn line(report: &Report) -> String {
     if unguarded > 0 {
         parts.push(format!("{DOUBTFUL}{} unguarded{DOUBTFUL:#}", counted(unguarded, "program")));
     }
-    let is_short = parts.len() == 1 && report.peak_memory_bytes > 0;
+    let is_short = parts.len() == 1 && report.unjudged.is_empty() && report.peak_memory_bytes > 0;
     let peak = || is_short.then(|| format!("peak memory {}", memory(report.peak_memory_bytes)));
     parts.join("; ") + &lanes(report).or_else(peak).map(|aside| format!(" ({aside})")).unwrap_or_default()
 }
 
+/// What follows the number of leaks, as in "3 leaks: 2 in 1 test, 1 outside any test".
 fn place(leaks: &[&Leak]) -> String {
     let tests: HashSet<_> = leaks.iter().filter_map(|leak| leak.test.as_ref()).collect();
-    match (tests.len(), leaks.iter().any(|leak| leak.test.is_none())) {
-        (0, _) => "outside any test".to_owned(),
-        (tests, false) => format!("in {}", counted(tests, "test")),
-        (tests, true) => format!("in {} and outside any", counted(tests, "test")),
+    match (tests.len(), leaks.iter().filter(|leak| leak.test.is_none()).count()) {
+        (0, _) => " outside any test".to_owned(),
+        (tests, 0) => format!(" in {}", counted(tests, "test")),
+        (tests, outside) => {
+            format!(": {} in {}, {outside} outside any test", leaks.len() - outside, counted(tests, "test"))
+        }
     }
 }
 

@@ -1,0 +1,62 @@
+//! The guard's dealings with adapters: getting one into a runner, and answering its messages.
+
+use std::fs::File;
+use std::io;
+use std::process::Command;
+
+use testfence_policy::patch::EXEC_MESSAGE;
+
+use super::Guard;
+use crate::blame::Received;
+use crate::model::{Answer, Caller};
+use crate::os;
+use crate::report::debug_log;
+use crate::runners::{self, Launch, VariableChange};
+
+/// How the open of a reserved path fails when there is nothing to tell, as it would with no guard.
+const NO_REPLY: Answer = Answer::Fail(libc::ENOTDIR);
+
+impl Guard {
+    /// Gives the run's first command its adapter. The shim asks for that of each later one.
+    pub fn inject_adapter(&self, command: &mut Command) {
+        let environment = &self.settings().project.environment;
+        let launch = Launch::of_command(command, environment, self.files.directory(), &self.installed);
+        for (name, value) in self.changes_for(&launch).unwrap_or_default() {
+            os::set_variable(command, name, value.as_deref());
+        }
+    }
+
+    fn changes_for(&self, launch: &Launch) -> Option<Vec<VariableChange>> {
+        let runner = runners::recognise(launch);
+        if let Some(runner) = runner {
+            self.runners.note_start(runner, launch, || self.members().chain(launch.starter).unwrap_or_default());
+        }
+        runners::changes_for(launch, runner)
+    }
+
+    /// Answers the open of a reserved path.
+    pub(super) fn receive(&self, caller: &Caller, message: &[u8]) -> io::Result<Answer> {
+        debug_log::learn_secrets_of(caller.pid());
+        if let Some(command) = message.strip_prefix(EXEC_MESSAGE) {
+            let launch = Launch::of_message(command, caller.pid(), self.files.directory(), &self.installed);
+            return self.changes_for(&launch).map_or(Ok(NO_REPLY), |changes| reply_with(&runners::encode(&changes)));
+        }
+        self.runners.note_message(caller.pid(), || self.members().chain(caller.pid()).unwrap_or_default());
+        match self.blame.receive(caller, message) {
+            Received::TestBegan if !self.settings().env.is_empty() => self.watch.begin_test(caller.pid()),
+            Received::TestBegan | Received::Nothing => {}
+            Received::Temp(directory) => self.judge.checkout.add_temp(&directory)?,
+            Received::Leaks(charges) => return reply_with(charges.describe(&self.settings().project).as_bytes()),
+        }
+        Ok(NO_REPLY)
+    }
+
+    /// The file of a new journal for the caller's thread. Without one, its messages are sent as usual.
+    pub fn open_journal(&self, caller: &Caller) -> Option<File> {
+        self.blame.open_journal(caller)
+    }
+}
+
+fn reply_with(content: &[u8]) -> io::Result<Answer> {
+    os::unnamed_file(|out| out.write_all(content)).map(Answer::File)
+}

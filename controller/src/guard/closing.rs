@@ -1,0 +1,67 @@
+//! The end of a run: checking that the guard stayed in place, and making the report.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+
+use testfence_policy::table::status;
+
+use super::Guard;
+use crate::config::CommandEnvironment;
+use crate::model::{Outcome, Report, TestRun, Unguarded};
+use crate::text;
+
+impl Guard {
+    pub fn tests(&self) -> Vec<TestRun> {
+        self.blame.tests()
+    }
+
+    pub fn env_warnings(&self, variables: &CommandEnvironment) -> Vec<String> {
+        self.watch.warnings(&self.settings().env, |name| variables.get(name).map(text::of))
+    }
+
+    /// Releases every process from the run, for `testfence stop`.
+    pub fn stop(&self) {
+        // If this fails, the processes that are running now stay guarded, with no controller to ask.
+        let _ = self.files.set_status(status::STOPPED);
+    }
+
+    /// Records that the run can't vouch for some of what happened in it.
+    pub fn note_unchecked(&self, cause: String) {
+        log::debug!("run: {cause}");
+        self.ledger().note_unchecked(cause);
+    }
+
+    /// From now on leaks are still refused, but there is no report to put them in.
+    pub fn close(&self, mut outcome: Outcome) -> Report {
+        let loss = self.lost_shim().unwrap_or_else(|cause| Some(format!("its files could not be checked: {cause}")));
+        match loss {
+            Some(why) if self.has_kernel_lane() => self.note_unguarded(Unguarded::new("the run", why)),
+            Some(why) => self.note_unchecked(format!("the run lost its only lane: {why}")),
+            None => {}
+        }
+        outcome.warnings.extend(self.judge.checkout.warning());
+        outcome.warnings.extend(self.judge.policy.endpoints().warnings());
+        self.is_over.store(true, Relaxed);
+        let ledger = std::mem::take(&mut *self.ledger());
+        let mut report = ledger.into_report(self.settings().mode, outcome);
+        // A runner that fails before its first test, as on a compile error, has no test to tell of.
+        if report.command_status == 0 || report.leaks.iter().any(|leak| leak.test.is_none()) {
+            report.warnings.extend(self.runners.warnings());
+        }
+        log::debug!("run: the command ended with status {}, and {} leaks", report.command_status, report.leaks.len());
+        report
+    }
+
+    /// Why some of the run's processes may have had no shim lane, if that is so.
+    fn lost_shim(&self) -> io::Result<Option<String>> {
+        let Some(shim) = &self.shim else { return Ok(None) };
+        let what = if !self.files.are_intact()? {
+            "its files were removed".to_owned()
+        } else if !shim.has_stayed_whole()? {
+            format!("{} was removed or changed", text::of(shim.path()))
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(format!("{what} while it ran, so later processes had no shim lane")))
+    }
+}

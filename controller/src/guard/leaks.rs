@@ -1,0 +1,51 @@
+//! What happens to a leak: it is blamed on a test, recorded, and refused or let through by the mode.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Guard;
+use crate::model::{Answer, Caller, Finding, Kind, Leak, Mode, Process};
+use crate::report::Standing;
+use crate::{os, trace};
+
+impl Guard {
+    /// Records a leak, and says what the mode makes of its call. `call` is the call's name in the report.
+    pub fn report_leak(&self, caller: &Caller, call: &str, finding: &Finding) -> Answer {
+        let mode = self.settings().mode;
+        let blocked = finding.kind.can_be_refused() && (mode.blocks() || finding.is_vital);
+        if !self.is_over.load(Relaxed) {
+            self.record(caller, call, finding, blocked);
+        }
+        match (blocked, mode, finding.kind) {
+            (false, ..) => Answer::Proceed,
+            (_, Mode::Kill, _) => {
+                // The command itself is judged before its process exists, and a gate's client may be gone.
+                if caller.pid() != os::own_pid() && caller.pid() > 0 {
+                    os::signals::send(caller.pid(), libc::SIGKILL);
+                }
+                Answer::Kill
+            }
+            (_, _, Kind::Signal) => Answer::Fail(libc::EPERM),
+            _ => Answer::Fail(libc::EACCES),
+        }
+    }
+
+    /// Enters a leak in the ledger, and charges it to its test.
+    fn record(&self, caller: &Caller, call: &str, finding: &Finding, blocked: bool) {
+        // The verdict stands even if the processes can't be looked at. The leak then has no test's name.
+        let chain = self.members().chain(caller.pid()).unwrap_or_default();
+        let owner = self.blame.owner(caller, &chain);
+        let mut leak = Leak::new(finding, call, owner.test.clone(), blocked);
+        let is_first = !self.ledger().has(&leak);
+        if is_first {
+            leak.processes =
+                chain.iter().rev().map(|&pid| Process::new(pid, os::argv(pid).unwrap_or_default())).collect();
+            leak.at = trace::source_line(caller, &self.settings().project).map(Into::into);
+        }
+        let (leak, standing) = self.ledger().record(leak, finding);
+        if standing == Standing::New && self.settings().mode != Mode::Audit {
+            // This comes first, so that the test's "end" can no longer go into a journal, where it would get no answer.
+            self.files.mark_leaked();
+            self.blame.charge(&owner, leak);
+        }
+    }
+}

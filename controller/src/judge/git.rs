@@ -1,0 +1,97 @@
+//! Asking git what it tracks, and recognising git's own bookkeeping.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::model::Caller;
+use crate::rules::{Policy, Role};
+use crate::{os, text};
+
+/// The status with which git says that it can't work here, as in a damaged checkout or outside one.
+const FATAL: i32 = 128;
+
+pub enum Tracked {
+    Files(BTreeSet<PathBuf>),
+    /// There is no git, or it can't read the checkout, for this reason. That will not change during the run.
+    Unavailable(String),
+}
+
+/// An error means that git did not finish, for example because it was killed.
+pub fn tracked_files(policy: &Policy) -> io::Result<Tracked> {
+    let project = &policy.settings().project;
+    let Some(program) = find_git(policy)? else {
+        let missing = io::Error::from_raw_os_error(libc::ENOENT);
+        return Ok(Tracked::Unavailable(format!("git: {missing}; one where the tests can write is not used")));
+    };
+    let mut git = Command::new(program);
+    git.args(["-c", "safe.directory=*", "-c", "core.fsmonitor=", "ls-files", "-z", "--recurse-submodules"]);
+    git.env("LC_ALL", "C").current_dir(&project.root).stdin(Stdio::null());
+    // A git hook exports variables that point at some other repository or index.
+    for name in project.environment.names().filter(|name| text::bytes(name).starts_with(b"GIT_")) {
+        git.env_remove(name);
+    }
+    let (stdout, stderr) = (os::unnamed_file(|_| Ok(()))?, os::unnamed_file(|_| Ok(()))?);
+    let status = os::children::run(git.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))?;
+    if status.success() {
+        let listing = content_of(stdout)?;
+        let names = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        return Ok(Tracked::Files(names.map(|name| project.root.join(text::path(name))).collect()));
+    }
+    match text::of_bytes(&content_of(stderr)?).lines().find_map(|line| line.strip_prefix("fatal: ")) {
+        Some(cause) if status.code() == Some(FATAL) => Ok(Tracked::Unavailable(cause.to_owned())),
+        _ => Err(io::Error::other(format!("git failed while listing the tracked files ({status})"))),
+    }
+}
+
+fn content_of(mut file: File) -> io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut content))?;
+    Ok(content)
+}
+
+/// The first git on `PATH` that no test can have put there. The controller's children are not guarded,
+/// so it must never run a test's fake.
+fn find_git(policy: &Policy) -> io::Result<Option<PathBuf>> {
+    let is_out_of_reach =
+        |path: &Path| policy.write().find(path).is_none_or(|rule| rule.is_live() && rule.role != Role::Project);
+    let search_path = policy.settings().project.environment.get("PATH").unwrap_or("/bin:/usr/bin".as_ref());
+    for directory in std::env::split_paths(search_path) {
+        let Some(candidate) = os::real_path(&directory)?.map(|real| real.join("git")) else { continue };
+        let Some(file) = os::real_path(&candidate)? else { continue };
+        let is_program = os::metadata(&file)?.is_some_and(|found| found.is_file() && found.mode() & 0o111 != 0);
+        if is_program && is_out_of_reach(&candidate) && is_out_of_reach(&file) {
+            return Ok(Some(candidate));
+        }
+    }
+    Ok(None)
+}
+
+/// `git status`, `diff` and `describe` rewrite the index to remember what they found.
+pub fn is_index_refresh(caller: &Caller, path: &Path) -> io::Result<bool> {
+    let name = path.file_name().map(text::bytes).unwrap_or_default();
+    if !matches!(name, b"index" | b"index.lock") && !name.starts_with(b"sharedindex") {
+        return Ok(false);
+    }
+    let argv = os::argv(caller.pid())?;
+    let mut words = argv.iter().map(String::as_str);
+    if words.next().and_then(|program| program.rsplit('/').next()) != Some("git") {
+        return Ok(false);
+    }
+    while let Some(word) = words.next() {
+        match word {
+            "-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace" | "--config-env" => drop(words.next()),
+            "status" | "diff" | "describe" => return Ok(true),
+            // `describe --broken` and many version scripts do it this way.
+            "update-index" => {
+                return Ok(words.all(|word| matches!(word, "-q" | "--refresh" | "--unmerged" | "--ignore-submodules")));
+            }
+            _ if !word.starts_with('-') => return Ok(false),
+            _ => {}
+        }
+    }
+    Ok(false)
+}

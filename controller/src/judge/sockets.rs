@@ -1,0 +1,82 @@
+//! Verdicts on connections to Unix sockets.
+
+use std::io;
+use std::os::unix::net::UnixDatagram;
+use std::path::Path;
+
+use rustix::fs::FileType;
+use testfence_policy::call::At;
+
+use super::connections::{already_listening, connect_leak};
+use super::resolve::{Nth, Reached};
+use super::{Judge, Judgement, Verdict};
+use crate::model::{Caller, Kind, Target};
+use crate::os::{self, Endpoint, Listener};
+use crate::rules::Rule;
+use crate::text;
+
+/// Tells a server's socket from a stale file. The probe is a datagram socket, so the server never notices it.
+fn is_bound(path: &Path) -> io::Result<bool> {
+    match UnixDatagram::unbound()?.connect(path) {
+        Err(error) if os::is_shortage(&error) => Err(error),
+        Err(error) => Ok(error.kind() != io::ErrorKind::ConnectionRefused),
+        Ok(()) => Ok(true),
+    }
+}
+
+impl Judge {
+    pub(super) fn socket_path(&self, caller: &Caller, path: &[u8]) -> Judgement {
+        self.reaching(caller, At::cwd(path, true), Nth::First, |reached| self.socket_file(path, &reached))
+    }
+
+    fn socket_file(&self, spelled: &[u8], reached: &Reached) -> Judgement {
+        let leak = |rule: &Rule| {
+            let fix = format!("start a server of the test's own, {}", self.allowing("allow-connect", &reached.path));
+            self.path_leak(Kind::Connect, &reached.path, spelled, rule, fix)
+        };
+        match self.policy.endpoints().sockets.find(&reached.path) {
+            Some(rule) if rule.is_live() => return Ok(leak(rule)),
+            None if reached.is(FileType::Socket) => {}
+            _ => return Ok(Verdict::Allowed),
+        }
+        let listener = self.earlier_listener_at(&reached.path)?;
+        // A socket that was mounted into a container is in no list here, but its file is older than the run.
+        let is_older = super::creation_time(&reached.path)?
+            .is_some_and(|created| created < self.began || created == self.began && listener.is_some());
+        if !is_older || !is_bound(&reached.path)? {
+            return Ok(Verdict::Allowed);
+        }
+        if let Some(listener) = listener
+            && let Some(verdict) = self.build_daemon(listener)?
+        {
+            return Ok(verdict);
+        }
+        Ok(leak(&already_listening(text::of(&reached.path))))
+    }
+
+    fn earlier_listener_at(&self, real_path: &Path) -> io::Result<Option<&Listener>> {
+        for listener in self.policy.listeners() {
+            if let Endpoint::Path(path) = &listener.endpoint
+                && os::real_path(path)?.as_deref() == Some(real_path)
+            {
+                return Ok(Some(listener));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn abstract_socket(&self, caller: &Caller, name: &[u8]) -> Judgement {
+        let target = Target::AbstractSocket(name.to_vec());
+        // The list of listeners can't tell an `@` in a name from a NUL, so they count as the same.
+        let endpoint = Endpoint::Abstract(name.iter().map(|&byte| if byte == b'@' { 0 } else { byte }).collect());
+        let earlier = self.policy.listeners().iter().find(|listener| listener.endpoint == endpoint);
+        Ok(match (self.policy.endpoints().for_abstract(name), earlier) {
+            (Some(rule), _) if rule.is_live() => connect_leak(target, rule),
+            (None, Some(listener)) if os::shares_network(caller.tid)? && os::listeners()?.contains(listener) => {
+                let rule = already_listening(target.to_string());
+                self.build_daemon(listener)?.unwrap_or_else(|| connect_leak(target, &rule))
+            }
+            _ => Verdict::Allowed,
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! This machine's addresses, and looking up a host's.
+
+use std::ffi::{CStr, CString};
+use std::io;
+use std::net::IpAddr;
+use std::ptr::{null, null_mut};
+
+use super::is_shortage;
+
+/// # Safety
+/// `address` must be null, or point to an address of the family that it gives.
+unsafe fn ip_in(address: *const libc::sockaddr) -> Option<IpAddr> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match i32::from(address.as_ref()?.sa_family) {
+            libc::AF_INET => {
+                Some(address.cast::<libc::sockaddr_in>().read_unaligned().sin_addr.s_addr.to_ne_bytes().into())
+            }
+            libc::AF_INET6 => Some(address.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into()),
+            _ => None,
+        }
+    }
+}
+
+/// The addresses of this machine's interfaces.
+pub fn own_addresses() -> io::Result<Vec<IpAddr>> {
+    let mut first = null_mut();
+    // SAFETY: the list is read only until it is freed.
+    unsafe {
+        if libc::getifaddrs(&raw mut first) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let interfaces = std::iter::successors(first.as_ref(), |interface| interface.ifa_next.as_ref());
+        let addresses = interfaces.filter_map(|interface| ip_in(interface.ifa_addr)).collect();
+        libc::freeifaddrs(first);
+        Ok(addresses)
+    }
+}
+
+/// The list is empty if there is no such host, and it is an error if no name server said either way.
+/// The standard library's look-up does not tell the two apart.
+pub fn addresses_of(host: &str) -> io::Result<Vec<IpAddr>> {
+    let (host, mut first) = (CString::new(host)?, null_mut());
+    // SAFETY: the host is a C string, the list is read only until it is freed, and libc's messages are constants.
+    unsafe {
+        // `errno` may be left from an earlier shortage. Closing no descriptor replaces it with `EBADF`.
+        libc::close(-1);
+        let code = libc::getaddrinfo(host.as_ptr(), null(), null(), &raw mut first);
+        let errno = io::Error::last_os_error();
+        match code {
+            0 => {}
+            // glibc says "no such host" also when it could not open its files.
+            _ if code == libc::EAI_SYSTEM || is_shortage(&errno) && errno.kind() != io::ErrorKind::WouldBlock => {
+                return Err(errno);
+            }
+            libc::EAI_NONAME | libc::EAI_NODATA => return Ok(Vec::new()),
+            _ => return Err(io::Error::other(CStr::from_ptr(libc::gai_strerror(code)).to_string_lossy())),
+        }
+        let entries = std::iter::successors(first.as_ref(), |entry| entry.ai_next.as_ref());
+        let addresses = entries.filter_map(|entry| ip_in(entry.ai_addr)).collect();
+        libc::freeaddrinfo(first);
+        Ok(addresses)
+    }
+}

@@ -1,0 +1,64 @@
+//! A host that a rule names. It is looked up when a call first needs it, so that a run never waits
+//! for a name that it won't use. A look-up that fails is tried again for later calls.
+
+use std::net::IpAddr;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::address::normal;
+use crate::os;
+
+/// A look-up that fails more quickly than this is repeated for every call.
+const QUICK: Duration = Duration::from_millis(5);
+/// After a slower one, calls to loopback go without for this many times as long, which bounds what they lose.
+const PAUSE_FACTOR: u32 = 20;
+
+pub struct HostName {
+    pub text: String,
+    addresses: OnceLock<Vec<IpAddr>>,
+    last_failure: Mutex<Option<Failure>>,
+}
+
+#[derive(Clone)]
+pub struct Failure {
+    pub cause: String,
+    /// Whether a name server said that there is no such host. Otherwise the host could have any address.
+    pub is_definite: bool,
+    paused_until: Instant,
+}
+
+impl HostName {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), addresses: OnceLock::new(), last_failure: Mutex::default() }
+    }
+
+    pub fn has_address(&self, ip: IpAddr) -> bool {
+        let is_paused = ip.is_loopback() && self.failure().is_some_and(|failure| Instant::now() < failure.paused_until);
+        !is_paused && self.addresses().contains(&ip)
+    }
+
+    pub fn first_address(&self) -> Option<IpAddr> {
+        self.addresses().first().copied()
+    }
+
+    /// Why the host has no address, if it has been looked up in vain.
+    pub fn failure(&self) -> Option<Failure> {
+        if self.addresses.get().is_some() { None } else { self.last_failure.lock().unwrap().clone() }
+    }
+
+    fn addresses(&self) -> &[IpAddr] {
+        if let Some(addresses) = self.addresses.get() {
+            return addresses;
+        }
+        let start = Instant::now();
+        let (cause, is_definite) = match os::addresses_of(&self.text) {
+            Ok(found) if found.is_empty() => ("there is no such host".to_owned(), true),
+            Ok(found) => return self.addresses.get_or_init(|| found.into_iter().map(normal).collect()),
+            Err(error) => (error.to_string(), false),
+        };
+        let pause = if start.elapsed() < QUICK { Duration::ZERO } else { start.elapsed() * PAUSE_FACTOR };
+        log::debug!("policy: could not look up {}: {cause}", self.text);
+        *self.last_failure.lock().unwrap() = Some(Failure { cause, is_definite, paused_until: Instant::now() + pause });
+        &[]
+    }
+}

@@ -1,0 +1,87 @@
+//! Finds the runners that started, but whose adapter never spoke. Their leaks can't be given a test's name.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::Launch;
+use crate::model::Runner;
+use crate::os::{self, Pid};
+
+/// With one of these, a runner is not expected to run any test.
+const NO_TEST_FLAGS: &[&str] = &[
+    "--version",
+    "-V",
+    "--help",
+    "-h",
+    "--init",
+    "--markers",
+    "--fixtures",
+    "--listTests",
+    "--showConfig",
+    "--clearCache",
+    "--dry-run",
+    "-list",
+    "-bench",
+];
+
+#[derive(Default)]
+pub struct StartedRunners(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// For each runner that has yet to speak, the processes that started it.
+    silent: BTreeMap<&'static str, HashSet<Pid>>,
+    /// The runners that have spoken. One start that speaks is enough, since some start helpers that run no test.
+    working: BTreeSet<&'static str>,
+    /// The processes that have sent a message.
+    speakers: HashSet<Pid>,
+}
+
+impl StartedRunners {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `chain` gives the starting process and its ancestors.
+    pub fn note_start(&self, runner: &'static Runner, launch: &Launch, chain: impl FnOnce() -> Vec<Pid>) {
+        log::debug!("runner: process {} starts {}, as {}", launch.starter, runner.name, launch.words[0]);
+        let mut flags = launch.words.iter().filter_map(|word| word.split('=').next());
+        if flags.any(|flag| NO_TEST_FLAGS.contains(&flag)) || self.state().working.contains(runner.name) {
+            return;
+        }
+        let chain = chain();
+        let mut state = self.state();
+        // Where a test starts a runner, or a fake of one, that test is named for its leaks anyway.
+        if !chain.iter().any(|pid| state.speakers.contains(pid)) {
+            state.silent.entry(runner.name).or_default().insert(launch.starter);
+        }
+    }
+
+    /// `chain` gives the speaking process and its ancestors.
+    pub fn note_message(&self, speaker: Pid, chain: impl FnOnce() -> Vec<Pid>) {
+        let mut state = self.state();
+        if !state.speakers.insert(speaker) || state.silent.is_empty() {
+            return;
+        }
+        // The controller starts the first command, and is in no chain.
+        let ancestors: Vec<_> = chain().into_iter().chain([os::own_pid()]).collect();
+        let State { silent, working, .. } = &mut *state;
+        silent.retain(|&name, starters| {
+            let has_spoken = ancestors.iter().any(|pid| starters.contains(pid));
+            if has_spoken {
+                working.insert(name);
+            }
+            !has_spoken
+        });
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |name| {
+            format!(
+                "{name} started, but its adapter never reported a test, so no leak there can be given a test's name; \
+                 TESTFENCE_LOG=FILE may show why"
+            )
+        };
+        self.state().silent.keys().map(warning).collect()
+    }
+}
