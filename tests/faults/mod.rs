@@ -2,3 +2,7 @@
 
 mod disruptions;
 mod floods;
+mod git;
+mod injection;
+mod shortages;
+mod unjudged;

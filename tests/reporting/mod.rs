@@ -1,6 +1,7 @@
 //! Report formats, baselines and the merging of shards.
 
 mod baselines;
+mod debug_log;
 mod fixes;
 mod github;
 pub mod junit;

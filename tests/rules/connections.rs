@@ -1,7 +1,7 @@
 //! Which endpoints are live. Every test here has a network of its own, in which the "remote"
 //! addresses lead nowhere.
 
-use crate::support::{Build, LANES, Launch, Outcome, Server, World, compile, in_namespaces};
+use crate::support::{Build, LANES, Launch, OWN_ERROR, Outcome, Server, World, compile, in_namespaces};
 
 const REMOTE: &str = "192.0.2.7";
 
@@ -230,5 +230,53 @@ fn strict_and_the_policy_file_go_offline_too() {
         assert_refused(&world.guarded(&["--strict"]), &["connect", REMOTE, "443"], "192.0.2.7:443");
         world.write("testfence.toml", "connect.offline = true");
         assert_refused(&world.guarded(&[]), &["connect", REMOTE, "443"], "192.0.2.7:443");
+    });
+}
+
+/// A world whose `/etc/hosts` is the project's `hosts`. `sources` says where names are looked up.
+fn with_hosts_file(sources: &str) -> World {
+    let world = World::new();
+    world.write("hosts", "");
+    world.write("nsswitch.conf", format!("hosts: {sources}\n"));
+    world.prepare("mount --bind hosts /etc/hosts && mount --bind nsswitch.conf /etc/nsswitch.conf");
+    world
+}
+
+#[test]
+fn a_host_whose_first_look_up_fails_is_looked_up_again() {
+    in_namespaces(|| {
+        let world = with_hosts_file("files");
+        let script = format!("$CALLS connect {REMOTE} 1; echo {REMOTE} db.internal > hosts; $CALLS connect {REMOTE} 2");
+        on_each_lane(&world, &["--live-connect", "db.internal"], |launch| {
+            world.write("hosts", "");
+            let run = launch.env("CALLS", &compile("calls", Build::Dynamic)).sh(&script);
+            run.assert_stdout("ENETUNREACH\nEACCES").assert_blocked("connect", "192.0.2.7:2");
+            assert!(!run.stderr.contains("matched no address"), "{run}");
+        });
+    });
+}
+
+#[test]
+fn a_rule_for_a_host_that_does_not_exist_gets_a_warning() {
+    in_namespaces(|| {
+        let world = with_hosts_file("files");
+        let run = call(&world.guarded(&["--live-connect", "db.internal"]), &["connect", REMOTE, "1"]);
+        run.assert_clean().assert_stderr_has("the rule db.internal (--live-connect) matched no address");
+    });
+}
+
+#[test]
+fn while_no_name_server_answers_a_connection_that_a_live_host_might_cover_is_refused() {
+    in_namespaces(|| {
+        let world = with_hosts_file("files dns");
+        on_each_lane(&world, &["--live-connect", "db.internal:5432"], |launch| {
+            let run = call(&launch, &["connect", REMOTE, "5432"]);
+            run.assert_status(OWN_ERROR).assert_stdout("EACCES");
+            run.assert_stderr_has("db.internal, which --live-connect makes live, could not be looked up");
+
+            assert_allowed(&launch, &["connect", REMOTE, "443"], "ENETUNREACH");
+            assert_allowed(&launch, &["connect", "127.0.0.1", "5432"], "ECONNREFUSED");
+        });
+        call(&world.unguarded(), &["connect", REMOTE, "5432"]).assert_stdout("ENETUNREACH");
     });
 }

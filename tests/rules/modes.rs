@@ -62,3 +62,20 @@ fn a_run_that_let_a_leak_through_does_not_claim_that_nothing_changed() {
     run.assert_stderr_has("~/.acme");
     assert!(!run.stderr.contains("nothing live was changed"), "{run}");
 }
+
+#[test]
+fn no_mode_lets_a_live_file_be_changed_unseen_through_a_hard_link() {
+    let script = "ln ~/.acme second-name; echo changed > second-name; ln second-name third-name";
+    for mode in ["block", "tripwire", "audit"] {
+        for lanes in LANES {
+            let world = World::new();
+            world.write("~/.acme", "precious");
+            world.guarded(&["--lanes", lanes, "--mode", mode]).sh(script).assert_clean();
+            assert_eq!([world.read("~/.acme"), world.read("third-name")], ["precious", "changed\n"]);
+        }
+    }
+    let world = World::new();
+    world.write("~/.acme", "precious");
+    world.prepare(script);
+    assert_eq!(world.read("~/.acme"), "changed\n");
+}

@@ -1,6 +1,6 @@
 //! Which programs are live.
 
-use crate::support::{STAND_IN_RAN, World};
+use crate::support::{LANES, STAND_IN_RAN, World};
 
 #[test]
 fn programs_that_act_on_live_systems_are_live() {
@@ -87,5 +87,30 @@ fn a_rule_that_opens_a_protected_checkout_changes_no_fake() {
         let launch = world.guarded(&["--protect-checkout", "--allow", "."]).env("HOME", &world.path(home));
         launch.sh("cp .venv/bin/aws kubectl; ./kubectl").assert_clean().assert_stdout(STAND_IN_RAN);
         launch.run(&[&real]).assert_stdout("").assert_blocked("exec", &real);
+    }
+}
+
+#[test]
+fn a_script_whose_interpreter_is_live_is_refused_and_one_with_a_fake_runs() {
+    let world = World::new();
+    let (real, fake) = (world.stand_in("~/bin/kubectl"), world.stand_in("$TMPDIR/kubectl"));
+    world.symlink("~/bin/kubectl", "alias");
+    let lines = [("direct", &*real), ("by-link", "./alias apply"), ("by-script", "./direct"), ("by-fake", &fake)];
+    for (script, interpreter) in lines {
+        world.write(script, format!("#!{interpreter}\n"));
+    }
+    world.prepare("chmod +x direct by-*");
+    for script in ["./direct", "./by-link", "./by-script"] {
+        world.unguarded().sh(script).assert_stdout(STAND_IN_RAN);
+        for lanes in LANES {
+            let launch = world.guarded(&["--lanes", lanes]);
+            launch.sh(script).assert_stdout("").assert_blocked("exec", &real);
+            launch.run(&[script]).assert_stdout("").assert_blocked("exec", &real);
+        }
+    }
+    for lanes in LANES {
+        world.guarded(&["--lanes", lanes]).sh("./by-fake").assert_clean().assert_stdout(STAND_IN_RAN);
+        let allowing = world.guarded(&["--lanes", lanes, "--allow-exec", "kubectl"]);
+        allowing.sh("./by-script").assert_clean().assert_stdout(STAND_IN_RAN);
     }
 }

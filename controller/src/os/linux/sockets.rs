@@ -98,8 +98,10 @@ fn ask_kernel(family: i32) -> Option<Vec<Listener>> {
 
 /// Read by hand, since a socket's name need not be UTF-8 and may have spaces in it.
 fn unix_listeners() -> io::Result<Vec<Listener>> {
+    let no_proc = || io::Error::other("/proc/net/unix can't be seen; testfence needs /proc to be mounted");
+    let table = read_file("/proc/net/unix")?.ok_or_else(no_proc)?;
     let mut listeners = Vec::new();
-    for line in fs::read("/proc/net/unix")?.split(|&byte| byte == b'\n') {
+    for line in table.split(|&byte| byte == b'\n') {
         let Some((id, name)) = listening_socket_in(line) else { continue };
         let endpoint = match name {
             // The table shows each NUL of an abstract name as an `@`.
