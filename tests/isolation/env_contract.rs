@@ -87,3 +87,42 @@ table! { is_refused;
     a_missing_base_is_an_error: ("[env]\nbase = \"missing.env\"", "missing.env"),
     a_broken_base_is_an_error: ("[env]\nbase = \"broken.env\"", "broken.env:2"),
 }
+
+fn with_base_file(text: &str) -> World {
+    let world = World::new();
+    world.write("testfence.toml", "env.base = '.env'");
+    world.write(".env", text);
+    world
+}
+
+/// The files are so large that a quadratic parser would pass the deadline for a hang.
+fn is_read((text, len): (String, usize)) {
+    with_base_file(&text).guarded(&[]).sh("echo ${#A}").assert_clean().assert_stdout(&len.to_string());
+}
+
+table! { is_read;
+    the_longest_values_that_exec_passes_are_read: (format!("A={}\n", "a".repeat(131_069)).repeat(7), 131_069),
+    a_base_file_of_many_lines_is_read: ("#\nA=1\n".repeat(170_000), 1),
+    a_value_of_many_hashes_is_read: (format!("A=a{}\n", "#".repeat(130_000)).repeat(7), 130_001),
+    deeply_nested_defaults_are_read: (format!("A={}abc{}", "${B:-".repeat(170_000), "}".repeat(170_000)), 3),
+}
+
+fn is_past_a_limit((text, place, limit): (String, &str, &str)) {
+    let run = with_base_file(&text).guarded(&[]).sh("true");
+    run.assert_status(OWN_ERROR).assert_stderr_has(place).assert_stderr_has(limit);
+}
+
+/// A file that sets `A` to 100 kB, and goes on with `rest`.
+fn after_a_long_value(rest: &str) -> String {
+    format!("A={}\n{rest}", "a".repeat(100_000))
+}
+
+table! { is_past_a_limit;
+    a_value_that_keeps_doubling_is_refused: (format!("A=a\n{}", "A=$A$A\n".repeat(40)), ".env:18:", "128 KiB"),
+    a_line_that_repeats_a_long_value_is_refused:
+        (after_a_long_value(&format!("B={}", "$A".repeat(400_000))), ".env:2:", "128 KiB"),
+    more_variables_than_exec_passes_are_refused:
+        (after_a_long_value(&String::from_iter((0..99).map(|n| format!("B{n}=$A\n")))), ".env:63:", "6 MiB"),
+    copying_a_long_value_without_end_is_refused:
+        (after_a_long_value(&"B=$A\n".repeat(180_000)), ".env:2685:", "256 MiB"),
+}
