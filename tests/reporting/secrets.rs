@@ -60,3 +60,10 @@ fn a_signalled_process_is_named_without_the_rest_of_its_title() {
     world.unguarded().sh(&script).assert_status(0);
     assert!(bystander.was_signalled());
 }
+
+#[test]
+fn short_secrets_in_connection_strings_urls_and_headers_are_masked() {
+    let command = ["true", "Server=db;Pwd=x1;", "https://x2@example.com", "bearer x3", "ssh://git@example.com"];
+    let masked = ["true", "Server=db;Pwd=***;", "https://***@example.com", "bearer ***", "ssh://git@example.com"];
+    assert_eq!(World::new().guarded(&[]).run(&command).assert_clean().report().command, masked);
+}

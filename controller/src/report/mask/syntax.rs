@@ -1,146 +1,184 @@
-//! Secrets that give themselves away by what stands before them, in a command's words or in a script.
+//! Finds the secrets that follow a flag, a name or a label, in a command's words or in a script.
 
 use std::ops::Range;
 
-use super::{BETWEEN_WORDS, names, runs};
+use super::line::{BLANKS, Line, QUOTES, Stop, WORD_SEPARATOR};
+use super::{names, values};
 
-const QUOTES: [char; 2] = ['\'', '"'];
-const BLANKS: [char; 2] = [' ', '\t'];
+/// A flag that takes a password, but is too short to say so.
+struct ShortFlag {
+    programs: &'static [&'static str],
+    flag: &'static str,
+    /// Whether the password follows with no space, as in `-pPASSWORD`.
+    is_joined: bool,
+}
 
-/// Programs whose password goes with a flag too short to say so, and whether it is joined to the flag.
-const SHORT_FLAGS: &[(&str, &str, bool)] = &[
-    ("mysql", "-p", true),
-    ("mysqldump", "-p", true),
-    ("mysqladmin", "-p", true),
-    ("mariadb", "-p", true),
-    ("sshpass", "-p", false),
-    ("mongosh", "-p", false),
-    ("login", "-p", false),
-    ("redis-cli", "-a", false),
-    ("valkey-cli", "-a", false),
+const SHORT_FLAGS: &[ShortFlag] = &[
+    ShortFlag { programs: &["mysql", "mysqldump", "mysqladmin", "mariadb"], flag: "-p", is_joined: true },
+    ShortFlag { programs: &["sshpass", "mongosh", "login"], flag: "-p", is_joined: false },
+    ShortFlag { programs: &["redis-cli", "valkey-cli"], flag: "-a", is_joined: false },
 ];
 
-pub fn find(line: &str) -> Vec<Range<usize>> {
-    let mut found: Vec<_> = line.match_indices("://").filter_map(|(at, mark)| in_url(line, at + mark.len())).collect();
-    let (mut previous, mut short_flag) = ("", None);
-    for run in runs(line) {
-        let name = &line[run.clone()];
-        if let Some(&(_, flag, is_joined)) = SHORT_FLAGS.iter().find(|row| row.0 == name) {
-            short_flag = Some((flag, is_joined));
-        }
-        let secret = match (name, short_flag) {
-            (_, Some((flag, true))) if name.starts_with(flag) => Some(value(line, run.start + flag.len(), false)),
-            (_, Some((flag, false))) if name == flag => next_word(line, run.end),
-            ("-u" | "--user" | "--proxy-user", _) => after_user(line, run.end),
-            ("Bearer", _) => next_word(line, run.end).filter(|token| token.len() >= 12),
-            _ if !names::is_secret(name) => None,
-            _ => assigned(line, &run).or_else(|| labelled(line, &run)).or_else(|| {
-                let takes_value = name.starts_with('-') || previous == "set";
-                next_word(line, run.end).filter(|_| takes_value)
-            }),
+/// The words that follow "bearer" in a sentence, such as a test's title or a filter.
+const PROSE_AFTER_BEARER: &[&str] = &["token", "tokens", "auth", "authentication", "header", "scheme", "and", "or"];
+
+pub fn find(line: &Line) -> Vec<Range<usize>> {
+    let mut secrets = Vec::new();
+    let mut previous = "";
+    let mut short_flag = None;
+    for range in line.identifiers() {
+        let name = &line.text[range.clone()];
+        short_flag = SHORT_FLAGS.iter().find(|row| row.programs.contains(&name)).or(short_flag);
+        let secret = match short_flag {
+            Some(row) if row.is_joined && name.starts_with(row.flag) => {
+                Some(values::in_script(line, range.start + row.flag.len()))
+            }
+            Some(row) if name == row.flag => values::next_word(line, range.end),
+            _ => after_name(line, &range, previous),
         };
-        found.extend(secret.filter(|secret| !is_harmless(&line[secret.clone()])));
+        secrets.extend(secret.filter(|secret| !values::is_harmless(&line.text[secret.clone()])));
         previous = name;
     }
-    found
+    secrets
 }
 
-/// A switch's setting, or a variable that the shell has yet to fill in.
-fn is_harmless(value: &str) -> bool {
-    let is_name = |name: &str| {
-        name.starts_with(|letter: char| !letter.is_ascii_digit())
-            && name.chars().all(|letter| letter.is_ascii_uppercase() || "_{}".contains(letter))
+/// Returns the secret that the identifier at `range` announces. `previous` is the identifier before it.
+fn after_name(line: &Line, range: &Range<usize>, previous: &str) -> Option<Range<usize>> {
+    let name = &line.text[range.clone()];
+    let named_value = || {
+        let value = assigned(line, range).or_else(|| labelled(line, range));
+        // The second form is `aws configure set NAME VALUE`.
+        let takes_next_word = name.starts_with('-') || previous == "set";
+        if value.is_none() && takes_next_word { values::next_word(line, range.end) } else { value }
     };
-    matches!(value, "0" | "1" | "true" | "false" | "none") || value.strip_prefix('$').is_some_and(is_name)
-}
-
-/// `user:PASSWORD@host` or `TOKEN@host`
-fn in_url(line: &str, start: usize) -> Option<Range<usize>> {
-    let url = line[start..].split([BETWEEN_WORDS, ' ', '\t', '\n', '"', '\'']).next()?;
-    let authority = url.split('/').next()?;
-    let colon = authority.find(':').filter(|_| !authority.starts_with('['));
-    let is_port = |colon: usize| authority[colon + 1..].bytes().all(|byte| byte.is_ascii_digit());
-    // People leave the slashes in a password unescaped.
-    let at = authority.rfind('@').or_else(|| colon.filter(|&colon| !is_port(colon)).and(url.find('@')))?;
-    match colon.filter(|&colon| colon < at) {
-        Some(colon) if colon < 20 && colon + 1 < at => Some(start + colon + 1..start + at),
-        _ => (at >= 16).then_some(start..start + at),
+    if matches!(name, "-u" | "--user" | "--proxy-user") {
+        user_password(line, range.end)
+    } else if name.eq_ignore_ascii_case("bearer") {
+        named_value().or_else(|| bearer_token(line, range))
+    } else if name.eq_ignore_ascii_case("basic") {
+        values::next_word(line, range.end).filter(|word| is_base64(&line.text[word.clone()]))
+    } else if name.trim_start_matches('-').eq_ignore_ascii_case("pwd") {
+        // This is a password in a connection string, but the working directory in a shell.
+        let is_field = is_password_field(line, range);
+        named_value().filter(|value| is_field || !is_directory(&line.text[value.clone()]))
+    } else if names::is_secret(name) {
+        named_value()
+    } else {
+        None
     }
 }
 
-/// `-u user:PASSWORD`, but not `-u 1000:1000`
-fn after_user(line: &str, end: usize) -> Option<Range<usize>> {
-    let pair = if line[end..].starts_with('=') { value(line, end + 1, false) } else { next_word(line, end)? };
-    let (user, password) = line[pair.clone()].split_once(':')?;
-    let is_other = user.parse::<u32>().is_ok() || user.contains(['/', '.']) && !user.contains('@');
-    (!is_other && !password.starts_with([':', '/'])).then(|| pair.end - password.len()..pair.end)
+fn is_directory(value: &str) -> bool {
+    value == "." || ["/", "./", "../", "~/", "$(", "`"].iter().any(|prefix| value.starts_with(prefix))
 }
 
-/// `NAME=VALUE` or `name = "VALUE"`
-fn assigned(line: &str, name: &Range<usize>) -> Option<Range<usize>> {
-    let (before, after) = (&line[..name.start], &line[name.end..]);
-    // As in `sorted(names, key=len)`.
-    if &line[name.clone()] == "key" && !before.ends_with(['?', '&']) {
+/// Whether this looks like the encoded `user:password` of HTTP's Basic scheme, and not like a word.
+fn is_base64(word: &str) -> bool {
+    if word.len() < 8 || !word.len().is_multiple_of(4) {
+        return false;
+    }
+    let digits = word.strip_suffix("==").or(word.strip_suffix('=')).unwrap_or(word);
+    digits.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
+        && digits.contains(char::is_lowercase)
+        && digits.matches(char::is_uppercase).count() >= 2
+}
+
+/// Finds the token in `Bearer TOKEN`.
+fn bearer_token(line: &Line, name: &Range<usize>) -> Option<Range<usize>> {
+    let before = &line.text[..name.start];
+    // The word ends a path or a test's id, as in `tests/bearer`.
+    if before.ends_with('/') || before.ends_with("::") {
         return None;
     }
-    let rest = after.trim_start_matches(QUOTES).trim_start_matches(']').trim_start_matches(BLANKS).strip_prefix('=')?;
-    let rest = if after.starts_with('=') { rest } else { rest.trim_start_matches(BLANKS) };
-    // A word that begins so is all value, unless it is a script.
-    let word_before = before.strip_suffix(BETWEEN_WORDS).and_then(|before| before.rsplit(BETWEEN_WORDS).next());
-    let is_whole = word_before.is_some_and(|word| !(word.starts_with('-') && word.ends_with('c') && word.len() <= 5));
-    (!rest.starts_with('=')).then(|| value(line, line.len() - rest.len(), is_whole))
+    let token = values::next_word(line, name.end)?;
+    let text = &line.text[token.clone()];
+    let is_short_flag = text.starts_with('-') && text.len() == 2;
+    (!is_short_flag && !PROSE_AFTER_BEARER.contains(&text)).then_some(token)
 }
 
-/// `X-Api-Key: VALUE` or `"password": "VALUE"`, but not `token::tests` or `test:auth:unit`
-fn labelled(line: &str, name: &Range<usize>) -> Option<Range<usize>> {
-    let after = &line[name.end..];
-    let unquoted = after.trim_start_matches(['\\', '"', '\'']);
-    let rest = unquoted.strip_prefix(':').filter(|rest| !rest.starts_with(':'))?.trim_start_matches(BLANKS);
-    let start = line.len() - rest.len();
-    if unquoted.len() < after.len() {
-        return (&line[name.clone()] != "key").then(|| value(line, start, false));
-    }
-    let label = line[name.clone()].to_lowercase();
-    let is_header = ["authorization", "cookie", "apikey", "password"].contains(&&*label)
-        || label.contains('-') && (label.starts_with("x-") || unquoted.starts_with(": "));
-    let len = rest.find([BETWEEN_WORDS, '\n', '"', '\'']).unwrap_or(rest.len());
-    is_header.then(|| if len == 0 { value(line, start, false) } else { start..start + len })
-}
-
-/// What follows a flag, in a command, a script or a list such as `["--token", "VALUE"]`.
-fn next_word(line: &str, end: usize) -> Option<Range<usize>> {
-    let after = &line[end..];
-    let in_list = after.strip_prefix(QUOTES).and_then(|rest| rest.strip_prefix(','));
-    let rest = match after.strip_prefix(BETWEEN_WORDS) {
-        Some(rest) => rest,
-        None => {
-            in_list.or(after.strip_prefix(BLANKS))?.trim_start_matches(BLANKS).trim_start_matches("\\\n").trim_start()
-        }
+/// Finds the password in `-u user:PASSWORD`, but not in `-u 1000:1000` or `-u tests/a.py::b`.
+fn user_password(line: &Line, flag_end: usize) -> Option<Range<usize>> {
+    let pair = if line.text[flag_end..].starts_with('=') {
+        values::in_script(line, flag_end + 1)
+    } else {
+        values::next_word(line, flag_end)?
     };
-    (!rest.starts_with("--")).then(|| value(line, line.len() - rest.len(), after.starts_with(BETWEEN_WORDS)))
+    let colon = line.find_in(pair.clone(), &[':'])?;
+    let user = pair.start..colon;
+    let password = colon + 1..pair.end;
+
+    let is_user_id = line.text[user.clone()].parse::<u32>().is_ok();
+    let is_path = line.find_in(user.clone(), &['/', '.']).is_some() && line.find_in(user, &['@']).is_none();
+    if is_user_id || is_path || line.text[password.clone()].starts_with([':', '/']) {
+        return None;
+    }
+    Some(password)
 }
 
-/// The value that begins here, without its quotes.
-fn value(line: &str, start: usize, is_whole_word: bool) -> Range<usize> {
-    let word = line[start..].split(BETWEEN_WORDS).next().unwrap_or_default();
-    if is_whole_word {
-        return start..start + word.len();
+/// Finds the value in `NAME=VALUE` or `name = "VALUE"`.
+fn assigned(line: &Line, name: &Range<usize>) -> Option<Range<usize>> {
+    let before = &line.text[..name.start];
+    let after = &line.text[name.end..];
+    // A bare `key` is a secret only in a URL's query, and not in `sorted(names, key=len)`.
+    if &line.text[name.clone()] == "key" && !before.ends_with(['?', '&']) {
+        return None;
     }
-    let quote = ["'", "\"", "\\\"", "$'"].into_iter().find(|quote| word.starts_with(quote));
-    let inside = quote.map_or(0, str::len);
-    let mut letters = word.char_indices().skip(inside);
-    let end = loop {
-        let Some((at, letter)) = letters.next() else { break word.len() };
-        let is_over = match quote {
-            Some(quote) => word[at..].starts_with(quote.trim_start_matches('$')),
-            None => letter.is_whitespace() || ";&|'\"".contains(letter) || word[at..].starts_with("\\\""),
-        };
-        if is_over {
-            break at;
-        }
-        if letter == '\\' {
-            letters.next();
-        }
-    };
-    start + inside..start + end
+    // The name may be a subscript, as in `environ['NAME'] = …`.
+    let operator = after.trim_start_matches(QUOTES).trim_start_matches(']').trim_start_matches(BLANKS);
+    let mut rest = operator.strip_prefix('=')?;
+    if !after.starts_with('=') {
+        rest = rest.trim_start_matches(BLANKS);
+    }
+    let is_comparison = rest.starts_with('=');
+    let start = line.offset_of(rest);
+    if is_comparison {
+        None
+    } else if starts_plain_argument(before) {
+        Some(values::rest_of_word(line, start))
+    } else if is_password_field(line, name) {
+        Some(values::in_connection_string(line, line.offset_of(rest.trim_start_matches(BLANKS))))
+    } else {
+        Some(values::in_script(line, start))
+    }
+}
+
+/// Whether what follows `before` starts an argument, other than the script of `sh -c` or `bash -euc`.
+fn starts_plain_argument(before: &str) -> bool {
+    let Some(earlier_words) = before.strip_suffix(WORD_SEPARATOR) else { return false };
+    let previous = earlier_words.rsplit(WORD_SEPARATOR).next().unwrap_or_default();
+    let is_script_flag = previous.starts_with('-') && previous.ends_with('c') && previous.len() <= 5;
+    !is_script_flag
+}
+
+/// Whether the name is that of a connection string's password, as in `Server=db;Pwd=…;`.
+fn is_password_field(line: &Line, name: &Range<usize>) -> bool {
+    let follows_field = line.text[..name.start].ends_with(';');
+    let name = &line.text[name.clone()];
+    let is_password = name.eq_ignore_ascii_case("pwd") || name.eq_ignore_ascii_case("password");
+    matches!(name, "Pwd" | "Password") || is_password && follows_field
+}
+
+/// Finds the value in `X-Api-Key: VALUE` or `"password": "VALUE"`, but not in `token::tests` or `test:auth:unit`.
+fn labelled(line: &Line, name: &Range<usize>) -> Option<Range<usize>> {
+    let label = &line.text[name.clone()];
+    let after = &line.text[name.end..];
+    let after_quotes = after.trim_start_matches(['\\', '"', '\'']);
+    let rest = after_quotes.strip_prefix(':')?;
+    if rest.starts_with(':') {
+        return None;
+    }
+    let start = line.offset_of(rest.trim_start_matches(BLANKS));
+
+    let is_json_key = after_quotes.len() < after.len();
+    if is_json_key {
+        return (label != "key").then(|| values::in_script(line, start));
+    }
+    let label = label.to_lowercase();
+    let is_known_header = matches!(label.as_str(), "authorization" | "cookie" | "apikey" | "password");
+    let looks_like_header = label.starts_with("x-") || label.contains('-') && rest.starts_with(' ');
+    if !is_known_header && !looks_like_header {
+        return None;
+    }
+    let end = line.find(start, Stop::AnyOf(&['\n', '"', '\'']));
+    Some(if end == start { values::in_script(line, start) } else { start..end })
 }

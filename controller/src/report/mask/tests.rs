@@ -1,10 +1,40 @@
 use proptest::prelude::*;
 
-use super::Secrets;
+use super::line::Line;
+use super::{Secrets, shapes, syntax, urls};
 
 /// Words are written with `|` between them.
 fn masked(secrets: &Secrets, line: &str) -> String {
     secrets.command_line(&Vec::from_iter(line.split('|').map(str::to_owned))).join("|")
+}
+
+/// Puts a mask in place of each secret, which stands between « and ».
+fn with_masks(text: &str) -> String {
+    let parts = text.split(['«', '»']).enumerate();
+    parts.map(|(index, part)| if index % 2 == 0 { part } else { "***" }).collect()
+}
+
+#[test]
+fn a_urls_credentials_are_masked_whatever_they_hold() {
+    let urls = [
+        "postgres://ada:«p@s/s:w 'o\"r#d?»@db:5432/main",
+        "postgres://ada:«123/abc»@db",
+        "redis://:«/a://b»@[::1]:6379",
+        "ada:«hunter2»@db:5432",
+        "https://«X»@example.com/a@b",
+        "postgres://$USER:«$ecret»@$HOST",
+        "postgres://db/main?password=«hunter2»&sslmode=require",
+        "postgres://ada:$PASSWORD@db?token=$TOKEN2",
+        "postgres://${A_RATHER_LONG_USER_NAME}:${db_password2}@db",
+        "https://$TOKEN@example.com",
+        "ssh://git@example.com:22/a",
+        "http://localhost:4873/@acme/a",
+        "$DATABASE_URL",
+        "[::1]:5432",
+    ];
+    for url in urls {
+        assert_eq!(super::url(&url.replace(['«', '»'], "")), with_masks(url));
+    }
 }
 
 #[test]
@@ -37,10 +67,17 @@ fn a_secret_is_masked_and_the_rest_of_its_line_stays() {
         "aws|configure|set|aws_secret_access_key|«hunter2»",
         "npm|publish|--//example.com/:_authToken=«hunter2»",
         "acme|«eyJhbGciOiJub25lIn0.eyJhIjoxfQ.c2ln»",
+        "acme|Server=db;Uid=ada;Pwd=«X»;Database=main|DSN=db;PWD=«/a b&c»;|host=db pwd=«X» port=1",
+        "acme|Server=db; Password = «it's two»; Database=main|Driver={SQL};Pwd={«a;b}}c»};Uid=ada",
+        "Pwd=«X»;",
+        "sh|-c|acme 'Server=db;password=«a b»' --pwd «X» && echo '{\"pwd\": \"«X»\"}'",
+        "git|clone|https://«X»@example.com/a.git|git+HTTPS://«X:»@example.com|https://«X:x-oauth-basic»@example.com",
+        "redis-cli|-u|redis://«X»@db",
+        "acme|Bearer «X»|bearer «X»|-H|Proxy: BEARER  «a.b» c|--oauth2-bearer|«X»|BEARER=«X»",
+        "acme|--header|Basic «YWRhOng=»",
     ];
     for line in lines {
-        let expected: String = line.split(['«', '»']).enumerate().map(|(at, part)| [part, "***"][at % 2]).collect();
-        assert_eq!(masked(&Secrets::default(), &line.replace(['«', '»'], "")), expected);
+        assert_eq!(masked(&Secrets::default(), &line.replace(['«', '»'], "")), with_masks(line));
     }
 }
 
@@ -71,6 +108,9 @@ fn innocent_words_stay() {
         "python|-u|tests/a.py::b|-c|sorted(names, key=len); assert token == other",
         "docker|run|-u|1000:1000|sk-learn-compatibility-tests",
         "git|clone|ssh://git@example.com:22/a.git|http://localhost:4873/@acme/a|http://[::1]:80/@a",
+        "pip|install|git+ssh://git@example.com/a|postgres://ada@db|https://$TOKEN@example.com|https://a.io?to=a@b.io",
+        "sh|-c|PWD=$(pwd) acme --pwd /srv; pwd; curl -H \"Proxy: Bearer $TOKEN\"",
+        "pytest|tests/bearer|tests/basic|-k|bearer and basic features|-t|a Bearer token expires|bearer|-v",
         "",
     ];
     for line in lines {
@@ -90,6 +130,34 @@ fn a_secret_variables_value_is_masked_wherever_it_could_not_be_by_chance() {
         "acme|-x***|***|testing/a.py::testing|/etc/acme2.json|vanilla2"
     );
     assert_eq!(secrets.test_name("testing/a.py::b[hunter2]"), "testing/a.py::b[***]");
+}
+
+#[test]
+fn a_long_word_is_not_searched_again_for_each_secret_in_it() {
+    let pieces = [
+        "a://b/",
+        "a://b:c/",
+        "token=",
+        "token=a ",
+        "--token a ",
+        "-u=",
+        "-u=a.",
+        "x-token:",
+        "Pwd={",
+        "Pwd=a ",
+        "mysql,-p",
+        "Bearer a ",
+        "PRIVATE KEY-----",
+        "hooks.slack.com/services/",
+    ];
+    for piece in pieces {
+        let word = piece.repeat(10_000);
+        let line = Line::new(&word);
+        shapes::find(&line);
+        urls::find(&line);
+        syntax::find(&line);
+        assert!(line.scanned_len.get() <= 5 * word.len(), "{piece}");
+    }
 }
 
 proptest! {
