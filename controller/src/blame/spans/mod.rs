@@ -1,0 +1,235 @@
+//! Follows the adapters' messages, to know what each runner's threads were doing, and when.
+//!
+//! The fuzz crate includes this folder, with stand-ins for the little that it uses of the controller.
+
+mod owners;
+mod runner;
+mod span;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use testfence_policy::message::{Message, Verb};
+
+use self::runner::{Binding, Runner};
+pub use self::span::SpanId;
+use self::span::{Pause, Scope, Span};
+use super::{Charges, only};
+use crate::os::{Moment, Pid};
+use crate::model::{Leak, TestRun};
+use crate::text;
+
+/// Who sent a message, and when.
+#[derive(Clone, Copy)]
+pub struct Speaker {
+    pub pid: Pid,
+    pub tid: Pid,
+    pub at: Moment,
+}
+
+/// A process or a thread, with its birth, since ids are used again.
+pub type Born = (Pid, Moment);
+
+/// One step up from a leaking process.
+pub struct Ancestor {
+    pub process: Born,
+    /// Its thread that started the child, if that is known.
+    pub starter: Option<Pid>,
+    pub child_birth: Moment,
+}
+
+#[derive(Default)]
+pub struct Spans {
+    all: Vec<Span>,
+    runners: HashMap<Pid, Runner>,
+    /// The open spans of all runners. [`Runner`] says what "open" means.
+    open_by_name: HashMap<Arc<str>, BTreeSet<SpanId>>,
+}
+
+impl Spans {
+    /// Applies a message, and returns the leaks that it asks for, if there are any.
+    pub fn hear(&mut self, speaker: Speaker, message: Message) -> Option<Charges> {
+        match message.verb {
+            Verb::Begin => self.begin(speaker, message, Scope::Test),
+            Verb::Setup => self.begin(speaker, message, Scope::Setup),
+            Verb::Load => self.begin(speaker, message, Scope::Load),
+            Verb::Take => return self.take(speaker, message.key),
+            Verb::End | Verb::Skip => {
+                let charges = self.take(speaker, message.key);
+                self.end(speaker, message);
+                return charges;
+            }
+            Verb::Bind => self.bind(speaker, message.key),
+            Verb::Pause => self.pause(speaker, message.key),
+            Verb::Temp => {}
+        }
+        None
+    }
+
+    fn begin(&mut self, speaker: Speaker, message: Message, scope: Scope) {
+        let id = SpanId(self.all.len());
+        let runner = self.runners.entry(speaker.pid).or_default();
+        let (tid, outer, displaced);
+        if message.key.is_empty() {
+            tid = Some(speaker.tid);
+            displaced = runner.by_thread.insert(speaker.tid, id);
+            outer = displaced;
+        } else {
+            tid = None;
+            outer = runner.by_key.get(message.outer).copied();
+            displaced = runner.by_key.insert(message.key.into(), id);
+        }
+        self.all.push(Span {
+            scope,
+            name: text::of_bytes(message.name).into(),
+            tid,
+            outer,
+            began: speaker.at,
+            pause: None,
+            ended: None,
+            periods: runner.record_begin(id, tid, speaker.at),
+            is_skipped: false,
+            charges: Charges::default(),
+        });
+        if let Some(displaced) = displaced {
+            self.index_as_closed(speaker.pid, displaced);
+        }
+        self.index_as_open(speaker.pid, id);
+    }
+
+    fn end(&mut self, speaker: Speaker, message: Message) {
+        let Some(runner) = self.runners.get_mut(&speaker.pid) else { return };
+        let Some(id) = runner.find_open(speaker.tid, message.key) else { return };
+        let span = &mut self.all[id.0];
+        span.ended = Some(speaker.at);
+        span.is_skipped = message.verb == Verb::Skip;
+        runner.record_stop(span, speaker.at);
+        match (span.tid, span.outer) {
+            (None, _) => {
+                runner.by_key.remove(message.key);
+            }
+            (Some(tid), None) => {
+                runner.by_thread.remove(&tid);
+            }
+            (Some(tid), Some(outer)) => {
+                runner.by_thread.insert(tid, outer);
+                self.index_as_open(speaker.pid, outer);
+            }
+        }
+        self.index_as_closed(speaker.pid, id);
+    }
+
+    fn take(&mut self, speaker: Speaker, key: &[u8]) -> Option<Charges> {
+        let id = self.runners.get(&speaker.pid)?.find_open(speaker.tid, key)?;
+        let charges = std::mem::take(&mut self.all[id.0].charges);
+        if charges.is_empty() { None } else { Some(charges) }
+    }
+
+    fn pause(&mut self, speaker: Speaker, key: &[u8]) {
+        let Some(runner) = self.runners.get_mut(&speaker.pid) else { return };
+        let Some(id) = runner.find_open(speaker.tid, key) else { return };
+        let span = &mut self.all[id.0];
+        span.pause = Some(Pause { from: speaker.at, until: None });
+        runner.record_stop(span, speaker.at);
+        runner.running.remove(&id);
+    }
+
+    fn bind(&mut self, speaker: Speaker, key: &[u8]) {
+        let runner = self.runners.entry(speaker.pid).or_default();
+        let binding = match runner.by_key.get(key) {
+            Some(&id) => Binding::Span(id),
+            None if key.is_empty() => Binding::Unbound,
+            None => Binding::Nobody,
+        };
+        runner.bind(speaker.tid, speaker.at, binding);
+
+        // Binding to a paused span resumes it.
+        let Binding::Span(id) = binding else { return };
+        let span = &mut self.all[id.0];
+        if let Some(pause) = &mut span.pause
+            && pause.until.is_none()
+        {
+            pause.until = Some(speaker.at);
+            runner.record_resume(id, span, speaker.at);
+            runner.running.insert(id);
+        }
+    }
+
+    fn index_as_open(&mut self, pid: Pid, id: SpanId) {
+        let span = &self.all[id.0];
+        let runner = self.runners.entry(pid).or_default();
+        if !span.is_paused() {
+            runner.running.insert(id);
+        }
+        if span.scope == Scope::Test {
+            runner.open_tests += 1;
+        }
+        self.open_by_name.entry(span.name.clone()).or_default().insert(id);
+    }
+
+    fn index_as_closed(&mut self, pid: Pid, id: SpanId) {
+        let span = &self.all[id.0];
+        let runner = self.runners.entry(pid).or_default();
+        runner.running.remove(&id);
+        if span.scope == Scope::Test {
+            runner.open_tests -= 1;
+        }
+        if let Some(same_name) = self.open_by_name.get_mut(&span.name) {
+            same_name.remove(&id);
+            if same_name.is_empty() {
+                self.open_by_name.remove(&span.name);
+            }
+        }
+    }
+
+    /// Keeps a leak for the span's runner to take, unless the span has ended.
+    pub fn charge(&mut self, id: SpanId, leak: &Arc<Leak>) {
+        let span = &mut self.all[id.0];
+        if span.ended.is_none() {
+            span.charges.add(leak);
+        }
+    }
+
+    fn span(&self, id: SpanId) -> &Span {
+        &self.all[id.0]
+    }
+
+    fn is_test(&self, id: SpanId) -> bool {
+        self.span(id).scope == Scope::Test
+    }
+
+    pub fn name(&self, id: SpanId) -> Arc<str> {
+        self.span(id).name.clone()
+    }
+
+    pub fn has_spoken(&self, pid: Pid) -> bool {
+        self.runners.contains_key(&pid)
+    }
+
+    pub fn is_in_test(&self, pid: Pid) -> bool {
+        self.runners.get(&pid).is_some_and(|runner| runner.open_tests > 0)
+    }
+
+    /// Returns the open span with this name, if there is exactly one.
+    pub fn open_named(&self, name: &str) -> Option<SpanId> {
+        only(self.open_by_name.get(name)?).copied()
+    }
+
+    pub fn tests(&self) -> Vec<TestRun> {
+        let now = Moment::now();
+        let describe = |span: &Span| {
+            // Waiting for its turn is no part of a test's time.
+            let start = span.pause.and_then(|pause| pause.until).unwrap_or(span.began);
+            TestRun {
+                name: span.name.clone(),
+                duration: span.ended.unwrap_or(now).since(start),
+                is_finished: span.ended.is_some(),
+                is_scope: span.scope != Scope::Test,
+            }
+        };
+        self.all.iter().filter(|span| !span.is_skipped).map(describe).collect()
+    }
+}
