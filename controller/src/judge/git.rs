@@ -25,7 +25,7 @@ pub fn tracked_files(policy: &Policy) -> io::Result<Tracked> {
     let project = &policy.settings().project;
     let Some(program) = find_git(policy)? else {
         let missing = io::Error::from_raw_os_error(libc::ENOENT);
-        return Ok(Tracked::Unavailable(format!("git: {missing}; one where the tests can write is not used")));
+        return Ok(Tracked::Unavailable(format!("{missing}; a git in a place where tests can write is not used")));
     };
     let mut git = Command::new(program);
     git.args(["-c", "safe.directory=*", "-c", "core.fsmonitor=", "ls-files", "-z", "--recurse-submodules"]);
