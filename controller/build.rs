@@ -10,42 +10,47 @@ fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
 }
 
-/// The workspace that has the shim.
-///
-/// A published crate is cut off from it, and can't hold a folder with a `Cargo.toml`. So `shim-sources/` links
-/// to the parts under other names, `cargo package` follows the links, and this puts them together again.
-fn workspace(package: &Path, out: &Path) -> io::Result<PathBuf> {
-    if !package.join("Cargo.toml.orig").exists() {
-        return Ok(package.join(".."));
-    }
-    let (sources, workspace) = (package.join("shim-sources"), out.join("workspace"));
-    let mut files = vec![("Cargo.lock".to_owned(), package.join("Cargo.lock"))];
-    list_files(&sources, &sources, &mut files);
-    for (name, path) in files {
-        let copy = workspace.join(name.replace("manifest.toml", "Cargo.toml"));
-        fs::create_dir_all(copy.parent().unwrap_or(&workspace))?;
-        // Not `fs::copy`: cargo has to write the lock file, even if the original is read-only.
-        fs::write(copy, fs::read(path)?)?;
-    }
-    let manifest = workspace.join("Cargo.toml");
-    fs::write(&manifest, fs::read_to_string(&manifest)?.replace(", \"controller\"]", "]"))?;
-    Ok(workspace)
+/// Where the outer build found a crate: in the checkout, in cargo's cache or in a vendor folder.
+/// Returns the path as a TOML string, and has this script run again when anything there changes.
+fn watch_sources(name: &str) -> String {
+    let folder = variable(&format!("DEP_TESTFENCE_{name}_SOURCES"));
+    println!("cargo::rerun-if-changed={folder}");
+    format!("\"{}\"", folder.replace('\\', r"\\").replace('"', "\\\""))
+}
+
+/// Makes a workspace for the shim alone, with the versions that the controller is locked to.
+fn write_shim_workspace(package: &Path, workspace: &Path) -> io::Result<()> {
+    let mut manifest = include_str!("shim-workspace.toml").to_owned();
+    manifest += &format!("\n[dependencies]\ntestfence-shim.path = {}\n", watch_sources("SHIM"));
+    // A published shim asks the registry for the policy crate, but must get the very one that the controller has.
+    manifest += &format!("\n[patch.crates-io]\ntestfence-policy.path = {}\n", watch_sources("POLICY"));
+    fs::create_dir_all(workspace)?;
+    fs::write(workspace.join("Cargo.toml"), manifest)?;
+
+    // A published crate has a lock file of its own, and a checkout has the workspace's.
+    let lock = package.ancestors().map(|folder| folder.join("Cargo.lock")).find(|lock| lock.exists());
+    let lock = lock.ok_or_else(|| io::Error::other("there is no Cargo.lock"))?;
+    println!("cargo::rerun-if-changed={}", lock.display());
+    println!("cargo::rerun-if-changed={}", lock.with_file_name("Cargo.toml").display());
+    // Not `fs::copy`: cargo drops the controller's entries from the copy, even if the original is read-only.
+    fs::write(workspace.join("Cargo.lock"), fs::read(lock)?)
 }
 
 /// Stable cargo has no artifact dependencies, so this runs a cargo of its own.
 fn build_shim(package: &Path, out: &Path) -> (String, PathBuf) {
-    let target = variable("TARGET");
-    let workspace = workspace(package, out).expect("the shim's sources can be laid out");
+    let (target, workspace) = (variable("TARGET"), out.join("workspace"));
+    write_shim_workspace(package, &workspace).expect("the shim's workspace can be written");
     let mut cargo = Command::new(variable("CARGO"));
-    cargo.args(["build", "--profile", "shim", "--target", &target]);
-    cargo.arg("--manifest-path").arg(workspace.join("shim/Cargo.toml"));
+    cargo.args(["rustc", "--package=testfence-shim", "--crate-type=cdylib", "--profile=shim", "--target", &target]);
+    cargo.arg("--manifest-path").arg(workspace.join("Cargo.toml"));
     cargo.arg("--target-dir").arg(out.join("shim"));
+    // A build directory that is shared with the outer cargo would be locked.
+    cargo.env("CARGO_BUILD_BUILD_DIR", out.join("shim"));
     // Coverage, sanitizers and clippy are meant for the controller.
     cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
-    // The search for a leak's source line starts in the shim's frames, and before 1.92 Rust left these out.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-unwind-tables");
+    // The search for a leak's source line starts in the shim's frames, and before 1.92 Rust left their tables out.
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", ["--cfg=testfence_preload", "-Cforce-unwind-tables"].join("\x1f"));
     assert!(cargo.status().expect("cargo runs").success(), "the shim did not build");
-    println!("cargo::rerun-if-changed=shim-sources");
     let extension = if target.contains("apple") { "dylib" } else { "so" };
     let built = out.join(format!("shim/{target}/shim/libtestfence_shim.{extension}"));
     (format!("libtestfence.{extension}"), built)

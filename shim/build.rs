@@ -1,4 +1,4 @@
-//! Link flags for the shim.
+//! Tells the controller's build script where this crate is, and chooses the preloaded library's link flags.
 
 use std::env;
 use std::process::{Command, Stdio};
@@ -16,11 +16,17 @@ fn linker_takes(flag: &str) -> Option<bool> {
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+    let folder = env::var("CARGO_MANIFEST_DIR").expect("cargo sets it");
+    println!("cargo::metadata=sources={folder}");
+    // An absolute path, so that cargo runs this again in a checkout that was moved or copied.
+    println!("cargo::rerun-if-changed={folder}/build.rs");
+
+    println!("cargo::rustc-check-cfg=cfg(testfence_preload)");
+    let is_preloaded = env::var_os("CARGO_CFG_TESTFENCE_PRELOAD").is_some();
+    if is_preloaded && env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // A symbol that is missing must fail here, and not in someone's process.
         for flag in SPARING.into_iter().filter(|flag| linker_takes(flag) == Some(true)).chain(["-Wl,-z,defs"]) {
-            println!("cargo::rustc-link-arg-cdylib={flag}");
+            println!("cargo::rustc-link-arg={flag}");
         }
     }
 }

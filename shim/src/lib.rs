@@ -5,6 +5,9 @@
 //! after `vfork` and on small stacks, so it takes no lock, uses no heap, and holds no descriptor
 //! between calls.
 
+// The controller depends on this crate to find its sources, and must never get its hooks. So the crate is
+// empty, except where controller/build.rs builds it as the library to preload, and for lints and unit tests.
+#![cfg(any(testfence_preload, clippy, test))]
 #![cfg_attr(panic = "abort", no_std)]
 
 mod ask;

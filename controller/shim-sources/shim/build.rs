@@ -1,1 +1,0 @@
-../../../shim/build.rs
