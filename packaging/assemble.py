@@ -131,7 +131,7 @@ class Assembler:
 
 
 def main(dist: str, built: str, host: str, *targets: str) -> None:
-    binaries = {target: Path(built, target, "release/testfence") for target in (host, *targets)}
+    binaries = {target: Path(built, target, "dist/testfence") for target in (host, *targets)}
     with tempfile.TemporaryDirectory() as scratch:
         assembler = Assembler(Path(dist), Path(scratch), binaries[host])
         for target, binary in binaries.items():
