@@ -28,6 +28,7 @@ jobs:
         run: sudo env "PATH=$PATH" scripts/setup --apt lint pytest tests
       - run: scripts/lint
       - run: scripts/test --no-fail-fast
+      - run: .ci/steps/floods
 
   macos:
     strategy:
