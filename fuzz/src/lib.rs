@@ -12,7 +12,7 @@ mod stand_ins;
 
 // `spans` looks for these at the crate's root and in its parent module.
 use self::stand_ins::only;
-pub use self::stand_ins::{Charges, os, report, text};
+pub use self::stand_ins::{Charges, model, os, text};
 
 /// Reads from a file in memory as `pread` would, and returns how many bytes it got.
 pub fn read_at(file: &[u8], offset: u64, buffer: &mut [u8]) -> usize {

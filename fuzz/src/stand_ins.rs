@@ -26,7 +26,7 @@ pub mod os {
     }
 }
 
-pub mod report {
+pub mod model {
     use std::sync::Arc;
     use std::time::Duration;
 
@@ -52,7 +52,7 @@ pub struct Charges {
 }
 
 impl Charges {
-    pub fn add(&mut self, _leak: &Arc<report::Leak>) {
+    pub fn add(&mut self, _leak: &Arc<model::Leak>) {
         self.count += 1;
     }
 

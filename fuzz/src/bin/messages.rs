@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use libfuzzer_sys::fuzz_target;
 use testfence_fuzz::os::Moment;
-use testfence_fuzz::report::Leak;
+use testfence_fuzz::model::Leak;
 use testfence_fuzz::spans::{Ancestor, SpanId, Spans, Speaker};
 use testfence_policy::message::{Message, Verb};
 
