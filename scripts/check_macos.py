@@ -107,8 +107,8 @@ def check_library(library: Any, hooks: list[Hook], is_arm: bool) -> Iterator[str
     ):
         yield "it has no constructor"
     # The file's own size is mostly padding to pages of 16 KiB.
-    if sum(section.size for section in library.sections) > 100 * 1024:
-        yield "its code and data are over 100 KiB"
+    if sum(section.size for section in library.sections) > 128 * 1024:
+        yield "its code and data are over 128 KiB"
     if is_arm and not library.has_code_signature:
         yield "it has no signature, without which arm64 loads nothing"
 

@@ -7,9 +7,9 @@ use testfence_policy::call::{At, Call};
 use testfence_policy::wire::{Context, MAX_REPLY_LEN, Question, Registers, Reply, Request, SOCKET_FILE};
 
 use crate::buffer::{Buffer, PathBuffer};
-use crate::environ;
 use crate::os::{self, Descriptor, Errno, Opened};
 use crate::runs::Run;
+use crate::test_names::{PYTEST_CURRENT_TEST, TESTFENCE_TEST, Value};
 
 pub enum Answer {
     Reply(Reply),
@@ -22,10 +22,11 @@ pub enum Answer {
 pub fn about(run: &Run, call: &Call) -> Option<Answer> {
     let (mut first, mut second) = (PathBuffer::new(), PathBuffer::new());
     let [one, other] = call.paths();
+    let (test, pytest_test) = (TESTFENCE_TEST.get(), PYTEST_CURRENT_TEST.get());
     let context = Context {
         bases: [base(one, &mut first), base(other, &mut second)],
-        test: environ::get(b"TESTFENCE_TEST").unwrap_or_default(),
-        pytest_test: environ::get(b"PYTEST_CURRENT_TEST").unwrap_or_default(),
+        test: test.as_ref().map(Value::bytes).unwrap_or_default(),
+        pytest_test: pytest_test.as_ref().map(Value::bytes).unwrap_or_default(),
         registers: Some(registers()),
     };
     ask(run, &Question::Call(*call, context))

@@ -9,19 +9,14 @@ use testfence_policy::table::{Area, Table, feature};
 
 use crate::ask::{self, Answer};
 use crate::buffer::{c_list, file_name};
-use crate::{guard, os, runs, scratch};
+use crate::{guard, runs, scratch};
 
 pub type List = *const *const c_char;
 type OnChange<'a> = dyn FnMut(&[u8], &[&[u8]]) + 'a;
 
-pub fn get(name: &[u8]) -> Option<&'static [u8]> {
-    // SAFETY: libc keeps `environ` a list of C strings.
-    unsafe { value_in(os::environment(), name) }
-}
-
 /// # Safety
 /// `envp` must be null or a list of C strings.
-unsafe fn value_in(envp: List, name: &[u8]) -> Option<&'static [u8]> {
+pub unsafe fn value_in(envp: List, name: &[u8]) -> Option<&'static [u8]> {
     // SAFETY: as the caller promises. The loader takes the last of two, so that is the one to mend.
     unsafe { c_list(envp) }.filter_map(|entry| value_of(entry, name)).last()
 }

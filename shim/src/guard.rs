@@ -7,7 +7,7 @@ use testfence_policy::wire::{Question, Reply};
 
 use crate::ask::{self, Answer};
 use crate::os::{self, Descriptor, Errno};
-use crate::{environ, plain, runs, scratch};
+use crate::{plain, runs};
 
 pub enum Outcome {
     /// Every run allows it, so it may carry a pass.
@@ -98,13 +98,6 @@ pub fn tell(call: &Call) {
     if !plain::is_plain(call) {
         runs::active().for_each(|run| drop(ask::about(run, call)));
     }
-}
-
-pub fn tell_of_setenv(name: &[u8], value: &[u8], replaces: bool) {
-    if !runs::any_has(feature::WATCHED_VARIABLES) || !replaces && environ::get(name).is_some() {
-        return;
-    }
-    scratch::with_joined(&|put| [name, b"=", value].into_iter().for_each(put), |entry| tell(&Call::SetVariable(entry)));
 }
 
 /// The status that this process must exit with in place of its own, if it is a test that leaked.

@@ -19,6 +19,8 @@ mod plain;
 mod resolve;
 mod runs;
 mod scratch;
+mod test_names;
+mod variables;
 
 #[cfg(panic = "abort")]
 #[link(name = "c")]

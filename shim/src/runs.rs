@@ -1,8 +1,8 @@
 //! The runs that this process belongs to, and their tables.
 
 use core::ptr::null_mut;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, fence};
 
 use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, RUNS_VARIABLE};
 use testfence_policy::table::{STATUS_LEN, Table, feature, status};
@@ -10,8 +10,8 @@ use testfence_policy::wire::{LEAKED_FILE, Question, TABLE_FILE};
 
 use crate::ask::{self, Answer};
 use crate::buffer::Buffer;
-use crate::environ;
 use crate::os::{self, Errno};
+use crate::variables;
 
 /// A copy of the variable, since programs clear their environment or write their title over it.
 static DIRECTORIES: [AtomicU8; MAX_RUNS_LEN] = [const { AtomicU8::new(0) }; MAX_RUNS_LEN];
@@ -29,13 +29,23 @@ pub struct Run {
 /// Stands for the mapping of a run whose directory is gone: it ended in good order.
 static ENDED: [AtomicU32; STATUS_LEN / 4] = [const { AtomicU32::new(1) }; STATUS_LEN / 4];
 
-/// Reads the variable. Racing callers store the same values, so none has to wait.
+/// Reads the environment, unless that is done already, and returns the number of runs. Racing callers
+/// store the same values, so none has to wait.
 #[cold]
 pub fn start() -> usize {
-    if os::environment().is_null() {
+    let environment = os::environment();
+    // Every hook that changes the environment comes here first. So if nobody has finished this
+    // function yet, the list that was just read is still the one that the process started with.
+    fence(SeqCst);
+    if let Some(count) = COUNT.load(Acquire).checked_sub(1) {
+        return count;
+    }
+    if environment.is_null() {
         return 0;
     }
-    let list = environ::get(RUNS_VARIABLE.as_bytes()).unwrap_or_default();
+    // SAFETY: libc never frees the list that the process started with.
+    unsafe { variables::start(environment) };
+    let list = variables::initial_value(RUNS_VARIABLE.as_bytes()).unwrap_or_default();
     for (slot, &byte) in DIRECTORIES.iter().zip(list) {
         slot.store(byte, Relaxed);
     }

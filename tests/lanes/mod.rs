@@ -1,6 +1,7 @@
 //! The shim and the kernel lane: what they see, and that programs don't notice them.
 
 mod coverage;
+mod environment;
 mod shim_file;
 mod survival;
 mod transparency;

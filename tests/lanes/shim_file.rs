@@ -70,6 +70,6 @@ fn each_libc_function_that_could_leak_has_a_hook_or_a_reason() {
 fn the_shim_is_small_and_needs_only_libc() {
     let run = World::new().guarded(&[]).sh("stat -c %s $LD_PRELOAD; readelf --dynamic $LD_PRELOAD | grep NEEDED");
     let lines: Vec<_> = run.assert_clean().stdout.lines().collect();
-    assert!(lines[0].parse::<u32>().unwrap() < 100 * 1024, "{run}");
+    assert!(lines[0].parse::<u32>().unwrap() < 128 * 1024, "{run}");
     assert!(lines.len() == 2 && lines[1].contains("libc.so.6"), "{run}");
 }

@@ -5,8 +5,8 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::raw::{self, args};
-use crate::environ::{self, List};
-use crate::runs;
+use crate::environ::List;
+use crate::{runs, variables};
 
 static CONSTRUCTED: AtomicBool = AtomicBool::new(false);
 
@@ -16,7 +16,7 @@ static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start() {
         runs::start();
         CONSTRUCTED.store(true, Relaxed);
-        let preloaded = environ::get(b"LD_PRELOAD").unwrap_or_default();
+        let preloaded = variables::initial_value(b"LD_PRELOAD").unwrap_or_default();
         if preloaded.split(|&byte| byte == b'/').any(|name| name.starts_with(b"vgpreload")) {
             super::paths::avoid_openat2();
         }
@@ -116,12 +116,15 @@ pub fn exit(status: i32) -> ! {
 
 /// Lends `len` bytes of fresh memory, if there is any.
 pub fn with_mapped(len: usize, with: &mut dyn FnMut(*mut u8)) {
-    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: a new mapping disturbs nothing, and its borrower is done before it goes.
-    unsafe {
-        if let Ok(memory) = raw::call(libc::SYS_mmap, args![0, len, access, kind, -1_isize]) {
-            with(memory as *mut u8);
-            let _ = raw::call(libc::SYS_munmap, args![memory, len]);
-        }
+    if let Some(memory) = map_zeroed(len) {
+        with(memory);
+        // SAFETY: the closure is done with the memory, and nothing else knows of it.
+        let _ = unsafe { raw::call(libc::SYS_munmap, args![memory, len]) };
     }
+}
+
+pub fn map_zeroed(len: usize) -> Option<*mut u8> {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new mapping disturbs no memory that is in use.
+    Some(unsafe { raw::call(libc::SYS_mmap, args![0, len, access, kind, -1_isize]) }.ok()? as *mut u8)
 }

@@ -10,7 +10,7 @@ mod system;
 
 pub use descriptor::{Descriptor, connect, open_to_read, with_spare_descriptors};
 pub use paths::{has_no_symlink, is_open_for_writing, path_of, read_link};
-pub use process::{die, environment, ids, is_self_or_child, with_mapped};
+pub use process::{die, environment, ids, is_self_or_child, is_single_threaded, map_zeroed, with_mapped};
 pub use program::enters;
 
 /// There is no journal here, so every message is sent.

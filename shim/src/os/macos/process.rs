@@ -65,12 +65,20 @@ pub fn die() -> ! {
 
 /// Lends `len` bytes of fresh memory, if there is any.
 pub fn with_mapped(len: usize, with: &mut dyn FnMut(*mut u8)) {
-    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-    // SAFETY: a new mapping disturbs nothing, and its borrower is done before it goes.
-    unsafe {
-        if let Ok(memory) = call(|| libc::mmap(null_mut(), len, access, kind, -1, 0) as isize) {
-            with(memory as *mut u8);
-            let _ = call(|| libc::munmap(memory as *mut _, len));
-        }
+    if let Some(memory) = map_zeroed(len) {
+        with(memory);
+        // SAFETY: the closure is done with the memory, and nothing else knows of it.
+        let _ = call(|| unsafe { libc::munmap(memory.cast(), len) });
     }
+}
+
+pub fn map_zeroed(len: usize) -> Option<*mut u8> {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+    // SAFETY: a new mapping disturbs no memory that is in use.
+    Some(call(|| unsafe { libc::mmap(null_mut(), len, access, kind, -1, 0) } as isize).ok()? as *mut u8)
+}
+
+/// Always false, because libSystem has no public way to tell.
+pub fn is_single_threaded() -> bool {
+    false
 }

@@ -22,7 +22,9 @@ pub unsafe fn search_path(name: Text, attempt: &mut dyn FnMut(Text) -> Result<()
     }
     let default: &[u8] = if is_glibc() { b"/bin:/usr/bin" } else { b"/usr/local/bin:/bin:/usr/bin" };
     let mut failure = Errno(libc::ENOENT);
-    for directory in environ::get(b"PATH").unwrap_or(default).split(|&byte| byte == b':') {
+    // SAFETY: libc keeps `environ` a list of C strings, and its own search reads `PATH` in the same way.
+    let directories = unsafe { environ::value_in(os::environment(), b"PATH") };
+    for directory in directories.unwrap_or(default).split(|&byte| byte == b':') {
         let pieces = [directory, if directory.is_empty() { b"" } else { b"/" }, text];
         let result =
             scratch::with_joined(&|put| pieces.into_iter().for_each(put), |path| attempt(path.as_ptr().cast()));

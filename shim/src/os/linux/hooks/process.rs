@@ -11,7 +11,7 @@ use super::{Text, checked, fail, finish};
 use crate::buffer::c_text;
 use crate::os::Errno;
 use crate::os::linux::{process, raw};
-use crate::{guard, runs};
+use crate::{guard, runs, variables};
 
 /// A return from `main` reaches no hook.
 #[used]
@@ -52,20 +52,24 @@ hooks! {
 
     fn setenv (name: Text, value: Text, replace: c_int) -> c_int {
         if let (Some(name), Some(value)) = (c_text(name), c_text(value)) {
-            guard::tell_of_setenv(name, value, replace != 0);
+            variables::before_setenv(name, value, replace != 0);
         }
         real!()
     }
     fn unsetenv (name: Text) -> c_int {
         if let Some(name) = c_text(name) {
-            guard::tell(&Call::SetVariable(name));
+            variables::before_unsetenv(name);
         }
         real!()
     }
     fn putenv (entry: Text) -> c_int {
         if let Some(entry) = c_text(entry) {
-            guard::tell(&Call::SetVariable(entry));
+            variables::before_putenv(entry);
         }
+        real!()
+    }
+    fn clearenv () -> c_int {
+        variables::before_clearenv();
         real!()
     }
 

@@ -7,7 +7,7 @@ use testfence_policy::call::{Call, Recipient};
 
 use super::Text;
 use crate::buffer::c_text;
-use crate::guard;
+use crate::{guard, variables};
 
 fn signalling(pid: pid_t, signal: c_int) -> Option<Call<'static>> {
     (signal != 0).then_some(Call::Signal(Recipient::Pid(pid), signal))
@@ -22,13 +22,19 @@ checked! {
 hooks! {
     fn "setenv" (name: Text, value: Text, replace: c_int) -> c_int {
         if let (Some(name), Some(value)) = (c_text(name), c_text(value)) {
-            guard::tell_of_setenv(name, value, replace != 0);
+            variables::before_setenv(name, value, replace != 0);
         }
         real!()
     }
-    fn "putenv" | "unsetenv" (entry: Text) -> c_int {
+    fn "unsetenv" (name: Text) -> c_int {
+        if let Some(name) = c_text(name) {
+            variables::before_unsetenv(name);
+        }
+        real!()
+    }
+    fn "putenv" (entry: Text) -> c_int {
         if let Some(entry) = c_text(entry) {
-            guard::tell(&Call::SetVariable(entry));
+            variables::before_putenv(entry);
         }
         real!()
     }
