@@ -80,8 +80,8 @@ impl Mending {
             || unsafe { c_list(argv).next().and(value_in(envp, LENT_VARIABLE.as_bytes())) }.is_some();
         // SAFETY: as the caller promises.
         let answer = if may_be_runner { unsafe { ask_about_runner(argv, envp) } } else { None };
-        // Under the kernel lane a cleared environment stays cleared, unless a runner needs its adapter.
-        let wanted = listed.is_some() || runs::active().any(|run| !run.has(feature::KERNEL_LANE)) || answer.is_some();
+        // Where the kernel lane suffices, a cleared environment stays cleared, unless a runner needs its adapter.
+        let wanted = listed.is_some() || answer.is_some() || !runs::kernel_lane_suffices();
         let mending = Self { table, envp, for_runner: answer.unwrap_or_default() };
         let mut needed = answer.is_some();
         if wanted {

@@ -1,12 +1,13 @@
 //! What becomes of a call.
 
-use testfence_policy::call::Call;
+use testfence_policy::call::{Call, Recipient};
 use testfence_policy::message::{Message, Verb};
 use testfence_policy::table::{feature, status};
 use testfence_policy::wire::{Question, Reply};
 
 use crate::ask::{self, Answer};
 use crate::os::{self, Descriptor, Errno};
+use crate::runs::Run;
 use crate::{plain, runs};
 
 pub enum Outcome {
@@ -44,13 +45,20 @@ pub fn settle(message: &[u8]) -> Option<()> {
 
 /// Checks a call that libc will make, without a pass, so that the kernel lane sees it anyway.
 pub fn check_for_libc(call: &Call) -> Result<(), Errno> {
-    if runs::active().all(|run| run.has(feature::KERNEL_LANE)) || plain::is_plain(call) {
+    if runs::active().all(|run| can_defer(run, call)) || plain::is_plain(call) {
         return Ok(());
     }
     match consult(call, Route::KernelLaneIfAny) {
         Outcome::Refused(errno) => Err(errno),
         _ => Ok(()),
     }
+}
+
+/// Whether this run's kernel lane will be able to judge the call.
+fn can_defer(run: &Run, call: &Call) -> bool {
+    // These are whole in the registers, which the kernel hands over for any process.
+    let needs_no_memory = matches!(call, Call::Signal(Recipient::Pid(_), _) | Call::Remount | Call::IoUring);
+    run.has(feature::KERNEL_LANE) && (needs_no_memory || os::controller_can_read_this_process())
 }
 
 /// How a call gets to a controller.
@@ -66,14 +74,14 @@ enum Route {
 fn consult(call: &Call, route: Route) -> Outcome {
     let mut outcome = Outcome::Cleared;
     for run in runs::active() {
-        let kernel_lane = run.has(feature::KERNEL_LANE);
-        let answer = if route == Route::KernelLaneIfAny && kernel_lane { None } else { ask::about(run, call) };
+        let defers = route == Route::KernelLaneIfAny && can_defer(run, call);
+        let answer = if defers { None } else { ask::about(run, call) };
         let next = match answer {
             Some(Answer::Reply(Reply::Fail(errno))) => return Outcome::Refused(Errno(errno)),
             Some(Answer::Reply(Reply::Die)) => os::die(),
             Some(Answer::Reply(_)) => continue,
             Some(Answer::File(file)) => Outcome::Answered(file),
-            None if kernel_lane => Outcome::Deferred,
+            None if defers || can_defer(run, call) => Outcome::Deferred,
             None if run.says(status::STOPPED) => continue,
             None => return Outcome::Refused(refusal(call)),
         };

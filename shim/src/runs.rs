@@ -86,6 +86,11 @@ pub fn any_has(feature: u32) -> bool {
     active().any(|run| run.has(feature))
 }
 
+/// Whether the kernel lane will judge whatever this process does, for every run.
+pub fn kernel_lane_suffices() -> bool {
+    active().all(|run| run.has(feature::KERNEL_LANE) && os::controller_can_read_this_process())
+}
+
 /// Asked at every open, so a "no", which can never change, is remembered.
 #[cfg(target_os = "linux")]
 #[inline]

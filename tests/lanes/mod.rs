@@ -6,3 +6,4 @@ mod shim_file;
 mod survival;
 mod transparency;
 mod unguarded;
+mod unreadable;

@@ -17,3 +17,8 @@ pub use program::enters;
 pub fn write_to_journal(_run: &crate::runs::Run, _message: &[u8]) -> Option<()> {
     None
 }
+
+/// There is no kernel lane here, so the controller never reads a call from this process.
+pub fn controller_can_read_this_process() -> bool {
+    false
+}

@@ -5,7 +5,6 @@ use core::ptr::{null, null_mut};
 
 use libc::{AT_FDCWD, FILE, O_DIRECTORY, O_PATH, pid_t};
 use testfence_policy::call::{At, Call};
-use testfence_policy::table::feature;
 
 use super::exec::search_path;
 use super::{Text, fail};
@@ -87,7 +86,7 @@ impl FileActions {
 
 /// Checks, in the parent, what the child will open and run.
 unsafe fn check_child(program: Text, on_path: bool, actions: *const FileActions) -> Result<(), Errno> {
-    if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
+    if runs::kernel_lane_suffices() {
         return Ok(());
     }
     let mut moved: Option<Descriptor> = None;
