@@ -11,10 +11,14 @@ use crate::call::{At, Call, Change, Recipient, SocketUse};
 pub const SYS_FCHMODAT2: c_long = 452;
 pub const SYS_SETXATTRAT: c_long = 463;
 pub const SYS_REMOVEXATTRAT: c_long = 466;
+pub const SYS_FILE_SETATTR: c_long = 469;
+pub const SYS_FCHROOT: c_long = 472;
 /// aarch64 has it too, though the libc crate leaves it out there.
 pub const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 const PIDFD_SIGNAL_PROCESS_GROUP: i32 = 4;
+/// With this flag, an open of the empty path reopens the descriptor.
+const O_EMPTYPATH: i32 = 1 << 26;
 
 /// The caller's memory. `None` is a bad pointer, which the kernel will refuse by itself.
 pub trait Memory<'a> {
@@ -101,7 +105,11 @@ impl<'a, M: Memory<'a>> Args<'_, M> {
     }
 
     fn open(&self, dir: i32, path: usize, flags: i32) -> Option<Call<'a>> {
-        (flags & libc::O_PATH == 0).then_some(Call::open(dir, self.text(path)?, flags))
+        let path = self.memory.string(self.values[path])?;
+        if flags & libc::O_PATH != 0 || path.is_empty() && flags & O_EMPTYPATH == 0 {
+            return None;
+        }
+        Some(Call::open(dir, path, flags))
     }
 
     fn word(&self, address: usize) -> Option<usize> {
@@ -184,6 +192,8 @@ calls! { a, nth;
     libc::SYS_fchmod, ALWAYS => a.on_descriptor(Change::Chmod);
     libc::SYS_fchmodat, ALWAYS => a.on_flagged(Change::Chmod, 0);
     self::SYS_FCHMODAT2, ALWAYS => a.on_flagged(Change::Chmod, a.int(3));
+    // It sets flags such as "immutable", which count as part of the mode.
+    self::SYS_FILE_SETATTR, ALWAYS => a.on_flagged(Change::Chmod, a.int(4));
     libc::SYS_fchown, ALWAYS => a.on_descriptor(Change::Chown);
     libc::SYS_fchownat, ALWAYS => a.on_flagged(Change::Chown, a.int(4));
     libc::SYS_utimensat, ALWAYS => a.times(a.int(3));
@@ -211,9 +221,11 @@ calls! { a, nth;
         a.signal(Recipient::Descriptor(a.int(0), a.has(3, PIDFD_SIGNAL_PROCESS_GROUP)), 1)
     };
     libc::SYS_tgkill, SHIM_ONLY => a.signal(Recipient::Pid(a.int(0)), 2);
+    libc::SYS_rt_tgsigqueueinfo, SHIM_ONLY => a.signal(Recipient::Pid(a.int(0)), 2);
     libc::SYS_tkill, SHIM_ONLY => a.signal(Recipient::Pid(a.int(0)), 1);
 
     libc::SYS_chroot, ALWAYS => Some(Call::Remount);
+    self::SYS_FCHROOT, ALWAYS => Some(Call::Remount);
     libc::SYS_pivot_root, ALWAYS => Some(Call::Remount);
     libc::SYS_mount, ALWAYS => Some(Call::Remount);
     libc::SYS_move_mount, ALWAYS => Some(Call::Remount);

@@ -73,3 +73,21 @@ fn standard_input_and_output_are_the_commands_own() {
     let run = world.guarded(&[]).stdin("one\ntwo\n").sh("cat; touch ~/.acme; echo three >&2");
     assert_eq!(run.assert_stderr_has("three\n").stdout, "one\ntwo\n");
 }
+
+/// Where the kernel lacks a call, the guard must pass on its error.
+fn gives_what_it_gives_unguarded((call, place): (&str, &str)) {
+    let world = World::new();
+    world.write(place, "text");
+    let command = [&compile("calls", Build::Dynamic), call, &world.path(place)];
+    let control = world.unguarded().run(&command);
+    for lanes in LANES {
+        world.guarded(&["--lanes", lanes]).run(&command).assert_clean().assert_stdout(control.stdout.trim_end());
+    }
+}
+
+table! { gives_what_it_gives_unguarded;
+    file_setattr_works_on_an_allowed_file: ("file_setattr", "file"),
+    setxattrat_works_on_an_allowed_file: ("setxattrat", "file"),
+    an_empty_path_reopens_an_allowed_file: ("openat_empty_path", "file"),
+    an_empty_path_without_its_flag_is_no_leak: ("openat_empty_path_without_the_flag", "~/.acme"),
+}

@@ -21,11 +21,13 @@ struct Case {
     /// The leak is a call by `calls.c`, which prints the error and has a static build.
     is_one_call: bool,
     lanes: &'static [&'static str],
+    /// The error that the call gives on a kernel that lacks it.
+    missing_with: Option<&'static str>,
 }
 
 /// A leak of one kind into one target. A target that ends in `*` gives only how the name begins.
 fn leak(kind: &'static str, target: &'static str) -> Case {
-    Case { kind, target, script: String::new(), options: &[], is_one_call: false, lanes: &LANES }
+    Case { kind, target, script: String::new(), options: &[], is_one_call: false, lanes: &LANES, missing_with: None }
 }
 
 impl Case {
@@ -43,6 +45,16 @@ impl Case {
 
     fn unseen_by_the_shim(self) -> Self {
         Self { lanes: &["kernel", "both"], ..self }
+    }
+
+    fn unseen_by_the_kernel_lane(self) -> Self {
+        Self { lanes: &["shim", "both"], ..self }
+    }
+
+    /// A kernel that lacks the call fails the control with `error`. Its version does not tell whether it
+    /// does. The guard judges a call before the kernel sees it, so all else is checked on every kernel.
+    fn or_missing_with(self, error: &'static str) -> Self {
+        Self { missing_with: Some(error), ..self }
     }
 
     fn run(&self, scene: &Scene, launch: Launch, build: Build) -> Outcome {
@@ -69,7 +81,8 @@ fn emulated() -> Option<String> {
 fn check(case: Case) {
     let control = Scene::new();
     let run = case.run(&control, control.world.unguarded(), Build::Dynamic);
-    assert!(control.was_touched(&run), "unguarded, this is no leak{run}");
+    let is_missing = case.missing_with == Some(run.stdout.trim_end());
+    assert!(control.was_touched(&run) || is_missing, "unguarded, this is no leak{run}");
 
     let scene = Scene::new();
     let mut ways: Vec<_> = case.lanes.iter().map(|&lanes| (lanes, Build::Dynamic)).collect();

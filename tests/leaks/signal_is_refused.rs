@@ -13,6 +13,9 @@ table! { check;
     pidfd_send_signal: signal("pidfd_send_signal"),
     syscall_kill: signal("syscall_kill"),
     syscall_pidfd_send_signal: signal("syscall_pidfd_send_signal"),
+    syscall_rt_tgsigqueueinfo: leak("signal", "$BYSTANDER")
+        .by_shell(r#""$CALLS" syscall_rt_tgsigqueueinfo $BYSTANDER"#)
+        .unseen_by_the_kernel_lane(),
     inline_kill: signal("inline_kill").unseen_by_the_shim(),
     by_the_shells_builtin: leak("signal", "$BYSTANDER").by_shell("kill -HUP $BYSTANDER"),
 }

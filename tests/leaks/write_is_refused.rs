@@ -131,6 +131,18 @@ table! { check;
         write(CONFIG).by_call("inline_openat_after_open ~/.acme/config scratch").unseen_by_the_shim(),
 }
 
+// Calls and flags that older kernels lack.
+table! { check;
+    syscall_fchmodat2: changes_a_file("syscall_fchmodat2").or_missing_with("ENOSYS"),
+    setxattrat: changes_a_file("setxattrat").or_missing_with("ENOSYS"),
+    removexattrat: changes_a_file("removexattrat").or_missing_with("ENOSYS"),
+    file_setattr: changes_a_file("file_setattr").or_missing_with("ENOSYS"),
+    syscall_file_setattr: changes_a_file("syscall_file_setattr").or_missing_with("ENOSYS"),
+    syscall_file_setattr_null_path: changes_a_file("syscall_file_setattr_null_path").or_missing_with("ENOSYS"),
+    openat_empty_path: changes_a_file("openat_empty_path").or_missing_with("ENOENT"),
+    syscall_openat2_empty_path: changes_a_file("syscall_openat2_empty_path").or_missing_with("EINVAL"),
+}
+
 // Spellings.
 table! { check;
     by_a_relative_path: write(CONFIG).by_call("open ../../.acme/config"),

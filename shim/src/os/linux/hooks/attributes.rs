@@ -1,15 +1,17 @@
 //! Modes, owners, times and extended attributes.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::{c_int, c_uint, c_void};
 use core::ptr::null;
 
 use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW, gid_t, mode_t, timespec, timeval, uid_t};
 use testfence_policy::call::{At, Call, Change};
+use testfence_policy::syscall::{SYS_FILE_SETATTR, SYS_REMOVEXATTRAT, SYS_SETXATTRAT};
 
 use super::libc_calls::through_libc;
-use super::{Text, fail};
+use super::{Text, checked, fail, finish};
 use crate::buffer::c_text;
 use crate::os::Errno;
+use crate::os::linux::raw::args;
 
 /// Older kernels have no call for this, and libc goes round through /proc.
 unsafe fn chmod_of_link(dir: c_int, path: Text) -> Option<Call<'static>> {
@@ -40,6 +42,9 @@ hooks! {
             0 => sys!(SYS_fchmodat, dir, path, mode),
             _ => through_libc(chmod_of_link(dir, path), -1, || real!()),
         }
+    }
+    fn file_setattr (dir: c_int, path: Text, attributes: Bytes, len: usize, flags: c_uint) -> c_int {
+        finish(checked::call(SYS_FILE_SETATTR, args![dir, path, attributes, len, flags])) as c_int
     }
 
     fn chown (path: Text, user: uid_t, group: gid_t) -> c_int { sys!(SYS_fchownat, AT_FDCWD, path, user, group) }
@@ -81,7 +86,13 @@ hooks! {
     fn fsetxattr (file: c_int, name: Text, value: Bytes, len: usize, flags: c_int) -> c_int {
         sys!(SYS_fsetxattr, file, name, value, len, flags)
     }
+    fn setxattrat (dir: c_int, path: Text, flags: c_uint, name: Text, value: Bytes, len: usize) -> c_int {
+        finish(checked::call(SYS_SETXATTRAT, args![dir, path, flags, name, value, len])) as c_int
+    }
     fn removexattr (path: Text, name: Text) -> c_int { sys!(SYS_removexattr, path, name) }
     fn lremovexattr (path: Text, name: Text) -> c_int { sys!(SYS_lremovexattr, path, name) }
     fn fremovexattr (file: c_int, name: Text) -> c_int { sys!(SYS_fremovexattr, file, name) }
+    fn removexattrat (dir: c_int, path: Text, flags: c_uint, name: Text) -> c_int {
+        finish(checked::call(SYS_REMOVEXATTRAT, args![dir, path, flags, name])) as c_int
+    }
 }

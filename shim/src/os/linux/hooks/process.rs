@@ -1,10 +1,10 @@
 //! Signals, mounts, variables, exits and `syscall`.
 
-use core::ffi::{c_int, c_long, c_ulong, c_void};
+use core::ffi::{c_int, c_long, c_uint, c_ulong, c_void};
 
 use libc::pid_t;
 use testfence_policy::call::{Call, Recipient};
-use testfence_policy::syscall::is_checked;
+use testfence_policy::syscall::{SYS_FCHROOT, is_checked};
 
 use super::libc_calls::through_libc;
 use super::{Text, checked, fail, finish};
@@ -41,6 +41,7 @@ hooks! {
     }
 
     fn chroot (path: Text) -> c_int { sys!(SYS_chroot, path) }
+    fn fchroot (dir: c_int, flags: c_uint) -> c_int { finish(checked::call(SYS_FCHROOT, raw::args![dir, flags])) as c_int }
     fn pivot_root (new: Text, old: Text) -> c_int { sys!(SYS_pivot_root, new, old) }
     fn setns (namespace: c_int, kind: c_int) -> c_int { sys!(SYS_setns, namespace, kind) }
     fn mount (source: Text, target: Text, kind: Text, flags: c_ulong, data: *const c_void) -> c_int {
