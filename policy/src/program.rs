@@ -21,6 +21,12 @@ pub enum Program<'a> {
     Unknown,
 }
 
+/// The interpreter that Linux would run for a file that begins with `head`, if that is a script.
+pub fn interpreter(head: &[u8]) -> Option<&[u8]> {
+    let line = head.strip_prefix(b"#!")?.split(|byte| matches!(byte, b'\n' | 0)).next()?;
+    line.split(|byte| matches!(byte, b' ' | b'\t')).find(|word| !word.is_empty())
+}
+
 fn number(bytes: &[u8], at: usize, len: usize) -> u64 {
     let field = bytes.get(at..at + len).unwrap_or_default();
     field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
@@ -31,9 +37,7 @@ impl<'a> Program<'a> {
     pub fn read(head: &'a mut [u8; HEAD_LEN], read_at: impl Fn(u64, &mut [u8]) -> usize) -> Self {
         let len = read_at(0, head).min(HEAD_LEN);
         match &head[..len] {
-            [b'#', b'!', line @ ..] => {
-                line.split(u8::is_ascii_whitespace).find(|word| !word.is_empty()).map_or(Self::Unknown, Self::Script)
-            }
+            script @ [b'#', b'!', ..] => interpreter(script).map_or(Self::Unknown, Self::Script),
             elf @ [0x7f, b'E', b'L', b'F', 2, ..] if number(elf, 18, 2) == MACHINE => {
                 Self::of_segments(number(elf, 32, 8), number(elf, 56, 2) as usize, read_at)
             }

@@ -37,8 +37,8 @@ fn every_table(allows: impl Fn(Table) -> bool) -> bool {
     runs::active().all(|run| run.table().is_some_and(&allows))
 }
 
-/// A program is plain if none of its names is live, and the controller has nothing to say about
-/// how well the lanes see it.
+/// A program is plain if neither it nor any of its interpreters has a live name, and the controller
+/// has nothing to say about how well the lanes see it.
 #[inline(never)]
 fn is_plain_program(at: At) -> Option<()> {
     if at.path.is_empty() || runs::any_has(feature::ASK_EVERY_EXEC) {
@@ -46,15 +46,15 @@ fn is_plain_program(at: At) -> Option<()> {
     }
     let mut path = PathBuffer::new();
     path.push(at.path)?;
-    if let Found::Nothing = follow_plain_names(at.dir, &mut path)? {
-        return Some(());
-    }
-    let mut dir = at.dir;
     for _ in 0..MAX_INTERPRETERS {
-        match os::enters(dir, &mut path) {
+        if let Found::Nothing = follow_plain_names(at.dir, &mut path)? {
+            return Some(());
+        }
+        match os::enters(at.dir, &mut path) {
             os::Entry::Seen => return Some(()),
-            os::Entry::Interpreter => dir = libc::AT_FDCWD,
-            os::Entry::Doubtful => return None,
+            // A relative one starts from the new process's working directory, which may not be `at.dir`.
+            os::Entry::Interpreter if at.dir == libc::AT_FDCWD || path.bytes().starts_with(b"/") => {}
+            os::Entry::Interpreter | os::Entry::Doubtful => return None,
         }
     }
     None

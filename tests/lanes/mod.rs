@@ -2,6 +2,7 @@
 
 mod coverage;
 mod environment;
+mod interpreters;
 mod new_root;
 mod shim_file;
 mod survival;

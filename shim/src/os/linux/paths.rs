@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
-use testfence_policy::program::{HEAD_LEN, Program};
+use testfence_policy::program::{self, HEAD_LEN, Program};
 use testfence_policy::table::feature;
 
 use super::descriptor::open_to_read;
@@ -97,11 +97,16 @@ pub fn enters(dir: i32, path: &mut PathBuffer) -> Entry {
         Some(mode) if mode & (libc::S_ISUID | libc::S_ISGID) == 0 => {}
         _ => return Entry::Doubtful,
     }
-    if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
-        return Entry::Seen;
-    }
     let Ok(file) = open_to_read(dir, path.terminated()) else { return Entry::Doubtful };
-    match Program::read(&mut [0; HEAD_LEN], |offset, buffer| file.read_at(offset, buffer)) {
+    let mut head = [0; HEAD_LEN];
+    let program = if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
+        // The kernel lane sees every kind of program, so only a script's interpreter matters.
+        file.read_at(0, &mut head);
+        program::interpreter(&head).map_or(Program::Unknown, Program::Script)
+    } else {
+        Program::read(&mut head, |offset, buffer| file.read_at(offset, buffer))
+    };
+    match program {
         Program::Dynamic | Program::Unknown => Entry::Seen,
         Program::Script(interpreter) if path.set(&[interpreter]).is_some() => Entry::Interpreter,
         _ => Entry::Doubtful,
