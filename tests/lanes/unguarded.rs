@@ -1,6 +1,6 @@
 //! A program that the lanes can't see into is named in the report.
 
-use crate::support::{Build, LANES, Outcome, World, compile, tool, with_two_users};
+use crate::support::{Build, LANES, Outcome, World, compile, fixture, tool, with_two_users};
 
 /// The run is clean, and names only this program as unguarded, with this among its reasons.
 #[track_caller]
@@ -29,6 +29,34 @@ fn with_the_kernel_lane_a_static_program_is_guarded_and_not_remarked_on() {
         let run = world.guarded(&["--lanes", lanes]).assert_stops("~/.acme", &command);
         assert!(run.report().unguarded.is_empty(), "{run}");
     }
+}
+
+/// Builds a program that goes round libc, and that defines this symbol version as Bun defines `BUN_1.2`.
+fn program_with_version(world: &World, version: &str) -> String {
+    world.write("versions", format!("{version} {{ global: main; }};"));
+    let source = fixture("c/inline_create.c");
+    world.prepare(&format!("gcc -D_GNU_SOURCE -rdynamic -Wl,--version-script=versions '{source}' -o {version}"));
+    world.path(version)
+}
+
+#[test]
+fn bun_is_reported_as_unguarded_with_the_shim_alone_and_stopped_by_the_kernel_lane() {
+    let world = World::new();
+    let program = program_with_version(&world, "BUN_1.2");
+    world.write("script", format!("#!{program}\n"));
+    world.prepare("chmod +x script");
+    for command in [&[&program, "file"][..], &["env", &program, "file"], &["env", "./script"]] {
+        assert_unguarded(&world.guarded(&["--lanes", "shim"]).run(command), &program, "Bun");
+    }
+    let run = world.guarded(&[]).assert_stops("~/.acme", &["env", &program, &world.path("~/.acme")]);
+    assert!(run.report().unguarded.is_empty(), "{run}");
+}
+
+#[test]
+fn a_program_with_another_symbol_version_is_not_taken_for_bun() {
+    let world = World::new();
+    let run = world.guarded(&["--lanes", "shim"]).run(&[&program_with_version(&world, "BUNDLE_1.2"), "file"]);
+    assert!(run.assert_clean().report().unguarded.is_empty(), "{run}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use testfence_policy::program::{HEAD_LEN, Program};
+use testfence_policy::program::{HEAD_LEN, Program, is_bun};
 
 use crate::os::IfPresent;
 use crate::text;
@@ -39,6 +39,7 @@ pub fn interpreter_of(path: &Path) -> io::Result<Option<PathBuf>> {
 /// Why the shim will not see the calls of a program that is no script, if that is so.
 pub fn beyond_the_shim(path: &Path) -> io::Result<Option<&'static str>> {
     let why = with_reader(path, |read_at| match Program::read(&mut [0; HEAD_LEN], read_at) {
+        Program::Dynamic if is_bun(read_at) => Some("it is Bun, or was compiled by Bun, whose calls go round the shim"),
         Program::Dynamic | Program::Unknown | Program::Script(_) => None,
         Program::Static => Some("it is statically linked, so the shim can't enter it"),
         Program::Go => Some("it is a Go program, whose calls go round the shim"),

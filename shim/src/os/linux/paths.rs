@@ -98,15 +98,16 @@ pub fn enters(dir: i32, path: &mut PathBuffer) -> Entry {
         _ => return Entry::Doubtful,
     }
     let Ok(file) = open_to_read(dir, path.terminated()) else { return Entry::Doubtful };
-    let mut head = [0; HEAD_LEN];
+    let (mut head, read_at) = ([0; HEAD_LEN], |offset, buffer: &mut [u8]| file.read_at(offset, buffer));
     let program = if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
         // The kernel lane sees every kind of program, so only a script's interpreter matters.
-        file.read_at(0, &mut head);
+        read_at(0, &mut head);
         program::interpreter(&head).map_or(Program::Unknown, Program::Script)
     } else {
-        Program::read(&mut head, |offset, buffer| file.read_at(offset, buffer))
+        Program::read(&mut head, read_at)
     };
     match program {
+        Program::Dynamic if program::is_bun(read_at) => Entry::Doubtful,
         Program::Dynamic | Program::Unknown => Entry::Seen,
         Program::Script(interpreter) if path.set(&[interpreter]).is_some() => Entry::Interpreter,
         _ => Entry::Doubtful,
