@@ -4,11 +4,13 @@
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
 
+pub mod buffer;
 pub mod call;
 pub mod darwin;
 pub mod journal;
 pub mod message;
 pub mod patch;
+pub mod plain;
 pub mod program;
 #[cfg(target_os = "linux")]
 pub mod syscall;

@@ -16,7 +16,6 @@ mod environ;
 mod guard;
 mod os;
 mod plain;
-mod resolve;
 mod runs;
 mod scratch;
 mod test_names;

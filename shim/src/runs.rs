@@ -76,7 +76,7 @@ pub fn leaked() -> impl Iterator<Item = &'static Run> {
     let may_have_leaked = |run: &&Run| {
         let mut path = Buffer::new();
         run.file(LEAKED_FILE, &mut path).is_none()
-            || os::read_link(libc::AT_FDCWD, path.terminated(), &mut Buffer::new()) != Err(Errno(libc::ENOENT))
+            || os::read_link(libc::AT_FDCWD, path.as_c_str().as_ptr(), &mut Buffer::new()) != Err(Errno(libc::ENOENT))
     };
     listed().iter().rev().filter(may_have_leaked).filter(|run| !run.says(status::STOPPED) && run.says(status::LEAKED))
 }
@@ -165,7 +165,7 @@ impl Run {
     fn map(&self) -> Result<(), Errno> {
         let mut path = Buffer::new();
         self.file(TABLE_FILE, &mut path).ok_or(Errno(libc::ENAMETOOLONG))?;
-        let file = match os::open_to_read(libc::AT_FDCWD, path.terminated()) {
+        let file = match os::open_to_read(libc::AT_FDCWD, path.as_c_str().as_ptr()) {
             Err(Errno(libc::ENOENT)) => {
                 self.mapping.store(ENDED.as_ptr().cast_mut(), Release);
                 return Ok(());

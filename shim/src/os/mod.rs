@@ -13,14 +13,6 @@ mod rights;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Errno(pub i32);
 
-/// Whether the lanes will see what a program does.
-pub enum Entry {
-    Seen,
-    /// It is a script, and the path now names its interpreter.
-    Interpreter,
-    Doubtful,
-}
-
 /// Where the descriptors are that a job has opened.
 #[derive(PartialEq, Eq)]
 pub enum Opened {

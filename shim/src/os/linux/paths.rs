@@ -5,13 +5,14 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
+use testfence_policy::plain::ProgramKind;
 use testfence_policy::program::{self, HEAD_LEN, Program};
 use testfence_policy::table::feature;
 
 use super::descriptor::open_to_read;
 use super::raw::{self, Returned, args};
 use crate::buffer::{Buffer, PathBuffer};
-use crate::os::{Entry, Errno};
+use crate::os::Errno;
 use crate::runs;
 
 static NO_OPENAT2: AtomicBool = AtomicBool::new(false);
@@ -49,19 +50,22 @@ pub fn has_no_symlink(dir: i32, path: *const c_char) -> bool {
 
 pub fn read_link(dir: i32, path: *const c_char, target: &mut PathBuffer) -> Result<(), Errno> {
     let mut errno = Errno(libc::ENAMETOOLONG);
-    // SAFETY: `readlinkat` returns how much of the room it filled.
-    let filled = unsafe {
-        target
-            .fill(|room, len| raw::call(libc::SYS_readlinkat, args![dir, path, room, len]).map_err(|e| errno = e).ok())
-    };
+    let filled = target.fill(|buffer| {
+        // SAFETY: the buffer has this length, and the kernel checks the path.
+        let len = unsafe { raw::call(libc::SYS_readlinkat, args![dir, path, buffer.as_mut_ptr(), buffer.len()]) };
+        len.map_err(|failure| errno = failure).ok()
+    });
     filled.ok_or(errno)
 }
 
 /// The real path of a descriptor, or of the working directory.
 pub fn path_of(dir: i32, path: &mut PathBuffer) -> Option<()> {
     if dir == libc::AT_FDCWD {
-        // SAFETY: `getcwd` returns how much of the room it filled, with the terminator.
-        unsafe { path.fill(|room, len| raw::call(libc::SYS_getcwd, args![room, len]).ok()?.checked_sub(1)) }?;
+        path.fill(|buffer| {
+            // SAFETY: the buffer has this length.
+            let len_with_nul = unsafe { raw::call(libc::SYS_getcwd, args![buffer.as_mut_ptr(), buffer.len()]) };
+            len_with_nul.ok()?.checked_sub(1)
+        })?;
     } else {
         let mut link = Buffer::<40>::new();
         link.push(b"/proc/thread-self/fd/")?;
@@ -70,7 +74,7 @@ pub fn path_of(dir: i32, path: &mut PathBuffer) -> Option<()> {
             link.splice(start, start, &[b'0' + (left % 10) as u8])?;
             left /= 10;
         }
-        read_link(libc::AT_FDCWD, link.terminated(), path).ok()?;
+        read_link(libc::AT_FDCWD, link.as_c_str().as_ptr(), path).ok()?;
     }
     (path.bytes().starts_with(b"/") && !path.bytes().ends_with(b" (deleted)")).then_some(())
 }
@@ -91,13 +95,13 @@ pub fn mode_of(dir: i32, path: *const c_char) -> Option<u32> {
 }
 
 #[inline(never)]
-pub fn enters(dir: i32, path: &mut PathBuffer) -> Entry {
-    match mode_of(dir, path.terminated()) {
-        Some(mode) if mode & libc::S_IFMT != libc::S_IFREG => return Entry::Seen,
+pub fn inspect_program(dir: i32, path: &mut PathBuffer) -> ProgramKind {
+    match mode_of(dir, path.as_c_str().as_ptr()) {
+        Some(mode) if mode & libc::S_IFMT != libc::S_IFREG => return ProgramKind::Guarded,
         Some(mode) if mode & (libc::S_ISUID | libc::S_ISGID) == 0 => {}
-        _ => return Entry::Doubtful,
+        _ => return ProgramKind::Unknown,
     }
-    let Ok(file) = open_to_read(dir, path.terminated()) else { return Entry::Doubtful };
+    let Ok(file) = open_to_read(dir, path.as_c_str().as_ptr()) else { return ProgramKind::Unknown };
     let (mut head, read_at) = ([0; HEAD_LEN], |offset, buffer: &mut [u8]| file.read_at(offset, buffer));
     let program = if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
         // The kernel lane sees every kind of program, so only a script's interpreter matters.
@@ -107,9 +111,9 @@ pub fn enters(dir: i32, path: &mut PathBuffer) -> Entry {
         Program::read(&mut head, read_at)
     };
     match program {
-        Program::Dynamic if program::is_bun(read_at) => Entry::Doubtful,
-        Program::Dynamic | Program::Unknown => Entry::Seen,
-        Program::Script(interpreter) if path.set(&[interpreter]).is_some() => Entry::Interpreter,
-        _ => Entry::Doubtful,
+        Program::Dynamic if program::is_bun(read_at) => ProgramKind::Unknown,
+        Program::Dynamic | Program::Unknown => ProgramKind::Guarded,
+        Program::Script(interpreter) if path.set(&[interpreter]).is_some() => ProgramKind::Script,
+        _ => ProgramKind::Unknown,
     }
 }

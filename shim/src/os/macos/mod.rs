@@ -11,7 +11,7 @@ mod system;
 pub use descriptor::{Descriptor, connect, open_to_read, with_spare_descriptors};
 pub use paths::{has_no_symlink, is_open_for_writing, path_of, read_link};
 pub use process::{die, environment, ids, is_self_or_child, is_single_threaded, map_zeroed, with_mapped};
-pub use program::enters;
+pub use program::inspect_program;
 
 /// There is no journal here, so every message is sent.
 pub fn write_to_journal(_run: &crate::runs::Run, _message: &[u8]) -> Option<()> {

@@ -25,13 +25,11 @@ pub fn has_no_symlink(dir: i32, path: *const c_char) -> bool {
 
 pub fn read_link(dir: i32, path: *const c_char, target: &mut PathBuffer) -> Result<(), Errno> {
     let mut errno = Errno(libc::ENAMETOOLONG);
-    // SAFETY: `readlinkat` returns how much of the room it filled.
-    let filled = unsafe {
-        target.fill(|room, len| {
-            let read = call(|| libc::readlinkat(dir, path, room.cast(), len));
-            read.map(|len| len as usize).map_err(|failure| errno = failure).ok()
-        })
-    };
+    let filled = target.fill(|buffer| {
+        // SAFETY: the buffer has this length, and the kernel checks the path.
+        let len = call(|| unsafe { libc::readlinkat(dir, path, buffer.as_mut_ptr().cast(), buffer.len()) });
+        len.map(|len| len as usize).map_err(|failure| errno = failure).ok()
+    });
     filled.ok_or(errno)
 }
 

@@ -3,12 +3,12 @@
 use core::ffi::c_char;
 
 use testfence_policy::darwin::{Cpu, Image, SHEBANG_LEN, Shebang, TWIN_LINK, twin_directory};
+use testfence_policy::plain::ProgramKind;
 
 use super::descriptor::open_to_read;
 use super::paths::status;
 use super::system::call;
 use crate::buffer::{Buffer, PathBuffer};
-use crate::os::Entry;
 use crate::runs;
 
 pub type TwinPath = Buffer<160>;
@@ -33,7 +33,7 @@ fn find_twin(original: &libc::stat, twin: &mut TwinPath) -> Option<()> {
     runs::active().next()?.file("../", &mut parent)?;
     let directory = twin_directory(original.st_ino, original.st_size as u64, original.st_mtime);
     twin.set(&[parent.bytes(), &directory, b"/", TWIN_LINK.as_bytes()])?;
-    may_run(libc::AT_FDCWD, twin.terminated()).then_some(())
+    may_run(libc::AT_FDCWD, twin.as_c_str().as_ptr()).then_some(())
 }
 
 impl<'a> Program<'a> {
@@ -57,10 +57,10 @@ impl<'a> Program<'a> {
 }
 
 #[inline(never)]
-pub fn enters(dir: i32, path: &mut PathBuffer) -> Entry {
-    match Program::at(dir, path.terminated(), &mut [0; SHEBANG_LEN], &mut TwinPath::new()) {
-        Program::Open | Program::Twinned => Entry::Seen,
-        Program::Script(line) if path.set(&[line.interpreter()]).is_some() => Entry::Interpreter,
-        _ => Entry::Doubtful,
+pub fn inspect_program(dir: i32, path: &mut PathBuffer) -> ProgramKind {
+    match Program::at(dir, path.as_c_str().as_ptr(), &mut [0; SHEBANG_LEN], &mut TwinPath::new()) {
+        Program::Open | Program::Twinned => ProgramKind::Guarded,
+        Program::Script(line) if path.set(&[line.interpreter()]).is_some() => ProgramKind::Script,
+        _ => ProgramKind::Unknown,
     }
 }

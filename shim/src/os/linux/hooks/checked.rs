@@ -4,6 +4,7 @@ use core::ffi::{c_int, c_long};
 
 use testfence_policy::call::{At, OpenFlags};
 use testfence_policy::message::RESERVED;
+use testfence_policy::plain::Spelling;
 use testfence_policy::syscall::{self, Memory, SYS_SETXATTRAT};
 use testfence_policy::table::Use;
 
@@ -14,8 +15,7 @@ use crate::guard::{self, Outcome};
 use crate::os::Errno;
 use crate::os::linux::paths::open_without_symlinks;
 use crate::os::linux::raw::{self, Args, Returned, args, uninterrupted};
-use crate::resolve::{self, Spelling};
-use crate::runs;
+use crate::{plain, runs};
 
 /// This process's memory, at the addresses that a hook's caller vouched for.
 struct Own;
@@ -138,13 +138,14 @@ pub unsafe fn open(dir: c_int, path: Text, flags: c_int, mode: libc::mode_t) -> 
 unsafe fn open_plain(dir: c_int, path: Text, how: OpenFlags, mode: u32, using: &[Use]) -> Option<Returned> {
     // SAFETY: as the caller promises.
     let text = unsafe { c_text(path) }.filter(|text| !text.starts_with(RESERVED))?;
-    let (mut direct, mut spelling) = (PathBuffer::new(), path);
+    let (mut resolved, mut spelling) = (PathBuffer::new(), path);
     for &using in using {
-        spelling = match resolve::allowed_spelling(At::new(dir, text, how.follows()), using, &mut direct)? {
-            Spelling::Own if spelling == path => path,
-            Spelling::Direct => direct.terminated(),
-            Spelling::Own => return None,
-        };
+        spelling =
+            match plain::quick_test().allowed_spelling(At::new(dir, text, how.follows()), using, &mut resolved)? {
+                Spelling::Original if spelling == path => path,
+                Spelling::Resolved => resolved.as_c_str().as_ptr(),
+                Spelling::Original => return None,
+            };
     }
     Wait::Cancellable.during(|| open_without_symlinks(dir, spelling, how.0, mode))
 }

@@ -16,7 +16,7 @@ unsafe fn shared_path<'a>(prefix: &[u8], name: Text, path: &'a mut Buffer<288>) 
     while let [b'/', rest @ ..] = name {
         name = rest;
     }
-    path.set(&[b"/dev/shm/", prefix, name])?.terminated();
+    path.set(&[b"/dev/shm/", prefix, name])?.as_c_str();
     Some(path.bytes())
 }
 

@@ -54,11 +54,11 @@ unsafe fn start_entered(dir: c_int, path: Text, argv: List, envp: List, start: S
     // SAFETY: the caller gave libc these for an exec.
     unsafe {
         match (program, line) {
-            (Program::Twinned, None) => start(twin.terminated(), argv, envp),
+            (Program::Twinned, None) => start(twin.as_c_str().as_ptr(), argv, envp),
             // The kernel would run the original interpreter, so this does what the kernel does.
             (Program::Twinned, Some(line)) => {
                 let words = line.words().map(pointer).chain([path]).chain(c_list(argv).skip(1).map(pointer));
-                with_list(words, |argv| start(twin.terminated(), argv, envp)).unwrap_or(NO_MEMORY)
+                with_list(words, |argv| start(twin.as_c_str().as_ptr(), argv, envp)).unwrap_or(NO_MEMORY)
             }
             (Program::Closed, _) => without_the_shim(envp, |envp| start(path, argv, envp)),
             (Program::Open | Program::Script(_), _) => start(path, argv, envp),
