@@ -14,6 +14,10 @@ use crate::os::{self, Errno};
 use crate::variables;
 
 /// A copy of the variable, since programs clear their environment or write their title over it.
+///
+/// It is in `.data` to keep `.bss` small. Where that runs past the file's last page, every exec pays for
+/// one more mapping.
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".data"))]
 static DIRECTORIES: [AtomicU8; MAX_RUNS_LEN] = [const { AtomicU8::new(0) }; MAX_RUNS_LEN];
 /// One more than the number of runs, or zero before [`start`].
 static COUNT: AtomicUsize = AtomicUsize::new(0);

@@ -18,6 +18,8 @@ static INITIAL: AtomicPtr<*const core::ffi::c_char> = AtomicPtr::new(null_mut())
 
 /// The watched variables that have changed since the start. Each entry is zero, or the hash of a name
 /// with [`IS_SET`] in its lowest bit. A name that finds no room is taken to be as it was at the start.
+/// It is in `.data` for the same reason as the list of runs.
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".data"))]
 static CHANGED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 const IS_SET: u64 = 1;
 
