@@ -91,12 +91,7 @@ impl<'a> Program<'a> {
         for segment in Segments::read(header, read_at).iter() {
             match segment.kind {
                 PT_INTERP => program = Self::Dynamic,
-                PT_NOTE if program == Self::Dynamic => {
-                    // A note of type 4 from "Go" is the build id that Go's linker always writes.
-                    if segment.read(&mut [0; 256], read_at).windows(8).any(|bytes| bytes == b"\x04\0\0\0Go\0\0") {
-                        return Self::Go;
-                    }
-                }
+                PT_NOTE if program == Self::Dynamic && segment.has_go_note(read_at) => return Self::Go,
                 _ => {}
             }
         }
@@ -144,6 +139,11 @@ impl Segments {
 }
 
 impl Segment {
+    /// Go's linker always writes a build id, as a note of type 4 from "Go".
+    fn has_go_note(&self, read_at: ReadAt) -> bool {
+        self.read(&mut [0; 256], read_at).windows(8).any(|bytes| bytes == b"\x04\0\0\0Go\0\0")
+    }
+
     /// Reads as much of the segment as fits.
     fn read<'a>(&self, buffer: &'a mut [u8], read_at: ReadAt) -> &'a [u8] {
         let len = buffer.len().min(self.len as usize);
