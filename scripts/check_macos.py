@@ -48,11 +48,12 @@ def source(folder: str) -> str:
 
 
 def listed_hooks() -> list[Hook]:
-    entries = re.findall(r'fn ("[^(]+)\(([^)]*)\)(, mode in)?', source("shim/src/os/macos/hooks"))
+    entry = r'fn (\w+(?: \| "[^"]+")*) \(([^)]*)\)(, mode in)?'
+    entries = re.findall(entry, source("shim/src/os/macos/hooks"))
     return [
         Hook(name, arguments.count(": "), bool(mode))
         for names, arguments, mode in entries
-        for name in re.findall(r'"([^"]+)"', names)
+        for name in re.findall(r"[\w$]+", names)
     ]
 
 

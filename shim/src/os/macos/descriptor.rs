@@ -56,7 +56,7 @@ fn connect_once(path: &[u8]) -> Result<Descriptor, Errno> {
     unsafe {
         let socket = Descriptor::private(call(|| libc::socket(libc::AF_UNIX, libc::SOCK_STREAM, 0))?);
         call(|| libc::setsockopt(socket.0, libc::SOL_SOCKET, libc::SO_NOSIGPIPE, (&raw const on).cast(), 4))?;
-        call(|| system::connect(socket.0, (&raw mut address).cast(), LEN as libc::socklen_t))?;
+        call(|| system::connect(socket.0, (&raw const address).cast(), LEN as libc::socklen_t))?;
         Ok(socket)
     }
 }

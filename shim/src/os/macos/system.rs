@@ -17,7 +17,7 @@ unsafe extern "C" {
     #[link_name = "write$NOCANCEL"]
     pub fn write(file: c_int, bytes: *const c_void, len: usize) -> isize;
     #[link_name = "connect$NOCANCEL"]
-    pub fn connect(socket: c_int, address: *mut c_void, len: libc::socklen_t) -> c_int;
+    pub fn connect(socket: c_int, address: *const libc::sockaddr, len: libc::socklen_t) -> c_int;
     #[link_name = "recvmsg$NOCANCEL"]
     pub fn recvmsg(socket: c_int, message: *mut libc::msghdr, flags: c_int) -> isize;
     #[link_name = "waitid$NOCANCEL"]

@@ -25,10 +25,10 @@ unsafe fn set_times(dir: c_int, path: Text, times: Option<[timespec; 2]>, flags:
     unsafe { sys!(SYS_utimensat, dir, path, times, flags) }
 }
 
-unsafe fn in_nanoseconds(times: *const [timeval; 2]) -> Option<[timespec; 2]> {
+unsafe fn in_nanoseconds(times: *const timeval) -> Option<[timespec; 2]> {
     let convert = |time: timeval| timespec { tv_sec: time.tv_sec, tv_nsec: time.tv_usec.saturating_mul(1000) };
     // SAFETY: the caller gave libc this as null or two times.
-    unsafe { times.as_ref() }.map(|times| times.map(convert))
+    unsafe { times.cast::<[timeval; 2]>().as_ref() }.map(|times| times.map(convert))
 }
 
 type Bytes = *const c_void;
@@ -36,6 +36,7 @@ type Bytes = *const c_void;
 hooks! {
     fn chmod (path: Text, mode: mode_t) -> c_int { sys!(SYS_fchmodat, AT_FDCWD, path, mode) }
     fn fchmod (file: c_int, mode: mode_t) -> c_int { sys!(SYS_fchmod, file, mode) }
+    #[not_in_libc_crate]
     fn lchmod (path: Text, mode: mode_t) -> c_int { through_libc(chmod_of_link(AT_FDCWD, path), -1, || real!()) }
     fn fchmodat (dir: c_int, path: Text, mode: mode_t, flags: c_int) -> c_int {
         match flags {
@@ -43,6 +44,7 @@ hooks! {
             _ => through_libc(chmod_of_link(dir, path), -1, || real!()),
         }
     }
+    #[not_in_libc_crate]
     fn file_setattr (dir: c_int, path: Text, attributes: Bytes, len: usize, flags: c_uint) -> c_int {
         finish(checked::call(SYS_FILE_SETATTR, args![dir, path, attributes, len, flags])) as c_int
     }
@@ -56,21 +58,23 @@ hooks! {
         sys!(SYS_fchownat, dir, path, user, group, flags)
     }
 
-    fn utime (path: Text, times: *const [libc::time_t; 2]) -> c_int {
-        set_times(AT_FDCWD, path, times.as_ref().map(|times| times.map(|tv_sec| timespec { tv_sec, tv_nsec: 0 })), 0)
+    fn utime (path: Text, times: *const libc::utimbuf) -> c_int {
+        let seconds = times.as_ref().map(|times| [times.actime, times.modtime]);
+        set_times(AT_FDCWD, path, seconds.map(|seconds| seconds.map(|tv_sec| timespec { tv_sec, tv_nsec: 0 })), 0)
     }
-    fn utimes (path: Text, times: *const [timeval; 2]) -> c_int { set_times(AT_FDCWD, path, in_nanoseconds(times), 0) }
-    fn lutimes (path: Text, times: *const [timeval; 2]) -> c_int {
+    fn utimes (path: Text, times: *const timeval) -> c_int { set_times(AT_FDCWD, path, in_nanoseconds(times), 0) }
+    fn lutimes (path: Text, times: *const timeval) -> c_int {
         set_times(AT_FDCWD, path, in_nanoseconds(times), AT_SYMLINK_NOFOLLOW)
     }
-    fn futimes (file: c_int, times: *const [timeval; 2]) -> c_int { set_times(file, null(), in_nanoseconds(times), 0) }
-    fn futimesat (dir: c_int, path: Text, times: *const [timeval; 2]) -> c_int {
+    fn futimes (file: c_int, times: *const timeval) -> c_int { set_times(file, null(), in_nanoseconds(times), 0) }
+    #[not_in_libc_crate]
+    fn futimesat (dir: c_int, path: Text, times: *const timeval) -> c_int {
         set_times(dir, path, in_nanoseconds(times), 0)
     }
-    fn futimens (file: c_int, times: Bytes) -> c_int {
+    fn futimens (file: c_int, times: *const timespec) -> c_int {
         if file < 0 { fail(Errno(libc::EBADF), -1) } else { sys!(SYS_utimensat, file, 0, times) }
     }
-    fn utimensat (dir: c_int, path: Text, times: Bytes, flags: c_int) -> c_int {
+    fn utimensat (dir: c_int, path: Text, times: *const timespec, flags: c_int) -> c_int {
         match path.is_null() && crate::os::linux::process::is_glibc() {
             true => fail(Errno(libc::EINVAL), -1),
             false => sys!(SYS_utimensat, dir, path, times, flags),
@@ -86,12 +90,14 @@ hooks! {
     fn fsetxattr (file: c_int, name: Text, value: Bytes, len: usize, flags: c_int) -> c_int {
         sys!(SYS_fsetxattr, file, name, value, len, flags)
     }
+    #[not_in_libc_crate]
     fn setxattrat (dir: c_int, path: Text, flags: c_uint, name: Text, value: Bytes, len: usize) -> c_int {
         finish(checked::call(SYS_SETXATTRAT, args![dir, path, flags, name, value, len])) as c_int
     }
     fn removexattr (path: Text, name: Text) -> c_int { sys!(SYS_removexattr, path, name) }
     fn lremovexattr (path: Text, name: Text) -> c_int { sys!(SYS_lremovexattr, path, name) }
     fn fremovexattr (file: c_int, name: Text) -> c_int { sys!(SYS_fremovexattr, file, name) }
+    #[not_in_libc_crate]
     fn removexattrat (dir: c_int, path: Text, flags: c_uint, name: Text) -> c_int {
         finish(checked::call(SYS_REMOVEXATTRAT, args![dir, path, flags, name])) as c_int
     }

@@ -36,9 +36,11 @@ hooks! {
     fn mkfifoat (dir: c_int, path: Text, mode: mode_t) -> c_int { make_node(dir, path, mode | S_IFIFO, 0) }
     fn mknod (path: Text, mode: mode_t, device: dev_t) -> c_int { make_node(AT_FDCWD, path, mode, device) }
     fn mknodat (dir: c_int, path: Text, mode: mode_t, device: dev_t) -> c_int { make_node(dir, path, mode, device) }
+    #[not_in_libc_crate]
     fn __xmknod (_version: c_int, path: Text, mode: mode_t, device: *const dev_t) -> c_int {
         make_node(AT_FDCWD, path, mode, *device)
     }
+    #[not_in_libc_crate]
     fn __xmknodat (_version: c_int, dir: c_int, path: Text, mode: mode_t, device: *const dev_t) -> c_int {
         make_node(dir, path, mode, *device)
     }

@@ -3,7 +3,7 @@
 use core::arch::naked_asm;
 use core::ffi::c_int;
 
-use super::{Text, checked, fail, finish};
+use super::{MutList, Text, checked, fail, finish};
 use crate::buffer::{c_list, c_text};
 use crate::environ::{self, List};
 use crate::os::linux::process::is_glibc;
@@ -70,7 +70,7 @@ hooks! {
     fn execv (path: Text, argv: List) -> c_int { sys!(SYS_execve, path, argv, os::environment()) }
     fn execvp (name: Text, argv: List) -> c_int { exec_on_path(name, argv, os::environment()) }
     fn execvpe (name: Text, argv: List, envp: List) -> c_int { exec_on_path(name, argv, envp) }
-    fn execveat (dir: c_int, path: Text, argv: List, envp: List, flags: c_int) -> c_int {
+    fn execveat (dir: c_int, path: Text, argv: MutList, envp: MutList, flags: c_int) -> c_int {
         sys!(SYS_execveat, dir, path, argv, envp, flags)
     }
     fn fexecve (file: c_int, argv: List, envp: List) -> c_int {
@@ -85,6 +85,8 @@ hooks! {
 /// in registers just below the ones on the stack, which makes them all one array.
 macro_rules! list_hook {
     ($name:ident, |$path:ident, $argv:ident| $body:expr) => {
+        const _: unsafe extern "C" fn(Text, Text, ...) -> c_int = libc::$name;
+
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {

@@ -3,15 +3,35 @@
 //! Most are a system call under another name, and say which: the shim, being last among preloads,
 //! makes that call itself. The others check what libc is about to do, and then call libc.
 //!
-//! A variadic function is declared with fixed arguments, which Linux passes in the same places.
+//! A variadic function is defined with fixed arguments, which Linux passes in the same places.
 
 mod checked;
 mod libc_calls;
 
-/// Exports each function under all its names. The caller's promises to libc cover the body.
+/// Exports each function under all its names. The caller's promises to libc make the body sound.
+///
+/// The compiler checks each signature against the libc crate's declaration of the first name. The other
+/// names are aliases of it. Mark a function that the crate lacks with `#[not_in_libc_crate]`. For a
+/// variadic function, list the optional arguments after `; ...`.
 macro_rules! hooks {
-    ($($(#[$doc:meta])* fn $($name:ident)|+ ($($arg:ident: $type:ty),*) -> $returns:ty $body:block)*) => {
-        $(hooks!(@each [$($name)+] ($($arg: $type),*) $returns, $body);)*
+    ($(
+        $(#[doc = $doc:literal])*
+        $(#[not_in_libc_crate $($empty:tt)?])?
+        fn $name:ident $(| $alias:ident)*
+            ($($arg:ident: $type:ty),* $(; ... $($optional:ident: $optional_type:ty),+)?) -> $returns:ty $body:block
+    )*) => {$(
+        hooks!(@check $(unchecked $($empty)?)? [$name] ($($type),*) [$($($optional)+)?] $returns);
+        hooks!(@each [$name $($alias)*] ($($arg: $type),* $($(, $optional: $optional_type)+)?) $returns, $body);
+    )*};
+    (@check unchecked $($rest:tt)*) => {};
+    // The crate's list for musl is shorter, and one shim serves both libraries.
+    (@check [$name:ident] ($($type:ty),*) [] $returns:ty) => {
+        #[cfg(target_env = "gnu")]
+        const _: unsafe extern "C" fn($($type),*) -> $returns = libc::$name;
+    };
+    (@check [$name:ident] ($($type:ty),*) [$($optional:ident)+] $returns:ty) => {
+        #[cfg(target_env = "gnu")]
+        const _: unsafe extern "C" fn($($type),*, ...) -> $returns = libc::$name;
     };
     (@each [$($name:ident)+] $args:tt $returns:ty, $body:block) => {
         $(hooks!(@one $name $args $returns, $body);)+
@@ -60,6 +80,8 @@ use super::raw::Returned;
 use crate::os::Errno;
 
 type Text = *const core::ffi::c_char;
+/// An `argv` or an `envp`, as the newer functions declare it.
+type MutList = *const *mut core::ffi::c_char;
 
 /// Turns a result into libc's convention.
 fn finish(returned: Returned) -> isize {

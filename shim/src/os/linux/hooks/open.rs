@@ -25,22 +25,25 @@ fn unlinking(path: &[u8]) -> Call<'_> {
 }
 
 hooks! {
-    fn open | open64 | __open | __open64 (path: Text, flags: c_int, mode: mode_t) -> c_int {
+    fn open | open64 | __open | __open64 (path: Text, flags: c_int; ... mode: mode_t) -> c_int {
         finish(checked::open(AT_FDCWD, path, flags, mode)) as c_int
     }
-    fn openat | openat64 (dir: c_int, path: Text, flags: c_int, mode: mode_t) -> c_int {
+    fn openat | openat64 (dir: c_int, path: Text, flags: c_int; ... mode: mode_t) -> c_int {
         finish(checked::open(dir, path, flags, mode)) as c_int
     }
     /// The fortified forms abort if the flags want a mode, and so does libc's own for us.
+    #[not_in_libc_crate]
     fn __open_2 | __open64_2 (path: Text, flags: c_int) -> c_int {
         if flags & O_CREAT != 0 { real!() } else { finish(checked::open(AT_FDCWD, path, flags, 0)) as c_int }
     }
+    #[not_in_libc_crate]
     fn __openat_2 | __openat64_2 (dir: c_int, path: Text, flags: c_int) -> c_int {
         if flags & O_CREAT != 0 { real!() } else { finish(checked::open(dir, path, flags, 0)) as c_int }
     }
     fn creat | creat64 (path: Text, mode: mode_t) -> c_int {
         finish(checked::open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, mode)) as c_int
     }
+    #[not_in_libc_crate]
     fn openat2 (dir: c_int, path: Text, how: *const c_void, len: usize) -> c_int {
         sys!(SYS_openat2, dir, path, how, len)
     }
@@ -53,7 +56,7 @@ hooks! {
     fn shm_unlink (name: Text) -> c_int {
         through_libc(shared_path(b"", name, &mut Buffer::new()).map(unlinking), -1, || real!())
     }
-    fn sem_open (name: Text, flags: c_int, mode: mode_t, value: c_uint) -> *mut c_void {
+    fn sem_open (name: Text, flags: c_int; ... mode: mode_t, value: c_uint) -> *mut libc::sem_t {
         let mut path = Buffer::new();
         let call = shared_path(b"sem.", name, &mut path).map(|path| Call::open(AT_FDCWD, path, flags | O_RDWR));
         through_libc(call, core::ptr::null_mut(), || real!())
@@ -61,6 +64,7 @@ hooks! {
     fn sem_unlink (name: Text) -> c_int {
         through_libc(shared_path(b"sem.", name, &mut Buffer::new()).map(unlinking), -1, || real!())
     }
+    #[not_in_libc_crate]
     fn updwtmp | updwtmpx (path: Text, record: *const c_void) -> () {
         through_libc(c_text(path).map(|path| Call::open(AT_FDCWD, path, O_WRONLY)), (), || real!())
     }

@@ -1,6 +1,6 @@
 //! Signals, mounts, variables, exits and `syscall`.
 
-use core::ffi::{c_int, c_long, c_uint, c_ulong, c_void};
+use core::ffi::{c_char, c_int, c_long, c_uint, c_ulong, c_void};
 
 use libc::pid_t;
 use testfence_policy::call::{Call, Recipient};
@@ -33,21 +33,24 @@ hooks! {
         if group < 0 { fail(Errno(libc::EINVAL), -1) } else { sys!(SYS_kill, -group, signal) }
     }
     fn tgkill (pid: pid_t, thread: pid_t, signal: c_int) -> c_int { sys!(SYS_tgkill, pid, thread, signal) }
-    fn pidfd_send_signal (pidfd: c_int, signal: c_int, info: *const c_void, flags: c_int) -> c_int {
+    #[not_in_libc_crate]
+    fn pidfd_send_signal (pidfd: c_int, signal: c_int, info: *const c_void, flags: c_uint) -> c_int {
         sys!(SYS_pidfd_send_signal, pidfd, signal, info, flags)
     }
-    fn sigqueue (pid: pid_t, signal: c_int, value: usize) -> c_int {
+    fn sigqueue (pid: pid_t, signal: c_int, value: libc::sigval) -> c_int {
         through_libc((signal != 0).then_some(Call::Signal(Recipient::Pid(pid), signal)), -1, || real!())
     }
 
     fn chroot (path: Text) -> c_int { sys!(SYS_chroot, path) }
+    #[not_in_libc_crate]
     fn fchroot (dir: c_int, flags: c_uint) -> c_int { finish(checked::call(SYS_FCHROOT, raw::args![dir, flags])) as c_int }
+    #[not_in_libc_crate]
     fn pivot_root (new: Text, old: Text) -> c_int { sys!(SYS_pivot_root, new, old) }
     fn setns (namespace: c_int, kind: c_int) -> c_int { sys!(SYS_setns, namespace, kind) }
     fn mount (source: Text, target: Text, kind: Text, flags: c_ulong, data: *const c_void) -> c_int {
         sys!(SYS_mount, source, target, kind, flags, data)
     }
-    fn move_mount (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_int) -> c_int {
+    fn move_mount (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) -> c_int {
         sys!(SYS_move_mount, from_dir, from, to_dir, to, flags)
     }
 
@@ -63,7 +66,7 @@ hooks! {
         }
         real!()
     }
-    fn putenv (entry: Text) -> c_int {
+    fn putenv (entry: *mut c_char) -> c_int {
         if let Some(entry) = c_text(entry) {
             variables::before_putenv(entry);
         }
@@ -79,9 +82,9 @@ hooks! {
         runs::active().for_each(drop);
         real!()
     }
-    fn _exit | _Exit (status: c_int) -> () { process::exit(guard::failure_at_exit().unwrap_or(status)) }
+    fn _exit | _Exit (status: c_int) -> ! { process::exit(guard::failure_at_exit().unwrap_or(status)) }
 
-    fn syscall (number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long {
+    fn syscall (number: c_long; ... a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long {
         let args = [a, b, c, d, e, f];
         finish(if is_checked(number) { checked::call(number, args) } else { raw::call(number, args) }) as c_long
     }

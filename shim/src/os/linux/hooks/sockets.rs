@@ -3,7 +3,7 @@
 use core::ffi::{c_int, c_uint, c_void};
 use core::ptr::null_mut;
 
-use libc::{msghdr, socklen_t};
+use libc::{addrinfo, msghdr, sockaddr, socklen_t};
 use testfence_policy::call::{Call, SocketUse};
 
 use super::{Text, checked, fail, finish};
@@ -51,11 +51,13 @@ unsafe fn unanswered_into(found: *mut Pointer, error: *mut c_int) -> c_int {
 type Pointer = *mut c_void;
 
 hooks! {
-    fn connect | __connect (socket: c_int, address: Pointer, len: socklen_t) -> c_int {
+    fn connect | __connect (socket: c_int, address: *const sockaddr, len: socklen_t) -> c_int {
         finish(checked::cancellable(libc::SYS_connect, args![socket, address, len])) as c_int
     }
-    fn bind (socket: c_int, address: Pointer, len: socklen_t) -> c_int { sys!(SYS_bind, socket, address, len) }
-    fn sendto (socket: c_int, bytes: Pointer, count: usize, flags: c_int, address: Pointer, len: socklen_t) -> isize {
+    fn bind (socket: c_int, address: *const sockaddr, len: socklen_t) -> c_int { sys!(SYS_bind, socket, address, len) }
+    fn sendto (
+        socket: c_int, bytes: *const c_void, count: usize, flags: c_int, address: *const sockaddr, len: socklen_t
+    ) -> isize {
         finish(checked::cancellable(libc::SYS_sendto, args![socket, bytes, count, flags, address, len]))
     }
     fn sendmsg (socket: c_int, message: *const msghdr, flags: c_int) -> isize {
@@ -64,7 +66,7 @@ hooks! {
             false => check_for_musl(socket, message).map_or_else(|errno| fail(errno, -1), |()| real!()),
         }
     }
-    fn sendmmsg | __sendmmsg (socket: c_int, messages: *const libc::mmsghdr, count: c_uint, flags: c_int) -> c_int {
+    fn sendmmsg | __sendmmsg (socket: c_int, messages: *mut libc::mmsghdr, count: c_uint, flags: c_int) -> c_int {
         match is_glibc() {
             true => finish(checked::cancellable(libc::SYS_sendmmsg, args![socket, messages, count, flags])) as c_int,
             false => (0..count as usize)
@@ -73,19 +75,23 @@ hooks! {
         }
     }
 
-    fn getaddrinfo (name: Text, service: Text, hints: *const libc::addrinfo, found: Pointer) -> c_int {
+    fn getaddrinfo (name: Text, service: Text, hints: *const addrinfo, found: *mut *mut addrinfo) -> c_int {
         let numeric = hints.as_ref().is_some_and(|hints| hints.ai_flags & libc::AI_NUMERICHOST != 0);
         if numeric || check_lookup(name).is_ok() { real!() } else { libc::EAI_AGAIN }
     }
+    #[not_in_libc_crate]
     fn gethostbyname (name: Text) -> Pointer {
         check_lookup(name).map_or_else(|errno| unanswered(errno, null_mut()), |()| real!())
     }
+    #[not_in_libc_crate]
     fn gethostbyname2 (name: Text, family: c_int) -> Pointer {
         check_lookup(name).map_or_else(|errno| unanswered(errno, null_mut()), |()| real!())
     }
+    #[not_in_libc_crate]
     fn gethostbyname_r (name: Text, entry: Pointer, room: Pointer, len: usize, found: *mut Pointer, error: *mut c_int) -> c_int {
         check_lookup(name).map_or_else(|_| unanswered_into(found, error), |()| real!())
     }
+    #[not_in_libc_crate]
     fn gethostbyname2_r (
         name: Text, family: c_int, entry: Pointer, room: Pointer, len: usize, found: *mut Pointer, error: *mut c_int
     ) -> c_int {

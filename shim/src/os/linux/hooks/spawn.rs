@@ -7,18 +7,21 @@ use libc::{AT_FDCWD, FILE, O_DIRECTORY, O_PATH, pid_t};
 use testfence_policy::call::{At, Call};
 
 use super::exec::search_path;
-use super::{Text, fail};
+use super::{MutList, Text, fail};
 use crate::buffer::c_text;
-use crate::environ::{self, List, Mending};
+use crate::environ::{self, Mending};
 use crate::os::linux::descriptor::open;
 use crate::os::linux::process::is_glibc;
 use crate::os::linux::raw::{self, args};
 use crate::os::{self, Descriptor, Errno};
 use crate::{guard, runs, scratch};
 
+type Actions = *const libc::posix_spawn_file_actions_t;
+type Attributes = *const libc::posix_spawnattr_t;
+
 /// `posix_spawn_file_actions_t`, as glibc and musl both lay it out. Neither offers a way to read it.
 #[repr(C)]
-pub struct FileActions {
+struct FileActions {
     capacity: c_int,
     count: c_int,
     first: *const c_void,
@@ -85,7 +88,7 @@ impl FileActions {
 }
 
 /// Checks, in the parent, what the child will open and run.
-unsafe fn check_child(program: Text, on_path: bool, actions: *const FileActions) -> Result<(), Errno> {
+unsafe fn check_child(program: Text, on_path: bool, actions: Actions) -> Result<(), Errno> {
     if runs::kernel_lane_suffices() {
         return Ok(());
     }
@@ -93,7 +96,7 @@ unsafe fn check_child(program: Text, on_path: bool, actions: *const FileActions)
     let directory = |moved: &Option<Descriptor>| moved.as_ref().map_or(AT_FDCWD, Descriptor::number);
     // SAFETY: the caller gave libc these for a spawn, and libc has kept its own copy of each path.
     unsafe {
-        if let Some(actions) = actions.as_ref() {
+        if let Some(actions) = actions.cast::<FileActions>().as_ref() {
             actions.each(|action| {
                 let dir = directory(&moved);
                 match action {
@@ -145,25 +148,42 @@ unsafe fn with_mended_command<T>(command: Text, failure: T, with: &dyn Fn(Text) 
     result.unwrap_or_else(|| fail(Errno(libc::ENOMEM), failure))
 }
 
-unsafe fn spawn(checked: Result<(), Errno>, argv: List, envp: List, real: impl FnOnce(List) -> c_int) -> c_int {
+unsafe fn spawn(
+    checked: Result<(), Errno>,
+    argv: MutList,
+    envp: MutList,
+    real: impl FnOnce(MutList) -> c_int,
+) -> c_int {
     match checked {
         // SAFETY: the caller gave libc these for a spawn.
-        Ok(()) => unsafe { environ::with_mended(argv, envp, real) }.unwrap_or(libc::ENOMEM),
+        Ok(()) => unsafe {
+            environ::with_mended(argv.cast(), envp.cast(), |envp| real(envp.cast())).unwrap_or(libc::ENOMEM)
+        },
         Err(errno) => errno.0,
     }
 }
 
 hooks! {
-    fn posix_spawn (pid: *mut pid_t, path: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+    fn posix_spawn (
+        pid: *mut pid_t, path: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+    ) -> c_int {
         spawn(check_child(path, false, actions), argv, envp, |envp| real!((pid, path, actions, how, argv, envp)))
     }
-    fn posix_spawnp (pid: *mut pid_t, name: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+    fn posix_spawnp (
+        pid: *mut pid_t, name: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+    ) -> c_int {
         spawn(check_child(name, true, actions), argv, envp, |envp| real!((pid, name, actions, how, argv, envp)))
     }
-    fn pidfd_spawn (pidfd: *mut c_int, path: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+    #[not_in_libc_crate]
+    fn pidfd_spawn (
+        pidfd: *mut c_int, path: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+    ) -> c_int {
         spawn(check_child(path, false, actions), argv, envp, |envp| real!((pidfd, path, actions, how, argv, envp)))
     }
-    fn pidfd_spawnp (pidfd: *mut c_int, name: Text, actions: *const FileActions, how: *const c_void, argv: List, envp: List) -> c_int {
+    #[not_in_libc_crate]
+    fn pidfd_spawnp (
+        pidfd: *mut c_int, name: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+    ) -> c_int {
         spawn(check_child(name, true, actions), argv, envp, |envp| real!((pidfd, name, actions, how, argv, envp)))
     }
     fn system (command: Text) -> c_int {

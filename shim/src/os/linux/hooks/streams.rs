@@ -91,12 +91,14 @@ hooks! {
         undisturbed(|| real!())
     }
 
-    fn opendir (path: Text) -> *mut c_void {
+    fn opendir (path: Text) -> *mut libc::DIR {
         through_libc(listing(AT_FDCWD, path), null_mut(), || real!())
     }
+    #[not_in_libc_crate]
     fn scandir | scandir64 (path: Text, list: *mut c_void, keep: Callback, order: Callback) -> c_int {
         through_libc(listing(AT_FDCWD, path), -1, || real!())
     }
+    #[not_in_libc_crate]
     fn scandirat | scandirat64 (dir: c_int, path: Text, list: *mut c_void, keep: Callback, order: Callback) -> c_int {
         through_libc(listing(dir, path), -1, || real!())
     }

@@ -49,48 +49,51 @@ fn copies_one_file(flags: u32) -> bool {
 }
 
 checked! {
-    fn "mkdir" (path: Text, mode: mode_t) => entry(Mkdir, AT_FDCWD, path);
-    fn "mkdirat" (dir: c_int, path: Text, mode: mode_t) => entry(Mkdir, dir, path);
-    fn "mknod" (path: Text, mode: mode_t, device: dev_t) => entry(Mknod, AT_FDCWD, path);
-    fn "mknodat" (dir: c_int, path: Text, mode: mode_t, device: dev_t) => entry(Mknod, dir, path);
-    fn "mkfifo" (path: Text, mode: mode_t) => entry(Mknod, AT_FDCWD, path);
-    fn "mkfifoat" (dir: c_int, path: Text, mode: mode_t) => entry(Mknod, dir, path);
+    fn mkdir (path: Text, mode: mode_t) => entry(Mkdir, AT_FDCWD, path);
+    fn mkdirat (dir: c_int, path: Text, mode: mode_t) => entry(Mkdir, dir, path);
+    fn mknod (path: Text, mode: mode_t, device: dev_t) => entry(Mknod, AT_FDCWD, path);
+    fn mknodat (dir: c_int, path: Text, mode: mode_t, device: dev_t) => entry(Mknod, dir, path);
+    fn mkfifo (path: Text, mode: mode_t) => entry(Mknod, AT_FDCWD, path);
+    fn mkfifoat (dir: c_int, path: Text, mode: mode_t) => entry(Mknod, dir, path);
     /// Behind `mkdirx_np` and `mkfifox_np`.
-    fn "__mkdir_extended" (path: Text, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
+    #[not_in_libc_crate]
+    fn __mkdir_extended (path: Text, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
         entry(Mkdir, AT_FDCWD, path);
-    fn "__mkfifo_extended" (path: Text, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
+    #[not_in_libc_crate]
+    fn __mkfifo_extended (path: Text, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
         entry(Mknod, AT_FDCWD, path);
-    fn "symlink" (target: Text, path: Text) => entry(Symlink, AT_FDCWD, path);
-    fn "symlinkat" (target: Text, dir: c_int, path: Text) => entry(Symlink, dir, path);
+    fn symlink (target: Text, path: Text) => entry(Symlink, AT_FDCWD, path);
+    fn symlinkat (target: Text, dir: c_int, path: Text) => entry(Symlink, dir, path);
 
     /// Unlike Linux's, it follows a symlink.
-    fn "link" (from: Text, to: Text) => linking(AT_FDCWD, from, AT_FDCWD, to, true);
-    fn "linkat" (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_int) =>
+    fn link (from: Text, to: Text) => linking(AT_FDCWD, from, AT_FDCWD, to, true);
+    fn linkat (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_int) =>
         linking(from_dir, from, to_dir, to, flags & libc::AT_SYMLINK_FOLLOW != 0);
 
-    fn "unlink" (path: Text) => entry(Unlink, AT_FDCWD, path);
-    fn "rmdir" (path: Text) => entry(Rmdir, AT_FDCWD, path);
-    fn "unlinkat" (dir: c_int, path: Text, flags: c_int) =>
+    fn unlink (path: Text) => entry(Unlink, AT_FDCWD, path);
+    fn rmdir (path: Text) => entry(Rmdir, AT_FDCWD, path);
+    fn unlinkat (dir: c_int, path: Text, flags: c_int) =>
         entry(if flags & libc::AT_REMOVEDIR == 0 { Unlink } else { Rmdir }, dir, path);
 
-    fn "rename" (from: Text, to: Text) => renaming(AT_FDCWD, from, AT_FDCWD, to, 0);
-    fn "renamex_np" (from: Text, to: Text, flags: c_uint) => renaming(AT_FDCWD, from, AT_FDCWD, to, flags);
-    fn "renameat" (from_dir: c_int, from: Text, to_dir: c_int, to: Text) => renaming(from_dir, from, to_dir, to, 0);
-    fn "renameatx_np" (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) =>
+    fn rename (from: Text, to: Text) => renaming(AT_FDCWD, from, AT_FDCWD, to, 0);
+    fn renamex_np (from: Text, to: Text, flags: c_uint) => renaming(AT_FDCWD, from, AT_FDCWD, to, flags);
+    fn renameat (from_dir: c_int, from: Text, to_dir: c_int, to: Text) => renaming(from_dir, from, to_dir, to, 0);
+    fn renameatx_np (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) =>
         renaming(from_dir, from, to_dir, to, flags);
-    fn "exchangedata" (one: Text, other: Text, options: c_uint) =>
+    #[not_in_libc_crate]
+    fn exchangedata (one: Text, other: Text, options: c_uint) =>
         exchanging(one, other, options & libc::FSOPT_NOFOLLOW == 0);
 
-    fn "clonefile" (from: Text, to: Text, flags: u32) =>
+    fn clonefile (from: Text, to: Text, flags: u32) =>
         reading(AT_FDCWD, from, flags & CLONE_NOFOLLOW), making(AT_FDCWD, to, flags & CLONE_NOFOLLOW);
-    fn "clonefileat" (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: u32) =>
+    fn clonefileat (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: u32) =>
         reading(from_dir, from, flags & CLONE_NOFOLLOW), making(to_dir, to, flags & CLONE_NOFOLLOW);
-    fn "fclonefileat" (from: c_int, to_dir: c_int, to: Text, flags: u32) => making(to_dir, to, flags & CLONE_NOFOLLOW);
+    fn fclonefileat (from: c_int, to_dir: c_int, to: Text, flags: u32) => making(to_dir, to, flags & CLONE_NOFOLLOW);
     /// Its own calls are checked too, but it would try a second way after a refusal, or ignore one.
-    fn "copyfile" (from: Text, to: Text, state: Pointer, flags: u32) =>
+    fn copyfile (from: Text, to: Text, state: Pointer, flags: u32) =>
         making(AT_FDCWD, to, flags & (libc::COPYFILE_NOFOLLOW_DST | libc::COPYFILE_UNLINK))
             .filter(|_| copies_one_file(flags)),
         entry(Unlink, AT_FDCWD, from).filter(|_| copies_one_file(flags) && flags & libc::COPYFILE_MOVE != 0);
-    fn "fcopyfile" (from: c_int, to: c_int, state: Pointer, flags: u32) =>
+    fn fcopyfile (from: c_int, to: c_int, state: Pointer, flags: u32) =>
         change(Chmod, copies_one_file(flags).then(|| At::descriptor(to)));
 }

@@ -7,7 +7,7 @@ use testfence_policy::call::Call;
 use testfence_policy::darwin::{INSERT_VARIABLE, SHEBANG_LEN, other_libraries};
 
 use super::open::opening;
-use super::{Pointer, Text, at, check_all, fail};
+use super::{Text, at, check_all, fail};
 use crate::buffer::{c_list, is_readable};
 use crate::environ::{self, List};
 use crate::os::macos::descriptor::open_directory;
@@ -120,19 +120,20 @@ unsafe fn check_actions(actions: *const *const FileActions) -> Result<Option<Des
 }
 
 hooks! {
-    fn "execve" (path: Text, argv: List, envp: List) -> c_int {
+    fn execve (path: Text, argv: List, envp: List) -> c_int {
         let start = |path, argv, envp| {
             real(path, argv, envp);
             replace_errno(Errno(0))
         };
         fail(start_guarded(AT_FDCWD, path, argv, envp, &start), -1)
     }
-    fn "posix_spawn" (
-        pid: *mut pid_t, path: Text, actions: *const *const FileActions, how: Pointer, argv: List, envp: List
+    fn posix_spawn (
+        pid: *mut pid_t, path: Text, actions: *const libc::posix_spawn_file_actions_t,
+        how: *const libc::posix_spawnattr_t, argv: *const *mut c_char, envp: *const *mut c_char
     ) -> c_int {
-        let start = |path, argv, envp| Errno(real(pid, path, actions, how, argv, envp));
-        let errno = check_actions(actions).map(|moved| {
-            start_guarded(moved.as_ref().map_or(AT_FDCWD, Descriptor::number), path, argv, envp, &start)
+        let start = |path, argv: List, envp: List| Errno(real(pid, path, actions, how, argv.cast(), envp.cast()));
+        let errno = check_actions(actions.cast()).map(|moved| {
+            start_guarded(moved.as_ref().map_or(AT_FDCWD, Descriptor::number), path, argv.cast(), envp.cast(), &start)
         });
         errno.unwrap_or_else(|errno| errno).0
     }

@@ -13,15 +13,30 @@ macro_rules! interpose {
     };
 }
 
-/// Hooks each function under all its names. The caller's promises to libc cover the body.
+/// Has the compiler check a hook's signature against the libc crate's declaration.
+macro_rules! check_signature {
+    (unchecked $($rest:tt)*) => {};
+    ([$name:ident] $signature:ty) => {
+        const _: $signature = libc::$name;
+    };
+}
+
+/// Hooks each function under its name, and under the other symbols that follow as strings. The caller's
+/// promises to libc make the body sound. Mark a function that the libc crate lacks with
+/// `#[not_in_libc_crate]`.
 macro_rules! hooks {
-    ($($(#[$doc:meta])* fn $($name:literal)|+ ($($arg:ident: $type:ty),*) -> $returns:ty $body:block)*) => {
-        $(hooks!(@each [$($name)+] ($($arg: $type),*) $returns, $body);)*
+    ($(
+        $(#[doc = $doc:literal])*
+        $(#[not_in_libc_crate $($empty:tt)?])?
+        fn $name:ident $(| $alias:literal)* ($($arg:ident: $type:ty),*) -> $returns:ty $body:block
+    )*) => {$(
+        check_signature!($(unchecked $($empty)?)? [$name] unsafe extern "C" fn($($type),*) -> $returns);
+        hooks!(@each [stringify!($name) $(, $alias)*] ($($arg: $type),*) $returns, $body);
+    )*};
+    (@each [$($name:expr),+] $args:tt $returns:ty, $body:block) => {
+        $(hooks!(@one $name, $args $returns, $body);)+
     };
-    (@each [$($name:literal)+] $args:tt $returns:ty, $body:block) => {
-        $(hooks!(@one $name $args $returns, $body);)+
-    };
-    (@one $name:literal ($($arg:ident: $type:ty),*) $returns:ty, $body:block) => {
+    (@one $name:expr, ($($arg:ident: $type:ty),*) $returns:ty, $body:block) => {
         const _: () = {
             unsafe extern "C" {
                 #[link_name = $name]
@@ -43,9 +58,14 @@ macro_rules! hooks {
 
 /// Hooks functions that return an `int`, each by saying which calls it amounts to.
 macro_rules! checked {
-    ($($(#[$doc:meta])* fn $($name:literal)|+ ($($arg:ident: $type:ty),*) => $($call:expr),+;)*) => {
+    ($(
+        $(#[doc = $doc:literal])*
+        $(#[not_in_libc_crate $($empty:tt)?])?
+        fn $name:ident $(| $alias:literal)* ($($arg:ident: $type:ty),*) => $($call:expr),+;
+    )*) => {
         hooks! {$(
-            fn $($name)|+ ($($arg: $type),*) -> core::ffi::c_int {
+            $(#[not_in_libc_crate $($empty)?])?
+            fn $name $(| $alias)* ($($arg: $type),*) -> core::ffi::c_int {
                 $crate::os::macos::hooks::if_allowed(&[$($call),+], -1, || real!())
             }
         )*}

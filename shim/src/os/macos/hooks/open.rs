@@ -37,13 +37,17 @@ fn open(call: Option<Call>, real: impl FnOnce() -> c_int) -> c_int {
 /// Hooks functions that end in a variadic mode. On x86-64 that arrives as a fixed argument would. On
 /// arm64 it is on the stack, so the hook starts by loading it into the next register.
 macro_rules! variadic {
-    ($(fn $($name:literal)|+ ($($arg:ident: $type:ty),*), mode in $register:literal => $call:expr;)*) => {
-        $(variadic!(@each [$($name)+] ($($arg: $type),*) $register $call);)*
+    ($(
+        $(#[not_in_libc_crate $($empty:tt)?])?
+        fn $name:ident $(| $alias:literal)* ($($arg:ident: $type:ty),*), mode in $register:literal => $call:expr;
+    )*) => {$(
+        check_signature!($(unchecked $($empty)?)? [$name] unsafe extern "C" fn($($type),*, ...) -> c_int);
+        variadic!(@each [stringify!($name) $(, $alias)*] ($($arg: $type),*) $register $call);
+    )*};
+    (@each [$($name:expr),+] $args:tt $register:literal $call:expr) => {
+        $(variadic!(@one $name, $args $register $call);)+
     };
-    (@each [$($name:literal)+] $args:tt $register:literal $call:expr) => {
-        $(variadic!(@one $name $args $register $call);)+
-    };
-    (@one $name:literal ($($arg:ident: $type:ty),*) $register:literal $call:expr) => {
+    (@one $name:expr, ($($arg:ident: $type:ty),*) $register:literal $call:expr) => {
         const _: () = {
             unsafe extern "C" {
                 #[link_name = $name]
@@ -66,22 +70,27 @@ macro_rules! variadic {
 }
 
 variadic! {
-    fn "open" | "open$NOCANCEL" (path: Text, flags: c_int), mode in "w2" => opening(AT_FDCWD, path, flags);
-    fn "openat" | "openat$NOCANCEL" (dir: c_int, path: Text, flags: c_int), mode in "w3" => opening(dir, path, flags);
-    fn "open_dprotected_np" (path: Text, flags: c_int, class: c_int, protection: c_int), mode in "w4" =>
+    fn open | "open$NOCANCEL" (path: Text, flags: c_int), mode in "w2" => opening(AT_FDCWD, path, flags);
+    fn openat | "openat$NOCANCEL" (dir: c_int, path: Text, flags: c_int), mode in "w3" => opening(dir, path, flags);
+    #[not_in_libc_crate]
+    fn open_dprotected_np (path: Text, flags: c_int, class: c_int, protection: c_int), mode in "w4" =>
         opening(AT_FDCWD, path, flags);
-    fn "openat_dprotected_np" (dir: c_int, path: Text, flags: c_int, class: c_int, protection: c_int), mode in "w5" =>
+    #[not_in_libc_crate]
+    fn openat_dprotected_np (dir: c_int, path: Text, flags: c_int, class: c_int, protection: c_int), mode in "w5" =>
         opening(dir, path, flags);
     // The system's SQLite opens its databases with these two.
-    fn "guarded_open_np" (path: Text, guard: Pointer, kinds: c_uint, flags: c_int), mode in "w4" =>
+    #[not_in_libc_crate]
+    fn guarded_open_np (path: Text, guard: Pointer, kinds: c_uint, flags: c_int), mode in "w4" =>
         opening(AT_FDCWD, path, flags);
-    fn "guarded_open_dprotected_np" (
+    #[not_in_libc_crate]
+    fn guarded_open_dprotected_np (
         path: Text, guard: Pointer, kinds: c_uint, flags: c_int, class: c_int, protection: c_int
     ), mode in "w6" => opening(AT_FDCWD, path, flags);
 }
 
 checked! {
     /// Behind `openx_np`.
-    fn "__open_extended" (path: Text, flags: c_int, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
+    #[not_in_libc_crate]
+    fn __open_extended (path: Text, flags: c_int, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
         opening(AT_FDCWD, path, flags);
 }

@@ -1,9 +1,9 @@
 //! Connecting, binding, sending to an address, and looking up names.
 
-use core::ffi::{c_int, c_uint};
+use core::ffi::{c_int, c_uint, c_void};
 use core::ptr::null_mut;
 
-use libc::{msghdr, sa_endpoints_t, socklen_t};
+use libc::{msghdr, sa_endpoints_t, sockaddr, socklen_t};
 use testfence_policy::call::Call;
 use testfence_policy::call::SocketUse::{self, Bind, Connect, Send};
 
@@ -13,7 +13,7 @@ use crate::buffer::{c_text, is_readable};
 const TRY_AGAIN: c_int = 2; // C: TRY_AGAIN
 
 #[inline(never)]
-unsafe fn addressed<'a>(using: SocketUse, socket: c_int, address: Pointer, len: socklen_t) -> Option<Call<'a>> {
+unsafe fn addressed<'a>(using: SocketUse, socket: c_int, address: *const sockaddr, len: socklen_t) -> Option<Call<'a>> {
     let len = (len as usize).min(u8::MAX.into());
     // SAFETY: the caller gave libc this as an address of at least that length.
     let bytes = is_readable(address as usize).then(|| unsafe { core::slice::from_raw_parts(address.cast(), len) });
@@ -42,30 +42,33 @@ fn host(lookup: Option<Call>, real: impl FnOnce() -> Pointer) -> Pointer {
 }
 
 checked! {
-    fn "connect" | "connect$NOCANCEL" (socket: c_int, address: Pointer, len: socklen_t) =>
+    fn connect | "connect$NOCANCEL" (socket: c_int, address: *const sockaddr, len: socklen_t) =>
         addressed(Connect, socket, address, len);
-    fn "connectx" (
+    fn connectx (
         socket: c_int, ends: *const sa_endpoints_t, association: u32, flags: c_uint,
-        data: Pointer, count: c_uint, sent: Pointer, connection: Pointer
-    ) => readable(ends).and_then(|ends| addressed(Connect, socket, ends.sae_dstaddr as Pointer, ends.sae_dstaddrlen));
-    fn "bind" (socket: c_int, address: Pointer, len: socklen_t) => addressed(Bind, socket, address, len);
+        data: *const libc::iovec, count: c_uint, sent: *mut usize, connection: *mut u32
+    ) => readable(ends).and_then(|ends| addressed(Connect, socket, ends.sae_dstaddr, ends.sae_dstaddrlen));
+    fn bind (socket: c_int, address: *const sockaddr, len: socklen_t) => addressed(Bind, socket, address, len);
 }
 
 hooks! {
-    fn "sendto" | "sendto$NOCANCEL" (
-        socket: c_int, bytes: Pointer, count: usize, flags: c_int, address: Pointer, len: socklen_t
+    fn sendto | "sendto$NOCANCEL" (
+        socket: c_int, bytes: *const c_void, count: usize, flags: c_int, address: *const sockaddr, len: socklen_t
     ) -> isize {
         if_allowed(&[addressed(Send, socket, address, len)], -1, || real!())
     }
-    fn "sendmsg" | "sendmsg$NOCANCEL" (socket: c_int, message: *const msghdr, flags: c_int) -> isize {
-        let call = readable(message).and_then(|message| addressed(Send, socket, message.msg_name, message.msg_namelen));
+    fn sendmsg | "sendmsg$NOCANCEL" (socket: c_int, message: *const msghdr, flags: c_int) -> isize {
+        let call =
+            readable(message).and_then(|message| addressed(Send, socket, message.msg_name.cast(), message.msg_namelen));
         if_allowed(&[call], -1, || real!())
     }
 
-    fn "getaddrinfo" (name: Text, service: Text, hints: *const libc::addrinfo, found: *mut *mut libc::addrinfo) -> c_int {
+    fn getaddrinfo (name: Text, service: Text, hints: *const libc::addrinfo, found: *mut *mut libc::addrinfo) -> c_int {
         let numeric = readable(hints).is_some_and(|hints| hints.ai_flags & libc::AI_NUMERICHOST != 0);
         if numeric || check_all(&[lookup(name)]).is_ok() { real!() } else { libc::EAI_AGAIN }
     }
-    fn "gethostbyname" (name: Text) -> Pointer { host(lookup(name), || real!()) }
-    fn "gethostbyname2" (name: Text, family: c_int) -> Pointer { host(lookup(name), || real!()) }
+    #[not_in_libc_crate]
+    fn gethostbyname (name: Text) -> Pointer { host(lookup(name), || real!()) }
+    #[not_in_libc_crate]
+    fn gethostbyname2 (name: Text, family: c_int) -> Pointer { host(lookup(name), || real!()) }
 }
