@@ -43,7 +43,9 @@ impl Journal {
     pub fn append(&self, stamp: Stamp, message: &[u8]) -> Option<()> {
         let (start, len) = (self.written.load(Relaxed), u16::try_from(message.len()).ok()?);
         let end = start.wrapping_add(HEAD_LEN + u32::from(len));
-        (end.wrapping_sub(self.read.load(Acquire)) <= RING_LEN).then_some(())?;
+        if end.wrapping_sub(self.read.load(Acquire)) > RING_LEN {
+            return None;
+        }
         let head =
             u128::from(stamp.nanoseconds_since_boot) << 64 | u128::from(stamp.newest_id as u32) << 32 | u128::from(len);
         for (byte, slot) in head.to_ne_bytes().iter().chain(message).zip(self.slots(start)) {
@@ -53,15 +55,15 @@ impl Journal {
         Some(())
     }
 
-    /// Gives `hear` each message that is there by now, and frees its room.
-    pub fn drain(&self, mut hear: impl FnMut(Stamp, &mut dyn Iterator<Item = u8>)) {
+    /// Gives `receive` each message that is there by now, and frees its room.
+    pub fn drain(&self, mut receive: impl FnMut(Stamp, &mut dyn Iterator<Item = u8>)) {
         let (start, end) = (self.read.load(Relaxed), self.written.load(Acquire));
         let len = end.wrapping_sub(start).min(RING_LEN);
         let mut bytes = self.slots(start).take(len as usize).map(|slot| slot.load(Relaxed)).peekable();
         while bytes.peek().is_some() {
             let head = u128::from_ne_bytes(core::array::from_fn(|_| bytes.next().unwrap_or(0)));
             let stamp = Stamp { nanoseconds_since_boot: (head >> 64) as u64, newest_id: (head >> 32) as i32 };
-            hear(stamp, &mut bytes.by_ref().take(usize::from(head as u16)));
+            receive(stamp, &mut bytes.by_ref().take(usize::from(head as u16)));
         }
         self.read.store(end, Release);
     }
@@ -79,19 +81,19 @@ mod tests {
             read: near_the_end(),
             ring: [const { AtomicU8::new(0) }; RING_LEN as usize],
         };
-        let (mut said, mut heard) = (Vec::new(), Vec::new());
+        let (mut sent, mut received) = (Vec::new(), Vec::new());
         for number in 0..1000 {
             let stamp = Stamp { nanoseconds_since_boot: u64::MAX - number, newest_id: number as i32 };
             let message = vec![number as u8; number as usize % 300];
             if journal.append(stamp, &message).is_none() {
-                journal.drain(|stamp, message| heard.push((stamp, Vec::from_iter(message))));
+                journal.drain(|stamp, message| received.push((stamp, Vec::from_iter(message))));
                 assert!(journal.append(stamp, &message).is_some());
             }
-            said.push((stamp, message));
+            sent.push((stamp, message));
         }
-        assert!(!heard.is_empty() && journal.append(said[0].0, &[0; RING_LEN as usize]).is_none());
-        journal.drain(|stamp, message| heard.push((stamp, Vec::from_iter(message))));
-        assert_eq!(said, heard);
+        assert!(!received.is_empty() && journal.append(sent[0].0, &[0; RING_LEN as usize]).is_none());
+        journal.drain(|stamp, message| received.push((stamp, Vec::from_iter(message))));
+        assert_eq!(sent, received);
     }
 
     #[test]

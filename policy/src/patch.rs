@@ -88,8 +88,8 @@ mod tests {
         ];
         for (place, current, expected) in cases {
             let patch = Patch { name: b"X", value: b"ours", place };
-            let mended = patch.mend(current.map(str::as_bytes)).map(|parts| parts.concat());
-            assert_eq!(mended.as_deref(), expected.map(str::as_bytes), "{place:?} {current:?}");
+            let patched = patch.mend(current.map(str::as_bytes)).map(|parts| parts.concat());
+            assert_eq!(patched.as_deref(), expected.map(str::as_bytes), "{place:?} {current:?}");
         }
     }
 }

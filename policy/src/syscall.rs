@@ -60,23 +60,23 @@ impl<'a, M: Memory<'a>> Args<'_, M> {
     }
 
     /// An empty path is the kernel's `ENOENT`, unless a flag says otherwise.
-    fn text(&self, index: usize) -> Option<&'a [u8]> {
+    fn nonempty_string(&self, index: usize) -> Option<&'a [u8]> {
         let text = self.memory.string(self.values[index])?;
         (!text.is_empty()).then_some(text)
     }
 
     fn path(&self, index: usize, follow: bool) -> Option<At<'a>> {
-        Some(At::cwd(self.text(index)?, follow))
+        Some(At::cwd(self.nonempty_string(index)?, follow))
     }
 
     /// A directory descriptor and the path after it, for calls that act on the entry itself.
     fn entry(&self, index: usize) -> Option<At<'a>> {
-        Some(At::new(self.int(index), self.text(index + 1)?, false))
+        Some(At::new(self.int(index), self.nonempty_string(index + 1)?, false))
     }
 
     /// The first two arguments, under these `AT_*` flags.
-    fn flagged(&self, flags: i32) -> Option<At<'a>> {
-        let path = match self.text(1) {
+    fn at_with_flags(&self, flags: i32) -> Option<At<'a>> {
+        let path = match self.nonempty_string(1) {
             Some(path) => path,
             None if flags & AT_EMPTY_PATH != 0 => b"",
             None => return None,
@@ -84,23 +84,23 @@ impl<'a, M: Memory<'a>> Args<'_, M> {
         Some(At::new(self.int(0), path, flags & AT_SYMLINK_NOFOLLOW == 0))
     }
 
-    fn on_path(&self, change: Change, follow: bool) -> Option<Call<'a>> {
+    fn change_path(&self, change: Change, follow: bool) -> Option<Call<'a>> {
         Some(Call::Change(change, self.path(0, follow)?))
     }
 
-    fn on_flagged(&self, change: Change, flags: i32) -> Option<Call<'a>> {
-        Some(Call::Change(change, self.flagged(flags)?))
+    fn change_at(&self, change: Change, flags: i32) -> Option<Call<'a>> {
+        Some(Call::Change(change, self.at_with_flags(flags)?))
     }
 
-    fn on_descriptor(&self, change: Change) -> Option<Call<'a>> {
+    fn change_descriptor(&self, change: Change) -> Option<Call<'a>> {
         Some(Call::Change(change, At::descriptor(self.int(0))))
     }
 
     /// A null path means the descriptor.
     fn times(&self, flags: i32) -> Option<Call<'a>> {
         match self.values[1] {
-            0 if self.int(0) != AT_FDCWD => self.on_descriptor(Change::Times),
-            _ => self.on_flagged(Change::Times, flags),
+            0 if self.int(0) != AT_FDCWD => self.change_descriptor(Change::Times),
+            _ => self.change_at(Change::Times, flags),
         }
     }
 
@@ -172,7 +172,7 @@ const SHIM_ONLY: Option<When> = None;
 calls! { a, nth;
     libc::SYS_openat, Some(When::Opens(2)) => a.open(a.int(0), 1, a.int(2));
     libc::SYS_openat2, ALWAYS => a.openat2();
-    libc::SYS_truncate, ALWAYS => a.on_path(Change::Truncate, true);
+    libc::SYS_truncate, ALWAYS => a.change_path(Change::Truncate, true);
     libc::SYS_unlinkat, ALWAYS => {
         let change = if a.has(2, libc::AT_REMOVEDIR) { Change::Rmdir } else { Change::Unlink };
         Some(Call::Change(change, a.entry(0)?))
@@ -186,28 +186,28 @@ calls! { a, nth;
         Some(call(a.entry(0)?, a.entry(2)?))
     };
     libc::SYS_linkat, ALWAYS => {
-        let from = At { follow: a.has(4, AT_SYMLINK_FOLLOW), ..a.flagged(a.int(4))? };
+        let from = At { follow: a.has(4, AT_SYMLINK_FOLLOW), ..a.at_with_flags(a.int(4))? };
         Some(Call::Link(from, a.entry(2)?))
     };
-    libc::SYS_fchmod, ALWAYS => a.on_descriptor(Change::Chmod);
-    libc::SYS_fchmodat, ALWAYS => a.on_flagged(Change::Chmod, 0);
-    self::SYS_FCHMODAT2, ALWAYS => a.on_flagged(Change::Chmod, a.int(3));
+    libc::SYS_fchmod, ALWAYS => a.change_descriptor(Change::Chmod);
+    libc::SYS_fchmodat, ALWAYS => a.change_at(Change::Chmod, 0);
+    self::SYS_FCHMODAT2, ALWAYS => a.change_at(Change::Chmod, a.int(3));
     // It sets flags such as "immutable", which count as part of the mode.
-    self::SYS_FILE_SETATTR, ALWAYS => a.on_flagged(Change::Chmod, a.int(4));
-    libc::SYS_fchown, ALWAYS => a.on_descriptor(Change::Chown);
-    libc::SYS_fchownat, ALWAYS => a.on_flagged(Change::Chown, a.int(4));
+    self::SYS_FILE_SETATTR, ALWAYS => a.change_at(Change::Chmod, a.int(4));
+    libc::SYS_fchown, ALWAYS => a.change_descriptor(Change::Chown);
+    libc::SYS_fchownat, ALWAYS => a.change_at(Change::Chown, a.int(4));
     libc::SYS_utimensat, ALWAYS => a.times(a.int(3));
-    libc::SYS_setxattr, ALWAYS => a.on_path(Change::SetXattr, true);
-    libc::SYS_lsetxattr, ALWAYS => a.on_path(Change::SetXattr, false);
-    libc::SYS_fsetxattr, ALWAYS => a.on_descriptor(Change::SetXattr);
-    self::SYS_SETXATTRAT, ALWAYS => a.on_flagged(Change::SetXattr, a.int(2));
-    libc::SYS_removexattr, ALWAYS => a.on_path(Change::RemoveXattr, true);
-    libc::SYS_lremovexattr, ALWAYS => a.on_path(Change::RemoveXattr, false);
-    libc::SYS_fremovexattr, ALWAYS => a.on_descriptor(Change::RemoveXattr);
-    self::SYS_REMOVEXATTRAT, ALWAYS => a.on_flagged(Change::RemoveXattr, a.int(2));
+    libc::SYS_setxattr, ALWAYS => a.change_path(Change::SetXattr, true);
+    libc::SYS_lsetxattr, ALWAYS => a.change_path(Change::SetXattr, false);
+    libc::SYS_fsetxattr, ALWAYS => a.change_descriptor(Change::SetXattr);
+    self::SYS_SETXATTRAT, ALWAYS => a.change_at(Change::SetXattr, a.int(2));
+    libc::SYS_removexattr, ALWAYS => a.change_path(Change::RemoveXattr, true);
+    libc::SYS_lremovexattr, ALWAYS => a.change_path(Change::RemoveXattr, false);
+    libc::SYS_fremovexattr, ALWAYS => a.change_descriptor(Change::RemoveXattr);
+    self::SYS_REMOVEXATTRAT, ALWAYS => a.change_at(Change::RemoveXattr, a.int(2));
 
     libc::SYS_execve, ALWAYS => Some(Call::Exec(a.path(0, true)?));
-    libc::SYS_execveat, ALWAYS => Some(Call::Exec(a.flagged(a.int(4))?));
+    libc::SYS_execveat, ALWAYS => Some(Call::Exec(a.at_with_flags(a.int(4))?));
 
     libc::SYS_connect, ALWAYS => a.socket(SocketUse::Connect, a.values[1], a.values[2]);
     libc::SYS_bind, ALWAYS => a.socket(SocketUse::Bind, a.values[1], a.values[2]);
@@ -237,13 +237,13 @@ calls! { a, nth;
     #[cfg(target_arch = "x86_64")]
     libc::SYS_creat, ALWAYS => a.open(AT_FDCWD, 0, libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_unlink, ALWAYS => a.on_path(Change::Unlink, false);
+    libc::SYS_unlink, ALWAYS => a.change_path(Change::Unlink, false);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_rmdir, ALWAYS => a.on_path(Change::Rmdir, false);
+    libc::SYS_rmdir, ALWAYS => a.change_path(Change::Rmdir, false);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_mkdir, ALWAYS => a.on_path(Change::Mkdir, false);
+    libc::SYS_mkdir, ALWAYS => a.change_path(Change::Mkdir, false);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_mknod, ALWAYS => a.on_path(Change::Mknod, false);
+    libc::SYS_mknod, ALWAYS => a.change_path(Change::Mknod, false);
     #[cfg(target_arch = "x86_64")]
     libc::SYS_symlink, ALWAYS => Some(Call::Change(Change::Symlink, a.path(1, false)?));
     #[cfg(target_arch = "x86_64")]
@@ -251,15 +251,15 @@ calls! { a, nth;
     #[cfg(target_arch = "x86_64")]
     libc::SYS_link, ALWAYS => Some(Call::Link(a.path(0, false)?, a.path(1, false)?));
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_chmod, ALWAYS => a.on_path(Change::Chmod, true);
+    libc::SYS_chmod, ALWAYS => a.change_path(Change::Chmod, true);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_chown, ALWAYS => a.on_path(Change::Chown, true);
+    libc::SYS_chown, ALWAYS => a.change_path(Change::Chown, true);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_lchown, ALWAYS => a.on_path(Change::Chown, false);
+    libc::SYS_lchown, ALWAYS => a.change_path(Change::Chown, false);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_utime, ALWAYS => a.on_path(Change::Times, true);
+    libc::SYS_utime, ALWAYS => a.change_path(Change::Times, true);
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_utimes, ALWAYS => a.on_path(Change::Times, true);
+    libc::SYS_utimes, ALWAYS => a.change_path(Change::Times, true);
     #[cfg(target_arch = "x86_64")]
     libc::SYS_futimesat, ALWAYS => a.times(0);
 }

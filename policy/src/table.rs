@@ -81,14 +81,14 @@ impl Area {
 pub struct Use {
     area: Area,
     /// The marks that mean "ask" for this use alone.
-    asks: u8,
+    extra_ask_marks: u8,
 }
 
 impl Use {
-    pub const READ: Self = Self { area: Area::Read, asks: 0 };
-    pub const OPEN: Self = Self { area: Area::Write, asks: 0 };
-    pub const CHANGE: Self = Self { area: Area::Write, asks: mark::DEVICE };
-    pub const MOVE: Self = Self { area: Area::Write, asks: mark::DEVICE | mark::HOLDS_LIVE };
+    pub const READ: Self = Self { area: Area::Read, extra_ask_marks: 0 };
+    pub const OPEN: Self = Self { area: Area::Write, extra_ask_marks: 0 };
+    pub const CHANGE: Self = Self { area: Area::Write, extra_ask_marks: mark::DEVICE };
+    pub const MOVE: Self = Self { area: Area::Write, extra_ask_marks: mark::DEVICE | mark::HOLDS_LIVE };
 
     pub fn of(change: Change) -> Self {
         if change.removes() { Self::MOVE } else { Self::CHANGE }
@@ -141,8 +141,8 @@ impl<'a> Table<'a> {
     }
 
     pub fn contains(self, area: Area, name: &[u8]) -> bool {
-        let (node, folds) = (self.node(area as usize), IGNORES_CASE && area == Area::Programs);
-        node.child(name, folds).is_some() || folds && node.may_be_respelled(name)
+        let (node, ignores_case) = (self.node(area as usize), IGNORES_CASE && area == Area::Programs);
+        node.child(name, ignores_case).is_some() || ignores_case && node.may_have_other_spelling(name)
     }
 
     pub fn names(self, area: Area) -> impl Iterator<Item = &'a [u8]> + Clone {
@@ -156,24 +156,24 @@ impl<'a> Table<'a> {
 
     /// Looks up an absolute path that has no `.` or `..`.
     pub fn look(self, using: Use, path: &[u8]) -> Look {
-        self.look_folding(using, path, IGNORES_CASE)
+        self.look_with_case(using, path, IGNORES_CASE)
     }
 
     #[inline(always)]
-    fn look_folding(self, using: Use, path: &[u8], folds: bool) -> Look {
+    fn look_with_case(self, using: Use, path: &[u8], ignores_case: bool) -> Look {
         let mut node = self.node(using.area as usize);
         let (mut link, mut end) = (None, 0);
-        let mut also = using.asks;
+        let mut extra_marks = using.extra_ask_marks;
         for name in path.split(|&byte| byte == b'/') {
             end += name.len() + 1;
             if name.is_empty() {
                 continue;
             }
-            let Some(child) = node.child(name, folds) else {
-                if folds && node.may_be_respelled(name) {
+            let Some(child) = node.child(name, ignores_case) else {
+                if ignores_case && node.may_have_other_spelling(name) {
                     return Look::Ask;
                 }
-                also = if name[0] == b'.' { mark::ASK_DOTFILES } else { 0 };
+                extra_marks = if name[0] == b'.' { mark::ASK_DOTFILES } else { 0 };
                 break;
             };
             node = child;
@@ -181,7 +181,7 @@ impl<'a> Table<'a> {
                 link = link.or(Some(end - 1));
             }
         }
-        if node.marks() & (mark::ASK | also) != 0 {
+        if node.marks() & (mark::ASK | extra_marks) != 0 {
             return Look::Ask;
         }
         link.map_or(Look::Plain, Look::Link)
@@ -205,12 +205,12 @@ impl<'a> Node<'a> {
     }
 
     /// Only the controller knows the other spellings of a name that is not ASCII.
-    fn may_be_respelled(self, name: &[u8]) -> bool {
+    fn may_have_other_spelling(self, name: &[u8]) -> bool {
         !name.is_ascii() && !self.children().is_empty()
     }
 
-    fn child(self, name: &[u8], folds: bool) -> Option<Self> {
-        let name = name.iter().map(|&byte| if folds { byte.to_ascii_lowercase() } else { byte });
+    fn child(self, name: &[u8], ignores_case: bool) -> Option<Self> {
+        let name = name.iter().map(|&byte| if ignores_case { byte.to_ascii_lowercase() } else { byte });
         let mut range = self.children();
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
@@ -235,7 +235,9 @@ mod tests {
         let name = (HEADER_LEN + 2 * NODE_LEN) as u32;
         let words = [MAGIC, 0, 0, 0, 0, 0, 1, 1, name, 4 << 8 | u32::from(mark::ASK), 0, 0];
         let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_ne_bytes).chain(*b"keys").collect();
-        let look = |path: &str, folds| Table::new(&bytes).unwrap().look_folding(Use::OPEN, path.as_bytes(), folds);
+        let look = |path: &str, ignores_case| {
+            Table::new(&bytes).unwrap().look_with_case(Use::OPEN, path.as_bytes(), ignores_case)
+        };
         for path in ["/KEYS/a", "/Keys", "/\u{212a}eys"] {
             assert_eq!((look(path, true), look(path, false)), (Look::Ask, Look::Plain), "{path}");
         }

@@ -7,7 +7,7 @@ use testfence_policy::call::{At, Call};
 use testfence_policy::wire::{Context, MAX_REPLY_LEN, Question, Registers, Reply, Request, SOCKET_FILE};
 
 use crate::buffer::{Buffer, PathBuffer};
-use crate::os::{self, Descriptor, Errno, Opened};
+use crate::os::{self, Descriptor, DescriptorTable, Errno};
 use crate::runs::Run;
 use crate::test_names::{PYTEST_CURRENT_TEST, TESTFENCE_TEST, Value};
 
@@ -19,17 +19,17 @@ pub enum Answer {
 /// Asks "may I?". `None`: there is no controller to ask.
 #[cold]
 #[inline(never)]
-pub fn about(run: &Run, call: &Call) -> Option<Answer> {
+pub fn for_verdict(run: &Run, call: &Call) -> Option<Answer> {
     let (mut first, mut second) = (PathBuffer::new(), PathBuffer::new());
     let [one, other] = call.paths();
     let (test, pytest_test) = (TESTFENCE_TEST.get(), PYTEST_CURRENT_TEST.get());
     let context = Context {
-        bases: [base(one, &mut first), base(other, &mut second)],
+        bases: [base_directory(one, &mut first), base_directory(other, &mut second)],
         test: test.as_ref().map(Value::bytes).unwrap_or_default(),
         pytest_test: pytest_test.as_ref().map(Value::bytes).unwrap_or_default(),
         registers: Some(registers()),
     };
-    ask(run, &Question::Call(*call, context))
+    send(run, &Question::Call(*call, context))
 }
 
 /// Those of the function that this is inlined into, which has to stay on the stack until the reply.
@@ -46,19 +46,21 @@ fn registers() -> Registers {
     Registers { pc, sp, fp }
 }
 
-fn base<'a>(at: Option<At>, buffer: &'a mut PathBuffer) -> &'a [u8] {
-    let found = at.filter(|at| !at.is_absolute()).and_then(|at| os::path_of(at.dir, buffer));
-    found.map_or(b"", |()| buffer.bytes())
+fn base_directory<'a>(at: Option<At>, buffer: &'a mut PathBuffer) -> &'a [u8] {
+    match at {
+        Some(at) if !at.is_absolute() && os::path_of(at.dir, buffer).is_some() => buffer.bytes(),
+        _ => b"",
+    }
 }
 
-pub fn ask(run: &Run, question: &Question) -> Option<Answer> {
+pub fn send(run: &Run, question: &Question) -> Option<Answer> {
     let (ids, mut answer) = (os::ids(), None);
-    let opened = os::with_spare_descriptors(&mut || {
-        answer = Some(exchange(run, ids, question)?);
+    let table = os::with_spare_descriptors(&mut || {
+        answer = Some(round_trip(run, ids, question)?);
         Ok(())
     });
     match answer? {
-        Answer::File(file) if opened == Opened::Elsewhere => {
+        Answer::File(file) if table == DescriptorTable::Temporary => {
             file.release();
             Some(Answer::Reply(Reply::Fail(libc::EMFILE)))
         }
@@ -66,37 +68,37 @@ pub fn ask(run: &Run, question: &Question) -> Option<Answer> {
     }
 }
 
-pub fn exchange(run: &Run, (pid, tid): (i32, i32), question: &Question) -> Result<Answer, Errno> {
-    const GARBLED: Errno = Errno(libc::EPROTO);
+pub fn round_trip(run: &Run, (pid, tid): (i32, i32), question: &Question) -> Result<Answer, Errno> {
+    const BAD_FRAME: Errno = Errno(libc::EPROTO);
     let mut path = Buffer::new();
-    run.file(SOCKET_FILE, &mut path).ok_or(Errno(libc::ENAMETOOLONG))?;
+    run.file_path(SOCKET_FILE, &mut path).ok_or(Errno(libc::ENAMETOOLONG))?;
     let socket = os::connect(path.bytes())?;
 
     let request = Request { pid, tid, question: *question };
     // Once to learn the length, and once to send. With one flavour for both, there is one encoder.
     let mut len = 0_u32;
     for socket in [None, Some(&socket)] {
-        let mut frame = Frame { socket, pending: Buffer::new(), len: 0 };
+        let mut frame = FrameWriter { socket, pending: Buffer::new(), len: 0 };
         frame.pending.push(&len.to_le_bytes());
-        len = postcard::serialize_with_flavor(&request, frame).or(Err(GARBLED))?;
+        len = postcard::serialize_with_flavor(&request, frame).or(Err(BAD_FRAME))?;
     }
 
     let mut reply = [0; MAX_REPLY_LEN];
     let (len, file) = socket.receive(&mut reply)?;
-    match postcard::from_bytes(reply.get(..len).ok_or(GARBLED)?).or(Err(GARBLED))? {
+    match postcard::from_bytes(reply.get(..len).ok_or(BAD_FRAME)?).or(Err(BAD_FRAME))? {
         Reply::File => file.map(Answer::File).ok_or(Errno(libc::EMFILE)),
         reply => Ok(Answer::Reply(reply)),
     }
 }
 
 /// Sends a frame in small pieces, so that long paths need no room on the stack.
-struct Frame<'a> {
+struct FrameWriter<'a> {
     socket: Option<&'a Descriptor>,
     pending: Buffer<384>,
     len: u32,
 }
 
-impl Frame<'_> {
+impl FrameWriter<'_> {
     fn flush(&mut self) -> postcard::Result<()> {
         let sent = self.socket.map_or(Ok(()), |socket| socket.send_all(self.pending.bytes()));
         self.pending.truncate(0);
@@ -104,7 +106,7 @@ impl Frame<'_> {
     }
 }
 
-impl Flavor for Frame<'_> {
+impl Flavor for FrameWriter<'_> {
     type Output = u32;
 
     #[inline(never)]

@@ -11,7 +11,7 @@ pub fn is_readable(address: usize) -> bool {
 
 /// # Safety
 /// `text` must be null or a C string that outlives the result.
-pub unsafe fn c_text<'a>(text: *const c_char) -> Option<&'a [u8]> {
+pub unsafe fn c_string<'a>(text: *const c_char) -> Option<&'a [u8]> {
     // SAFETY: as the caller promises.
     is_readable(text as usize).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
@@ -20,8 +20,8 @@ pub unsafe fn c_text<'a>(text: *const c_char) -> Option<&'a [u8]> {
 ///
 /// # Safety
 /// `list` must be null or a null-terminated array of C strings that outlives the result.
-pub unsafe fn c_list<'a>(list: *const *const c_char) -> impl Iterator<Item = &'a [u8]> + Clone {
-    let most = if is_readable(list as usize) { usize::MAX } else { 0 };
+pub unsafe fn c_strings<'a>(list: *const *const c_char) -> impl Iterator<Item = &'a [u8]> + Clone {
+    let max_count = if is_readable(list as usize) { usize::MAX } else { 0 };
     // SAFETY: as the caller promises; the walk ends at the null entry.
-    (0..most).map_while(move |index| unsafe { c_text(*list.add(index)) })
+    (0..max_count).map_while(move |index| unsafe { c_string(*list.add(index)) })
 }

@@ -23,23 +23,28 @@ pub enum Outcome {
 /// Checks a call that the shim will make itself.
 pub fn check(call: &Call) -> Outcome {
     match call.message() {
-        Some(message) if settle(message).is_some() => Outcome::Refused(Errno(libc::ENOTDIR)),
-        Some(_) => consult(call, Route::KernelLaneIfAny),
+        Some(message) if handle_locally(message) => Outcome::Refused(Errno(libc::ENOTDIR)),
+        Some(_) => ask_each_run(call, Route::KernelLaneIfAny),
         None if plain::is_plain(call) => Outcome::Cleared,
-        None => consult(call, Route::Socket),
+        None => ask_each_run(call, Route::Socket),
     }
 }
 
-/// Deals with an adapter's message here, if the controller would have nothing to tell.
-pub fn settle(message: &[u8]) -> Option<()> {
+/// Handles an adapter's message in this process, if it needs no answer. Returns whether it did.
+pub fn handle_locally(message: &[u8]) -> bool {
     let mut runs = runs::active();
-    runs.clone().all(|run| !run.says(status::LEAKED)).then_some(())?;
-    match (Message::parse(message)?.verb, runs.next(), runs.next()) {
-        (Verb::Take, ..) => Some(()),
-        // The controller must hear of these before the calls that they bear on.
-        (Verb::Temp, ..) => None,
-        (_, Some(run), None) if !run.has(feature::WATCHED_VARIABLES) => os::write_to_journal(run, message),
-        _ => None,
+    if runs.clone().any(|run| run.has_status(status::LEAKED)) {
+        return false;
+    }
+    let Some(Message { verb, .. }) = Message::parse(message) else { return false };
+    match (verb, runs.next(), runs.next()) {
+        (Verb::Take, ..) => true,
+        // The controller must know of a temp directory before it judges a call there.
+        (Verb::Temp, ..) => false,
+        (_, Some(run), None) if !run.has_feature(feature::WATCHED_VARIABLES) => {
+            os::write_to_journal(run, message).is_some()
+        }
+        _ => false,
     }
 }
 
@@ -48,7 +53,7 @@ pub fn check_for_libc(call: &Call) -> Result<(), Errno> {
     if runs::active().all(|run| can_defer(run, call)) || plain::is_plain(call) {
         return Ok(());
     }
-    match consult(call, Route::KernelLaneIfAny) {
+    match ask_each_run(call, Route::KernelLaneIfAny) {
         Outcome::Refused(errno) => Err(errno),
         _ => Ok(()),
     }
@@ -58,7 +63,7 @@ pub fn check_for_libc(call: &Call) -> Result<(), Errno> {
 fn can_defer(run: &Run, call: &Call) -> bool {
     // These are whole in the registers, which the kernel hands over for any process.
     let needs_no_memory = matches!(call, Call::Signal(Recipient::Pid(_), _) | Call::Remount | Call::IoUring);
-    run.has(feature::KERNEL_LANE) && (needs_no_memory || os::controller_can_read_this_process())
+    run.has_feature(feature::KERNEL_LANE) && (needs_no_memory || os::controller_can_read_this_process())
 }
 
 /// How a call gets to a controller.
@@ -71,19 +76,19 @@ enum Route {
 }
 
 #[cold]
-fn consult(call: &Call, route: Route) -> Outcome {
+fn ask_each_run(call: &Call, route: Route) -> Outcome {
     let mut outcome = Outcome::Cleared;
     for run in runs::active() {
         let defers = route == Route::KernelLaneIfAny && can_defer(run, call);
-        let answer = if defers { None } else { ask::about(run, call) };
+        let answer = if defers { None } else { ask::for_verdict(run, call) };
         let next = match answer {
             Some(Answer::Reply(Reply::Fail(errno))) => return Outcome::Refused(Errno(errno)),
             Some(Answer::Reply(Reply::Die)) => os::die(),
             Some(Answer::Reply(_)) => continue,
             Some(Answer::File(file)) => Outcome::Answered(file),
             None if defers || can_defer(run, call) => Outcome::Deferred,
-            None if run.says(status::STOPPED) => continue,
-            None => return Outcome::Refused(refusal(call)),
+            None if run.has_status(status::STOPPED) => continue,
+            None => return Outcome::Refused(refusal_errno(call)),
         };
         if !matches!(outcome, Outcome::Answered(_)) {
             outcome = next;
@@ -93,7 +98,7 @@ fn consult(call: &Call, route: Route) -> Outcome {
 }
 
 /// How a call fails when there is no controller to judge it.
-pub fn refusal(call: &Call) -> Errno {
+pub fn refusal_errno(call: &Call) -> Errno {
     Errno(match call {
         Call::Signal(..) => libc::EPERM,
         Call::IoUring => libc::ENOSYS,
@@ -102,15 +107,15 @@ pub fn refusal(call: &Call) -> Errno {
 }
 
 /// Tells the runs of something that has no refusal.
-pub fn tell(call: &Call) {
+pub fn notify(call: &Call) {
     if !plain::is_plain(call) {
-        runs::active().for_each(|run| drop(ask::about(run, call)));
+        runs::active().for_each(|run| drop(ask::for_verdict(run, call)));
     }
 }
 
 /// The status that this process must exit with in place of its own, if it is a test that leaked.
-pub fn failure_at_exit() -> Option<i32> {
-    runs::leaked().find_map(|run| match ask::ask(run, &Question::Exit)? {
+pub fn exit_status_override() -> Option<i32> {
+    runs::leaked().find_map(|run| match ask::send(run, &Question::Exit)? {
         Answer::Reply(Reply::Exit(status)) => Some(status.into()),
         Answer::Reply(Reply::Die) => os::die(),
         _ => None,

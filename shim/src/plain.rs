@@ -14,7 +14,7 @@ pub fn is_plain(call: &Call) -> bool {
 }
 
 pub fn quick_test() -> QuickTest<impl Iterator<Item = RunState<'static>> + Clone, ThisProcess> {
-    let runs = runs::active().map(|run| RunState { table: run.table(), remounted: run.says(status::REMOUNTED) });
+    let runs = runs::active().map(|run| RunState { table: run.table(), remounted: run.has_status(status::REMOUNTED) });
     QuickTest { runs, files: ThisProcess }
 }
 

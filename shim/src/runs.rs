@@ -72,27 +72,31 @@ fn listed() -> &'static [Run] {
 
 /// The runs that still guard this process, innermost first.
 pub fn active() -> impl Iterator<Item = &'static Run> + Clone {
-    listed().iter().rev().filter(|run| !run.says(status::STOPPED))
+    listed().iter().rev().filter(|run| !run.has_status(status::STOPPED))
 }
 
 /// The runs that have had a leak. Every exit asks, so this maps no table until there is one.
 pub fn leaked() -> impl Iterator<Item = &'static Run> {
     let may_have_leaked = |run: &&Run| {
         let mut path = Buffer::new();
-        run.file(LEAKED_FILE, &mut path).is_none()
+        run.file_path(LEAKED_FILE, &mut path).is_none()
             || os::read_link(libc::AT_FDCWD, path.as_c_str().as_ptr(), &mut Buffer::new()) != Err(Errno(libc::ENOENT))
     };
-    listed().iter().rev().filter(may_have_leaked).filter(|run| !run.says(status::STOPPED) && run.says(status::LEAKED))
+    listed()
+        .iter()
+        .rev()
+        .filter(may_have_leaked)
+        .filter(|run| !run.has_status(status::STOPPED) && run.has_status(status::LEAKED))
 }
 
 /// Whether any run has this feature. One whose table can't be had may have all but the kernel lane.
-pub fn any_has(feature: u32) -> bool {
-    active().any(|run| run.has(feature))
+pub fn any_has_feature(feature: u32) -> bool {
+    active().any(|run| run.has_feature(feature))
 }
 
 /// Whether the kernel lane will judge whatever this process does, for every run.
 pub fn kernel_lane_suffices() -> bool {
-    active().all(|run| run.has(feature::KERNEL_LANE) && os::controller_can_read_this_process())
+    active().all(|run| run.has_feature(feature::KERNEL_LANE) && os::controller_can_read_this_process())
 }
 
 /// Asked at every open, so a "no", which can never change, is remembered.
@@ -101,7 +105,7 @@ pub fn kernel_lane_suffices() -> bool {
 pub fn have_read_roots() -> bool {
     static NONE: AtomicU8 = AtomicU8::new(0);
     NONE.load(Relaxed) == 0 && {
-        let found = any_has(feature::READ_ROOTS);
+        let found = any_has_feature(feature::READ_ROOTS);
         NONE.store((!found && COUNT.load(Acquire) > 0).into(), Relaxed);
         found
     }
@@ -125,7 +129,7 @@ impl Run {
     }
 
     /// The path of one of the run's files. It has to fit a socket address.
-    pub fn file(&self, name: &str, path: &mut Buffer<104>) -> Option<()> {
+    pub fn file_path(&self, name: &str, path: &mut Buffer<104>) -> Option<()> {
         let bytes = DIRECTORIES.get(self.start.load(Relaxed)..self.end.load(Relaxed))?;
         // SAFETY: `AtomicU8` has the layout of `u8`, and these bytes keep their values from now on.
         let directory = unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) };
@@ -136,12 +140,12 @@ impl Run {
         self.table_at(self.mapping())
     }
 
-    pub fn has(&self, feature: u32) -> bool {
+    pub fn has_feature(&self, feature: u32) -> bool {
         self.table().map_or(!feature::KERNEL_LANE, Table::features) & feature != 0
     }
 
     /// Whether one of the table's [`status`] words is set.
-    pub fn says(&self, word: usize) -> bool {
+    pub fn has_status(&self, word: usize) -> bool {
         let mapping = self.mapping();
         // SAFETY: a mapping starts with the status words, and is never unmapped.
         !mapping.is_null() && unsafe { (*mapping.add(word)).load(Relaxed) } != 0
@@ -168,13 +172,13 @@ impl Run {
     #[cold]
     fn map(&self) -> Result<(), Errno> {
         let mut path = Buffer::new();
-        self.file(TABLE_FILE, &mut path).ok_or(Errno(libc::ENAMETOOLONG))?;
+        self.file_path(TABLE_FILE, &mut path).ok_or(Errno(libc::ENAMETOOLONG))?;
         let file = match os::open_to_read(libc::AT_FDCWD, path.as_c_str().as_ptr()) {
             Err(Errno(libc::ENOENT)) => {
                 self.mapping.store(ENDED.as_ptr().cast_mut(), Release);
                 return Ok(());
             }
-            Err(Errno(libc::EACCES)) => match ask::exchange(self, os::ids(), &Question::Table)? {
+            Err(Errno(libc::EACCES)) => match ask::round_trip(self, os::ids(), &Question::Table)? {
                 Answer::File(file) => file,
                 Answer::Reply(_) => return Err(Errno(libc::EACCES)),
             },

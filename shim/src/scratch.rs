@@ -3,22 +3,22 @@
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use crate::environ::List;
+use crate::environ::CStrList;
 use crate::os;
 
 /// Gives its pieces to a function, in order, and the same ones each time.
-pub type Pieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
+pub type WritePieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
 /// Lends `len` aligned bytes. The stack comes first, since after `vfork` a mapping would stay behind
 /// in the parent.
-pub fn with_room<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> {
+pub fn with_memory<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> {
     #[inline(never)]
     fn on_stack<const WORDS: usize>(with: &mut dyn FnMut(*mut u8)) {
         // Unseen by the optimiser, which would copy the whole job into each size.
         core::hint::black_box(with)(MaybeUninit::<[usize; WORDS]>::uninit().as_mut_ptr().cast());
     }
     let (mut with, mut result) = (Some(with), None);
-    let mut once = |room| result = with.take().map(|with| with(room));
+    let mut once = |buffer| result = with.take().map(|with| with(buffer));
     match len {
         ..=1024 => on_stack::<128>(&mut once),
         1025..=2048 => on_stack::<256>(&mut once),
@@ -29,22 +29,22 @@ pub fn with_room<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> {
 }
 
 /// Lends the pieces as one text, which a NUL follows.
-pub fn with_joined<T>(pieces: Pieces, with: impl FnOnce(&[u8]) -> T) -> Option<T> {
+pub fn with_joined<T>(pieces: WritePieces, with: impl FnOnce(&[u8]) -> T) -> Option<T> {
     #[inline(never)]
-    fn join(pieces: Pieces, with: &mut dyn FnMut(&[u8])) {
+    fn join(pieces: WritePieces, with: &mut dyn FnMut(&[u8])) {
         let mut len = 0;
         pieces(&mut |piece| len += piece.len());
-        with_room(len + 1, |room| {
+        with_memory(len + 1, |buffer| {
             let mut filled = 0;
             // SAFETY: no more is written than there is room for, and only that much is read.
             with(unsafe {
                 pieces(&mut |piece| {
                     let count = piece.len().min(len - filled);
-                    room.add(filled).copy_from_nonoverlapping(piece.as_ptr(), count);
+                    buffer.add(filled).copy_from_nonoverlapping(piece.as_ptr(), count);
                     filled += count;
                 });
-                room.add(filled).write(0);
-                core::slice::from_raw_parts(room, filled)
+                buffer.add(filled).write(0);
+                core::slice::from_raw_parts(buffer, filled)
             });
         });
     }
@@ -54,13 +54,13 @@ pub fn with_joined<T>(pieces: Pieces, with: impl FnOnce(&[u8]) -> T) -> Option<T
 }
 
 /// Lends a null-terminated array of these strings.
-pub fn with_list<T>(words: impl Iterator<Item = *const c_char> + Clone, with: impl FnOnce(List) -> T) -> Option<T> {
+pub fn with_list<T>(words: impl Iterator<Item = *const c_char> + Clone, with: impl FnOnce(CStrList) -> T) -> Option<T> {
     let count = words.clone().count();
-    with_room((count + 1) * size_of::<*const c_char>(), |room| {
+    with_memory((count + 1) * size_of::<*const c_char>(), |buffer| {
         for (index, word) in words.take(count).chain([core::ptr::null()]).enumerate() {
             // SAFETY: the room is aligned, and holds every word and the null.
-            unsafe { room.cast::<*const c_char>().add(index).write(word) };
+            unsafe { buffer.cast::<*const c_char>().add(index).write(word) };
         }
-        with(room.cast_const().cast())
+        with(buffer.cast_const().cast())
     })
 }

@@ -10,7 +10,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU64};
 
 use testfence_policy::call::Call;
 
-use crate::environ::{List, value_in};
+use crate::environ::{CStrList, value_in};
 use crate::{guard, os, plain, runs, scratch, test_names};
 
 /// The list that the process started with, which libc never frees. Null after `clearenv`.
@@ -27,7 +27,7 @@ const IS_SET: u64 = 1;
 ///
 /// # Safety
 /// `initial` must be null or a list of C strings that is never freed.
-pub unsafe fn start(initial: List) {
+pub unsafe fn start(initial: CStrList) {
     INITIAL.store(initial.cast_mut(), Relaxed);
     for variable in test_names::ALL {
         variable.set(initial_value(variable.name));
@@ -76,11 +76,11 @@ fn change(name: &[u8], value: Option<&[u8]>, replaces: bool) {
     match value {
         Some(value) => {
             let pieces = [name, b"=", value];
-            scratch::with_joined(&|put| pieces.into_iter().for_each(put), |entry| {
-                guard::tell(&Call::SetVariable(entry))
+            scratch::with_joined(&|write| pieces.into_iter().for_each(write), |entry| {
+                guard::notify(&Call::SetVariable(entry))
             });
         }
-        None => guard::tell(&Call::SetVariable(name)),
+        None => guard::notify(&Call::SetVariable(name)),
     }
 }
 

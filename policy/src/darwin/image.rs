@@ -20,8 +20,8 @@ const CODE_SIGNATURE: u32 = 0x1d; // C: LC_CODE_SIGNATURE
 const SIGNATURE_OFFSET: usize = 8; // C: offsetof(struct linkedit_data_command, dataoff)
 
 /// A Java class has the fat magic too, and then a version that is greater than this.
-const MOST_SLICES: u32 = 16;
-const MOST_COMMANDS: u32 = 4096;
+const MAX_SLICES: u32 = 16;
+const MAX_COMMANDS: u32 = 4096;
 
 /// Fills a buffer from an offset in the file, and returns how much it got.
 pub(super) type ReadAt<'a> = &'a dyn Fn(u64, &mut [u8]) -> usize;
@@ -71,12 +71,12 @@ pub(super) fn read<const N: usize>(read_at: ReadAt, offset: u64) -> [u8; N] {
     bytes
 }
 
-pub(super) fn big(bytes: &[u8], at: usize) -> u32 {
+pub(super) fn big_endian(bytes: &[u8], at: usize) -> u32 {
     bytes.get(at..).and_then(|rest| rest.first_chunk()).map_or(0, |&word| u32::from_be_bytes(word))
 }
 
-fn little(bytes: &[u8], at: usize) -> u32 {
-    big(bytes, at).swap_bytes()
+fn little_endian(bytes: &[u8], at: usize) -> u32 {
+    big_endian(bytes, at).swap_bytes()
 }
 
 impl Slice {
@@ -86,14 +86,14 @@ impl Slice {
     }
 
     /// The kernel may prefer arm64e to arm64, so this does.
-    fn among(cpu: Cpu, is_wide: bool, count: u32, read_at: ReadAt) -> Option<Self> {
+    fn best_in_fat_file(cpu: Cpu, is_wide: bool, count: u32, read_at: ReadAt) -> Option<Self> {
         let entry = |index: u32| {
             let entry_len = if is_wide { FAT_64_ENTRY_LEN } else { FAT_ENTRY_LEN };
             let entry: [u8; 24] = read(read_at, 8 + u64::from(index) * entry_len);
-            let word = |at| u64::from(big(&entry, at));
+            let word = |at| u64::from(big_endian(&entry, at));
             let (offset, len) =
                 if is_wide { (word(8) << 32 | word(12), word(16) << 32 | word(20)) } else { (word(8), word(12)) };
-            Self::new(cpu, big(&entry, 0), big(&entry, 4), offset, Some(len))
+            Self::new(cpu, big_endian(&entry, 0), big_endian(&entry, 4), offset, Some(len))
         };
         (0..count).filter_map(entry).min_by_key(|slice| !slice.authenticates)
     }
@@ -101,7 +101,9 @@ impl Slice {
     /// Makes this slice's bytes say plain arm64. In such a process the instructions for pointer
     /// authentication do nothing, and an arm64 library loads.
     pub fn relabel(self, bytes: &mut [u8]) {
-        if let Some(subtype) = bytes.get_mut(SUBTYPE..SUBTYPE + 4).filter(|_| self.authenticates) {
+        if self.authenticates
+            && let Some(subtype) = bytes.get_mut(SUBTYPE..SUBTYPE + 4)
+        {
             subtype.fill(0);
         }
     }
@@ -110,9 +112,13 @@ impl Slice {
 impl Image {
     pub fn read(cpu: Cpu, read_at: ReadAt) -> Self {
         let head: [u8; 12] = read(read_at, 0);
-        let slice = match (big(&head, 0), big(&head, 4)) {
-            (magic @ (FAT | FAT_64), count @ ..=MOST_SLICES) => Slice::among(cpu, magic == FAT_64, count, read_at),
-            _ if little(&head, 0) == MAGIC => Slice::new(cpu, little(&head, 4), little(&head, SUBTYPE), 0, None),
+        let slice = match (big_endian(&head, 0), big_endian(&head, 4)) {
+            (magic @ (FAT | FAT_64), count @ ..=MAX_SLICES) => {
+                Slice::best_in_fat_file(cpu, magic == FAT_64, count, read_at)
+            }
+            _ if little_endian(&head, 0) == MAGIC => {
+                Slice::new(cpu, little_endian(&head, 4), little_endian(&head, SUBTYPE), 0, None)
+            }
             _ => return Self::Other,
         };
         slice.map_or(Self::Closed(Obstacle::Architecture), |slice| Self::of_slice(slice, read_at))
@@ -120,22 +126,24 @@ impl Image {
 
     fn of_slice(slice: Slice, read_at: ReadAt) -> Self {
         let read_at: ReadAt = &|offset, buffer| read_at(slice.offset.saturating_add(offset), buffer);
-        let count = little(&read::<HEADER_LEN>(read_at, 0), COMMAND_COUNT);
+        let count = little_endian(&read::<HEADER_LEN>(read_at, 0), COMMAND_COUNT);
         let (mut at, mut is_restricted, mut signature) = (HEADER_LEN as u64, false, None);
-        for _ in 0..count.min(MOST_COMMANDS) {
+        for _ in 0..count.min(MAX_COMMANDS) {
             let command: [u8; 24] = read(read_at, at);
-            match little(&command, 0) {
+            match little_endian(&command, 0) {
                 SEGMENT => is_restricted |= command[SEGMENT_NAME..].starts_with(b"__RESTRICT\0"),
-                CODE_SIGNATURE => signature = Signature::read(little(&command, SIGNATURE_OFFSET).into(), read_at),
+                CODE_SIGNATURE => {
+                    signature = Signature::read(little_endian(&command, SIGNATURE_OFFSET).into(), read_at)
+                }
                 _ => {}
             }
-            at += u64::from(little(&command, 4));
+            at += u64::from(little_endian(&command, 4));
         }
         match signature {
             _ if is_restricted => Self::Closed(Obstacle::Hardened),
             Some(signature) if signature.is_platform => Self::System(slice),
             _ if slice.authenticates => Self::Closed(Obstacle::Architecture),
-            Some(signature) if !signature.admits_libraries(read_at) => Self::Closed(Obstacle::Hardened),
+            Some(signature) if !signature.allows_inserted_libraries(read_at) => Self::Closed(Obstacle::Hardened),
             _ => Self::Open,
         }
     }

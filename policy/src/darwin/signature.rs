@@ -1,12 +1,12 @@
 //! The little of a code signature that decides whether a library can be inserted. The numbers are
 //! those of `cs_blobs.h` in XNU.
 
-use super::image::{ReadAt, big, read};
+use super::image::{ReadAt, big_endian, read};
 
 const EMBEDDED_SIGNATURE: u32 = 0xfade_0cc0;
 const CODE_DIRECTORY_SLOT: u32 = 0;
 const ENTITLEMENTS_SLOT: u32 = 5;
-const MOST_SLOTS: u32 = 32;
+const MAX_SLOTS: u32 = 32;
 const FLAGS: usize = 12;
 const PLATFORM: usize = 38;
 
@@ -15,7 +15,7 @@ const REQUIRE_LIBRARY_VALIDATION: u32 = 0x2000;
 const HARDENED_RUNTIME: u32 = 0x1_0000;
 
 /// A hardened program needs both.
-const ADMITTING: [&[u8]; 2] = [
+const REQUIRED_ENTITLEMENTS: [&[u8]; 2] = [
     b">com.apple.security.cs.allow-dyld-environment-variables</key>",
     b">com.apple.security.cs.disable-library-validation</key>",
 ];
@@ -31,15 +31,19 @@ pub struct Signature {
 impl Signature {
     pub fn read(start: u64, read_at: ReadAt) -> Option<Self> {
         let head: [u8; 12] = read(read_at, start);
-        let count = (big(&head, 0) == EMBEDDED_SIGNATURE).then(|| big(&head, 8))?;
+        if big_endian(&head, 0) != EMBEDDED_SIGNATURE {
+            return None;
+        }
+        let count = big_endian(&head, 8);
         let mut signature = Self::default();
-        for index in 0..count.min(MOST_SLOTS) {
+        for index in 0..count.min(MAX_SLOTS) {
             let slot: [u8; 8] = read(read_at, start + 12 + 8 * u64::from(index));
-            let blob = start + u64::from(big(&slot, 4));
-            match big(&slot, 0) {
+            let blob = start + u64::from(big_endian(&slot, 4));
+            match big_endian(&slot, 0) {
                 CODE_DIRECTORY_SLOT => {
                     let directory: [u8; PLATFORM + 1] = read(read_at, blob);
-                    (signature.flags, signature.is_platform) = (big(&directory, FLAGS), directory[PLATFORM] != 0);
+                    (signature.flags, signature.is_platform) =
+                        (big_endian(&directory, FLAGS), directory[PLATFORM] != 0);
                 }
                 ENTITLEMENTS_SLOT => signature.entitlements = Some(blob),
                 _ => {}
@@ -48,17 +52,18 @@ impl Signature {
         Some(signature)
     }
 
-    pub fn admits_libraries(self, read_at: ReadAt) -> bool {
+    pub fn allows_inserted_libraries(self, read_at: ReadAt) -> bool {
         self.flags & (RESTRICT | REQUIRE_LIBRARY_VALIDATION) == 0
-            && (self.flags & HARDENED_RUNTIME == 0 || ADMITTING.iter().all(|key| self.grants(key, read_at)))
+            && (self.flags & HARDENED_RUNTIME == 0
+                || REQUIRED_ENTITLEMENTS.iter().all(|key| self.has_entitlement(key, read_at)))
     }
 
     /// Reads in overlapping pieces, since the shim has little stack.
-    fn grants(self, key: &[u8], read_at: ReadAt) -> bool {
+    fn has_entitlement(self, key: &[u8], read_at: ReadAt) -> bool {
         const STEP: usize = 128;
-        const LONGEST: u32 = 64 * 1024;
+        const MAX_LEN: u32 = 64 * 1024;
         let Some(start) = self.entitlements else { return false };
-        let len = big(&read::<8>(read_at, start), 4).min(LONGEST);
+        let len = big_endian(&read::<8>(read_at, start), 4).min(MAX_LEN);
         (0..u64::from(len)).step_by(STEP).any(|offset| {
             let piece: [u8; 2 * STEP] = read(read_at, start + offset);
             let mut values = (0..STEP).filter_map(|at| piece[at..].strip_prefix(key));

@@ -22,27 +22,44 @@ fn sample(cpu: (u32, u32)) -> Sample {
 
 impl Sample {
     fn bytes(&self) -> Vec<u8> {
-        let little = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
-        let mut file = little(&[0xfeed_facf, self.cpu.0, self.cpu.1, 2, 2, 88, 0, 0, 0x19, 72]);
+        let little_endian = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+        let mut file = little_endian(&[0xfeed_facf, self.cpu.0, self.cpu.1, 2, 2, 88, 0, 0, 0x19, 72]);
         file.extend(self.segment.bytes());
         file.resize(104, 0);
-        file.extend(little(&[0x1d, 16, 120, 0]));
-        file.extend(big(&[0xfade_0cc0, 0, 2, 0, 28, 5, 72, 0xfade_0c02, 44, 0x2_0400, self.flags, 0, 0, 0, 0, 0]));
+        file.extend(little_endian(&[0x1d, 16, 120, 0]));
+        file.extend(big_endian(&[
+            0xfade_0cc0,
+            0,
+            2,
+            0,
+            28,
+            5,
+            72,
+            0xfade_0c02,
+            44,
+            0x2_0400,
+            self.flags,
+            0,
+            0,
+            0,
+            0,
+            0,
+        ]));
         file.extend([32, 2, self.platform, 12, 0, 0, 0, 0]);
-        file.extend(big(&[0xfade_7171, 8 + self.entitlements.len() as u32]));
+        file.extend(big_endian(&[0xfade_7171, 8 + self.entitlements.len() as u32]));
         file.extend(self.entitlements.bytes());
         file
     }
 }
 
-fn big(words: &[u32]) -> Vec<u8> {
+fn big_endian(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_be_bytes()).collect()
 }
 
 fn fat(samples: &[Sample]) -> Vec<u8> {
-    let mut file = big(&[0xcafe_babe, samples.len() as u32]);
+    let mut file = big_endian(&[0xcafe_babe, samples.len() as u32]);
     for (index, sample) in (1..).zip(samples) {
-        file.extend(big(&[sample.cpu.0, sample.cpu.1, index * 4096, sample.bytes().len() as u32, 12]));
+        file.extend(big_endian(&[sample.cpu.0, sample.cpu.1, index * 4096, sample.bytes().len() as u32, 12]));
     }
     for (index, sample) in (1..).zip(samples) {
         file.resize(index * 4096, 0);

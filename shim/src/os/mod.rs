@@ -15,9 +15,9 @@ pub struct Errno(pub i32);
 
 /// Where the descriptors are that a job has opened.
 #[derive(PartialEq, Eq)]
-pub enum Opened {
-    Here,
+pub enum DescriptorTable {
+    Own,
     /// In another thread's table, so that their numbers mean nothing to this one.
     #[cfg_attr(target_os = "macos", allow(dead_code))]
-    Elsewhere,
+    Temporary,
 }

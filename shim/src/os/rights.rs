@@ -5,7 +5,7 @@ use core::ffi::c_int;
 use super::Errno;
 
 /// Lends `receive` a message with `buffer` and room for one descriptor, and returns that if it came.
-pub fn with_rights<T>(
+pub fn receive_with_descriptor<T>(
     buffer: &mut [u8],
     receive: impl FnOnce(*mut libc::msghdr) -> Result<T, Errno>,
 ) -> Result<(T, Option<c_int>), Errno> {

@@ -3,9 +3,9 @@
 use core::ffi::{c_char, c_int, c_void};
 
 use super::process::with_mapped;
-use super::raw::{self, args, holding_signals, uninterrupted};
-use crate::os::rights::with_rights;
-use crate::os::{Errno, Opened};
+use super::raw::{self, args, retry_on_eintr, with_signals_blocked};
+use crate::os::rights::receive_with_descriptor;
+use crate::os::{DescriptorTable, Errno};
 
 /// Closes when dropped.
 pub struct Descriptor(i32);
@@ -24,7 +24,7 @@ pub fn open_to_read(dir: i32, path: *const c_char) -> Result<Descriptor, Errno> 
 pub fn open(dir: i32, path: *const c_char, flags: i32) -> Result<Descriptor, Errno> {
     let args = args![dir, path, flags | libc::O_CLOEXEC];
     // SAFETY: the kernel checks the path.
-    uninterrupted(|| unsafe { raw::cleared(libc::SYS_openat, args) }).map(Descriptor::own)
+    retry_on_eintr(|| unsafe { raw::call_with_pass(libc::SYS_openat, args) }).map(Descriptor::own)
 }
 
 pub fn connect(path: &[u8]) -> Result<Descriptor, Errno> {
@@ -37,7 +37,7 @@ pub fn connect(path: &[u8]) -> Result<Descriptor, Errno> {
     let socket = Descriptor::own(unsafe { raw::call(libc::SYS_socket, args![libc::AF_UNIX, kind]) }?);
     let args = args![socket.0, &raw const address, size_of_val(&address)];
     // SAFETY: the address has this length.
-    uninterrupted(|| unsafe { raw::cleared(libc::SYS_connect, args) })?;
+    retry_on_eintr(|| unsafe { raw::call_with_pass(libc::SYS_connect, args) })?;
     Ok(socket)
 }
 
@@ -63,19 +63,19 @@ impl Descriptor {
     }
 
     /// Moves to the end of the file, and returns that offset.
-    pub fn seek_to_end(&self) -> raw::Returned {
+    pub fn seek_to_end(&self) -> raw::SyscallResult {
         // SAFETY: `lseek` takes no pointer.
         unsafe { raw::call(libc::SYS_lseek, args![self.0, 0, libc::SEEK_END]) }
     }
 
-    /// Maps the whole file for good, if it has at least `least` bytes.
-    pub fn map_shared(&self, least: usize) -> Result<(*mut u8, usize), Errno> {
-        self.map(least, libc::PROT_READ)
+    /// Maps the whole file for good, if it has at least `min_len` bytes.
+    pub fn map_shared(&self, min_len: usize) -> Result<(*mut u8, usize), Errno> {
+        self.map(min_len, libc::PROT_READ)
     }
 
-    pub fn map(&self, least: usize, access: c_int) -> Result<(*mut u8, usize), Errno> {
+    pub fn map(&self, min_len: usize, access: c_int) -> Result<(*mut u8, usize), Errno> {
         let len = self.seek_to_end()?;
-        if len < least {
+        if len < min_len {
             return Err(Errno(libc::EPROTO));
         }
         let args = args![0, len, access, libc::MAP_SHARED, self.0];
@@ -87,7 +87,7 @@ impl Descriptor {
         while !bytes.is_empty() {
             let args = args![self.0, bytes.as_ptr(), bytes.len(), libc::MSG_NOSIGNAL];
             // SAFETY: the bytes have this length.
-            let sent = uninterrupted(|| unsafe { raw::call(libc::SYS_sendto, args) })?;
+            let sent = retry_on_eintr(|| unsafe { raw::call(libc::SYS_sendto, args) })?;
             bytes = bytes.get(sent..).unwrap_or_default();
         }
         Ok(())
@@ -95,10 +95,10 @@ impl Descriptor {
 
     /// Returns how much it read, and the descriptor that came with it.
     pub fn receive(&self, buffer: &mut [u8]) -> Result<(usize, Option<Self>), Errno> {
-        let received = with_rights(buffer, |message| {
+        let received = receive_with_descriptor(buffer, |message| {
             let args = args![self.0, message, libc::MSG_CMSG_CLOEXEC];
             // SAFETY: the message points to live buffers of the lengths that it gives.
-            uninterrupted(|| unsafe { raw::call(libc::SYS_recvmsg, args) })
+            retry_on_eintr(|| unsafe { raw::call(libc::SYS_recvmsg, args) })
         });
         received.map(|(len, number)| (len, number.map(Self)))
     }
@@ -109,7 +109,7 @@ type Job<'a> = &'a mut dyn FnMut() -> Result<(), Errno>;
 /// Runs `job`. If the process is out of descriptors, runs it again in a thread that has its own copy
 /// of the descriptor table to make room in.
 #[cold]
-pub fn with_spare_descriptors(mut job: Job) -> Opened {
+pub fn with_spare_descriptors(mut job: Job) -> DescriptorTable {
     const STACK_LEN: usize = 64 * 1024;
 
     extern "C" fn thread(job: *mut c_void) -> c_int {
@@ -121,16 +121,16 @@ pub fn with_spare_descriptors(mut job: Job) -> Opened {
     }
 
     if job() != Err(Errno(libc::EMFILE)) {
-        return Opened::Here;
+        return DescriptorTable::Own;
     }
     let flags = libc::CLONE_VM | libc::CLONE_SIGHAND | libc::CLONE_THREAD | libc::CLONE_VFORK;
     with_mapped(STACK_LEN, &mut |stack| {
         // SAFETY: the stack is the thread's alone, and `CLONE_VFORK` returns only when it is done.
-        holding_signals(|| unsafe {
+        with_signals_blocked(|| unsafe {
             let errno = *libc::__errno_location();
             libc::clone(thread, stack.add(STACK_LEN).cast(), flags, (&raw mut job).cast());
             *libc::__errno_location() = errno;
         });
     });
-    Opened::Elsewhere
+    DescriptorTable::Temporary
 }

@@ -14,7 +14,7 @@ use crate::ask::{self, Answer};
 use crate::runs::Run;
 
 /// Getting a journal costs about as much as this many round trips, and many runners fork for each test.
-const MESSAGES_WITHOUT: usize = 8;
+const MESSAGES_BEFORE_JOURNAL: usize = 8;
 
 static MESSAGES: AtomicUsize = AtomicUsize::new(0);
 static JOURNAL: AtomicPtr<Journal> = AtomicPtr::new(null_mut());
@@ -23,17 +23,19 @@ static WRITER: AtomicI32 = AtomicI32::new(0);
 
 /// `None` if the message has to be sent after all.
 pub fn write_to_journal(run: &Run, message: &[u8]) -> Option<()> {
-    if MESSAGES.fetch_add(1, Relaxed) == MESSAGES_WITHOUT {
-        begin(run);
+    if MESSAGES.fetch_add(1, Relaxed) == MESSAGES_BEFORE_JOURNAL {
+        open_journal(run);
     }
-    (WRITER.load(Relaxed) == thread_id()).then_some(())?;
+    if WRITER.load(Relaxed) != thread_id() {
+        return None;
+    }
     // SAFETY: this thread has mapped it for good, and any bytes are a journal.
     unsafe { JOURNAL.load(Relaxed).as_ref() }?.append(now()?, message)
 }
 
 #[cold]
-fn begin(run: &Run) -> Option<()> {
-    let Answer::File(file) = ask::ask(run, &Question::Journal)? else { return None };
+fn open_journal(run: &Run) -> Option<()> {
+    let Answer::File(file) = ask::send(run, &Question::Journal)? else { return None };
     let (start, _) = file.map(size_of::<Journal>(), libc::PROT_READ | libc::PROT_WRITE).ok()?;
     JOURNAL.store(start.cast(), Relaxed);
     WRITER.store(thread_id(), Relaxed);

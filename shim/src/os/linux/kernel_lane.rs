@@ -7,7 +7,7 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::raw::{self, args, uninterrupted};
+use super::raw::{self, args, retry_on_eintr};
 use crate::os::Errno;
 
 /// An adapter's message with no verb, which has no effect.
@@ -38,5 +38,5 @@ pub fn controller_can_read_this_process() -> bool {
 fn probe() -> bool {
     let args = args![libc::AT_FDCWD, PROBE_PATH.as_ptr(), PROBE_FLAGS];
     // SAFETY: the path is a C string.
-    uninterrupted(|| unsafe { raw::call(libc::SYS_openat, args) }) == Err(Errno(libc::ENOTDIR))
+    retry_on_eintr(|| unsafe { raw::call(libc::SYS_openat, args) }) == Err(Errno(libc::ENOTDIR))
 }

@@ -10,7 +10,7 @@ use testfence_policy::program::{self, HEAD_LEN, Program};
 use testfence_policy::table::feature;
 
 use super::descriptor::open_to_read;
-use super::raw::{self, Returned, args};
+use super::raw::{self, SyscallResult, args};
 use crate::buffer::{Buffer, PathBuffer};
 use crate::os::Errno;
 use crate::runs;
@@ -23,20 +23,20 @@ pub fn avoid_openat2() {
 }
 
 /// Opens a path unless a symlink is on the way. `None` if that is not what decided the matter.
-pub fn open_without_symlinks(dir: i32, path: *const c_char, flags: i32, mode: u32) -> Option<Returned> {
+pub fn open_without_symlinks(dir: i32, path: *const c_char, flags: i32, mode: u32) -> Option<SyscallResult> {
     if NO_OPENAT2.load(Relaxed) {
         return None;
     }
     let how: [u64; 3] = [flags as u32 as u64, mode.into(), libc::RESOLVE_NO_SYMLINKS];
     // SAFETY: `how` is an `open_how` of this size, and the kernel checks the path.
-    match unsafe { raw::cleared(libc::SYS_openat2, args![dir, path, &raw const how, size_of_val(&how)]) } {
+    match unsafe { raw::call_with_pass(libc::SYS_openat2, args![dir, path, &raw const how, size_of_val(&how)]) } {
         Err(Errno(libc::ENOSYS)) => {
             avoid_openat2();
             None
         }
         // It is stricter about flags than `open`, and old container filters answer `EPERM`.
         Err(Errno(libc::ELOOP | libc::EINVAL | libc::EPERM)) => None,
-        returned => Some(returned),
+        result => Some(result),
     }
 }
 
@@ -76,7 +76,8 @@ pub fn path_of(dir: i32, path: &mut PathBuffer) -> Option<()> {
         }
         read_link(libc::AT_FDCWD, link.as_c_str().as_ptr(), path).ok()?;
     }
-    (path.bytes().starts_with(b"/") && !path.bytes().ends_with(b" (deleted)")).then_some(())
+    let is_real = path.bytes().starts_with(b"/") && !path.bytes().ends_with(b" (deleted)");
+    if is_real { Some(()) } else { None }
 }
 
 pub fn is_open_for_writing(descriptor: i32) -> bool {
@@ -103,7 +104,7 @@ pub fn inspect_program(dir: i32, path: &mut PathBuffer) -> ProgramKind {
     }
     let Ok(file) = open_to_read(dir, path.as_c_str().as_ptr()) else { return ProgramKind::Unknown };
     let (mut head, read_at) = ([0; HEAD_LEN], |offset, buffer: &mut [u8]| file.read_at(offset, buffer));
-    let program = if runs::active().all(|run| run.has(feature::KERNEL_LANE)) {
+    let program = if runs::active().all(|run| run.has_feature(feature::KERNEL_LANE)) {
         // The kernel lane sees every kind of program, so only a script's interpreter matters.
         read_at(0, &mut head);
         program::interpreter(&head).map_or(Program::Unknown, Program::Script)

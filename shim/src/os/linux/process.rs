@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::raw::{self, args};
-use crate::environ::List;
+use crate::environ::CStrList;
 use crate::{runs, variables};
 
 static CONSTRUCTED: AtomicBool = AtomicBool::new(false);
@@ -51,7 +51,7 @@ core::arch::global_asm!(
 
 unsafe extern "C" {
     #[link_name = "environ"]
-    static mut ENVIRON: List;
+    static mut ENVIRON: CStrList;
     safe static testfence_glibc: usize;
     safe static testfence_single_threaded: Option<&'static AtomicBool>;
     static testfence_stack_end: *const *const usize;
@@ -66,7 +66,7 @@ pub fn is_single_threaded() -> bool {
     testfence_single_threaded.is_some_and(|flag| flag.load(Relaxed))
 }
 
-pub fn environment() -> List {
+pub fn environment() -> CStrList {
     // SAFETY: this reads it as libc's own functions do. The loader's variable points at `argc`,
     // which `argv` and then the environment follow.
     unsafe {
@@ -102,7 +102,7 @@ pub fn is_self_or_child(pid: i32) -> bool {
 
 pub fn die() -> ! {
     // SAFETY: `kill` takes no pointer.
-    let _ = unsafe { raw::cleared(libc::SYS_kill, args![own_id(libc::SYS_getpid), libc::SIGKILL]) };
+    let _ = unsafe { raw::call_with_pass(libc::SYS_kill, args![own_id(libc::SYS_getpid), libc::SIGKILL]) };
     // The first process of a PID namespace ignores even that.
     exit(128 + libc::SIGKILL)
 }

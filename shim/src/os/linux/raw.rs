@@ -9,7 +9,7 @@ use crate::os::Errno;
 use crate::runs;
 
 pub type Args = [usize; 6];
-pub type Returned = Result<usize, Errno>;
+pub type SyscallResult = Result<usize, Errno>;
 
 /// Makes [`Args`] of up to six integers and pointers.
 macro_rules! args {
@@ -23,7 +23,7 @@ pub(crate) use args;
 /// # Safety
 /// The arguments must be valid for this system call.
 #[inline]
-pub unsafe fn call(number: c_long, args: Args) -> Returned {
+pub unsafe fn call(number: c_long, args: Args) -> SyscallResult {
     let result: isize;
     // SAFETY: as the caller promises. The sixth register is cleared in the same block, so that no
     // later call finds a pass in it.
@@ -59,24 +59,24 @@ pub unsafe fn call(number: c_long, args: Args) -> Returned {
 ///
 /// # Safety
 /// As for [`call`]; and the call must ignore the upper half of its sixth argument.
-pub unsafe fn cleared(number: c_long, mut args: Args) -> Returned {
+pub unsafe fn call_with_pass(number: c_long, mut args: Args) -> SyscallResult {
     args[5] = args[5] as u32 as usize | (pass(runs::pass_key(), number, &args) as usize) << 32;
     // SAFETY: as the caller promises.
     unsafe { call(number, args) }
 }
 
 /// Repeats a call of the shim's own until no signal interrupts it.
-pub fn uninterrupted(mut call: impl FnMut() -> Returned) -> Returned {
+pub fn retry_on_eintr(mut call: impl FnMut() -> SyscallResult) -> SyscallResult {
     loop {
         match call() {
             Err(Errno(libc::EINTR)) => {}
-            returned => return returned,
+            result => return result,
         }
     }
 }
 
 /// Runs `with` while signals wait.
-pub fn holding_signals<T>(with: impl FnOnce() -> T) -> T {
+pub fn with_signals_blocked<T>(with: impl FnOnce() -> T) -> T {
     // A fault or a seccomp trap that finds its signal blocked kills the process.
     let synchronous = [libc::SIGSEGV, libc::SIGBUS, libc::SIGSYS, libc::SIGTRAP];
     let held = synchronous.iter().fold(u64::MAX, |set, signal| set & !(1 << (signal - 1)));

@@ -5,8 +5,8 @@ use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
 use super::system::{self, call};
-use crate::os::rights::with_rights;
-use crate::os::{Errno, Opened};
+use crate::os::rights::receive_with_descriptor;
+use crate::os::{DescriptorTable, Errno};
 
 /// Closes when dropped.
 pub struct Descriptor(i32);
@@ -54,7 +54,7 @@ fn connect_once(path: &[u8]) -> Result<Descriptor, Errno> {
     let on: c_int = 1;
     // SAFETY: the option and the address have the lengths given.
     unsafe {
-        let socket = Descriptor::private(call(|| libc::socket(libc::AF_UNIX, libc::SOCK_STREAM, 0))?);
+        let socket = Descriptor::close_on_exec(call(|| libc::socket(libc::AF_UNIX, libc::SOCK_STREAM, 0))?);
         call(|| libc::setsockopt(socket.0, libc::SOL_SOCKET, libc::SO_NOSIGPIPE, (&raw const on).cast(), 4))?;
         call(|| system::connect(socket.0, (&raw const address).cast(), LEN as libc::socklen_t))?;
         Ok(socket)
@@ -63,7 +63,7 @@ fn connect_once(path: &[u8]) -> Result<Descriptor, Errno> {
 
 impl Descriptor {
     /// Neither `socket` nor `recvmsg` takes a flag to close on exec.
-    fn private(number: c_int) -> Self {
+    fn close_on_exec(number: c_int) -> Self {
         // SAFETY: `F_SETFD` takes no pointer.
         let _ = call(|| unsafe { system::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) });
         Self(number)
@@ -85,11 +85,11 @@ impl Descriptor {
         read.unwrap_or(0) as usize
     }
 
-    /// Maps the whole file for good, if it has at least `least` bytes.
-    pub fn map_shared(&self, least: usize) -> Result<(*mut u8, usize), Errno> {
+    /// Maps the whole file for good, if it has at least `min_len` bytes.
+    pub fn map_shared(&self, min_len: usize) -> Result<(*mut u8, usize), Errno> {
         // SAFETY: `lseek` takes no pointer.
         let len = call(|| unsafe { libc::lseek(self.0, 0, libc::SEEK_END) })? as usize;
-        if len < least {
+        if len < min_len {
             return Err(Errno(libc::EPROTO));
         }
         // SAFETY: a new mapping disturbs no memory that is in use.
@@ -109,17 +109,18 @@ impl Descriptor {
     /// Returns how much it read, and the descriptor that came with it.
     pub fn receive(&self, buffer: &mut [u8]) -> Result<(usize, Option<Self>), Errno> {
         // SAFETY: the message points to live buffers of the lengths that it gives.
-        let (len, number) = with_rights(buffer, |message| call(|| unsafe { system::recvmsg(self.0, message, 0) }))?;
-        Ok((len as usize, number.map(Self::private)))
+        let (len, number) =
+            receive_with_descriptor(buffer, |message| call(|| unsafe { system::recvmsg(self.0, message, 0) }))?;
+        Ok((len as usize, number.map(Self::close_on_exec)))
     }
 }
 
 /// Runs `job`. If the process is out of descriptors, runs it again under a higher limit.
 #[cold]
-pub fn with_spare_descriptors(job: &mut dyn FnMut() -> Result<(), Errno>) -> Opened {
+pub fn with_spare_descriptors(job: &mut dyn FnMut() -> Result<(), Errno>) -> DescriptorTable {
     const SPARE: libc::rlim_t = 4;
     if job() != Err(Errno(libc::EMFILE)) {
-        return Opened::Here;
+        return DescriptorTable::Own;
     }
     let mut limit = MaybeUninit::<libc::rlimit>::uninit();
     // SAFETY: there is room for the limit, and it is read only once `getrlimit` has filled it.
@@ -132,5 +133,5 @@ pub fn with_spare_descriptors(job: &mut dyn FnMut() -> Result<(), Errno>) -> Ope
             let _ = call(|| libc::setrlimit(libc::RLIMIT_NOFILE, &raw const usual));
         }
     }
-    Opened::Here
+    DescriptorTable::Own
 }

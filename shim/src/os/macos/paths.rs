@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use super::descriptor::open_directory;
 use super::system::{self, call};
-use crate::buffer::{PathBuffer, c_text};
+use crate::buffer::{PathBuffer, c_string};
 use crate::os::Errno;
 
 const NO_SYMLINK_ON_THE_WAY: c_int = 0x800; // C: AT_SYMLINK_NOFOLLOW_ANY
@@ -38,13 +38,13 @@ pub fn read_link(dir: i32, path: *const c_char, target: &mut PathBuffer) -> Resu
 pub fn path_of(dir: i32, path: &mut PathBuffer) -> Option<()> {
     let opened = (dir == libc::AT_FDCWD).then(|| open_directory(dir, c".".as_ptr())).transpose().ok()?;
     let file = opened.as_ref().map_or(dir, |opened| opened.number());
-    let mut room = MaybeUninit::<[c_char; libc::PATH_MAX as usize]>::uninit();
+    let mut buffer = MaybeUninit::<[c_char; libc::PATH_MAX as usize]>::uninit();
     // SAFETY: `F_GETPATH` wants this much room, and leaves a C string in it.
     let text = unsafe {
-        call(|| system::fcntl(file, libc::F_GETPATH, room.as_mut_ptr())).ok()?;
-        c_text(room.as_ptr().cast())?
+        call(|| system::fcntl(file, libc::F_GETPATH, buffer.as_mut_ptr())).ok()?;
+        c_string(buffer.as_ptr().cast())?
     };
-    path.set(&[text]).filter(|_| text.starts_with(b"/")).map(drop)
+    if text.starts_with(b"/") { path.set(&[text]).map(drop) } else { None }
 }
 
 pub fn is_open_for_writing(descriptor: i32) -> bool {

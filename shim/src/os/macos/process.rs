@@ -6,7 +6,7 @@ use core::ptr::{null, null_mut};
 use testfence_policy::darwin::thread_id;
 
 use super::system::{self, call};
-use crate::environ::List;
+use crate::environ::CStrList;
 use crate::{guard, runs};
 
 #[used]
@@ -15,14 +15,14 @@ static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start() {
         runs::start();
         // SAFETY: the shim is never unloaded. Being the first to ask, it is the last to be called.
-        unsafe { libc::atexit(finish) };
+        unsafe { libc::atexit(at_exit) };
     }
     start
 };
 
 /// A return from `main` reaches no hook.
-extern "C" fn finish() {
-    if let Some(status) = guard::failure_at_exit() {
+extern "C" fn at_exit() {
+    if let Some(status) = guard::exit_status_override() {
         // SAFETY: a null stream flushes them all, and `_exit` has no preconditions.
         unsafe {
             libc::fflush(null_mut());
@@ -32,7 +32,7 @@ extern "C" fn finish() {
 }
 
 /// Null while libSystem is still starting.
-pub fn environment() -> List {
+pub fn environment() -> CStrList {
     // SAFETY: this reads it as libc's own functions do.
     unsafe { libc::_NSGetEnviron().as_ref().map_or(null(), |list| list.cast_const().cast()) }
 }

@@ -13,7 +13,7 @@ unsafe extern "C" {
     #[link_name = "fcntl$NOCANCEL"]
     pub fn fcntl(file: c_int, command: c_int, ...) -> c_int;
     #[link_name = "pread$NOCANCEL"]
-    pub fn pread(file: c_int, room: *mut c_void, len: usize, offset: libc::off_t) -> isize;
+    pub fn pread(file: c_int, buffer: *mut c_void, len: usize, offset: libc::off_t) -> isize;
     #[link_name = "write$NOCANCEL"]
     pub fn write(file: c_int, bytes: *const c_void, len: usize) -> isize;
     #[link_name = "connect$NOCANCEL"]

@@ -8,22 +8,22 @@ use testfence_policy::plain::Spelling;
 use testfence_policy::syscall::{self, Memory, SYS_SETXATTRAT};
 use testfence_policy::table::Use;
 
-use super::Text;
-use crate::buffer::{PathBuffer, c_text, is_readable};
-use crate::environ::{self, List};
+use super::CStrPtr;
+use crate::buffer::{PathBuffer, c_string, is_readable};
+use crate::environ::{self, CStrList};
 use crate::guard::{self, Outcome};
 use crate::os::Errno;
 use crate::os::linux::paths::open_without_symlinks;
-use crate::os::linux::raw::{self, Args, Returned, args, uninterrupted};
+use crate::os::linux::raw::{self, Args, SyscallResult, args, retry_on_eintr};
 use crate::{plain, runs};
 
 /// This process's memory, at the addresses that a hook's caller vouched for.
-struct Own;
+struct OwnMemory;
 
-impl Memory<'static> for Own {
+impl Memory<'static> for OwnMemory {
     fn string(&self, address: usize) -> Option<&'static [u8]> {
         // SAFETY: the caller gave libc this as a C string.
-        unsafe { c_text(address as Text) }
+        unsafe { c_string(address as CStrPtr) }
     }
 
     fn bytes(&self, address: usize, len: usize) -> Option<&'static [u8]> {
@@ -34,33 +34,33 @@ impl Memory<'static> for Own {
 
 /// # Safety
 /// The arguments must be valid for this system call, which [`syscall::CALLS`] must list.
-pub unsafe fn call(number: c_long, args: Args) -> Returned {
+pub unsafe fn call(number: c_long, args: Args) -> SyscallResult {
     // SAFETY: as the caller promises.
-    unsafe { checked(number, args, Wait::Brief) }
+    unsafe { checked(number, args, Cancellation::Deferred) }
 }
 
 /// For a call that may block, and that `pthread_cancel` must be able to end.
 ///
 /// # Safety
 /// As for [`call`].
-pub unsafe fn cancellable(number: c_long, args: Args) -> Returned {
+pub unsafe fn cancellable(number: c_long, args: Args) -> SyscallResult {
     // SAFETY: as the caller promises.
-    unsafe { checked(number, args, Wait::Cancellable) }
+    unsafe { checked(number, args, Cancellation::Immediate) }
 }
 
 #[derive(Clone, Copy)]
-enum Wait {
-    Brief,
-    Cancellable,
+enum Cancellation {
+    Deferred,
+    Immediate,
 }
 
-impl Wait {
+impl Cancellation {
     fn during<T>(self, call: impl FnOnce() -> T) -> T {
         const ASYNCHRONOUS: c_int = 1;
         unsafe extern "C" {
             fn pthread_setcanceltype(kind: c_int, before: *mut c_int) -> c_int;
         }
-        if matches!(self, Self::Brief) || crate::os::linux::process::is_single_threaded() {
+        if matches!(self, Self::Deferred) || crate::os::linux::process::is_single_threaded() {
             return call();
         }
         let mut before = 0;
@@ -75,9 +75,9 @@ impl Wait {
 }
 
 #[inline(never)]
-unsafe fn checked(number: c_long, mut args: Args, wait: Wait) -> Returned {
+unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) -> SyscallResult {
     let mut deferred = None;
-    for call in syscall::decode(number, &args, &Own) {
+    for call in syscall::decode(number, &args, &OwnMemory) {
         // It uses all of its sixth argument, so it can't carry a pass.
         if number == SYS_SETXATTRAT {
             guard::check_for_libc(&call)?;
@@ -94,11 +94,11 @@ unsafe fn checked(number: c_long, mut args: Args, wait: Wait) -> Returned {
     // SAFETY: as the caller promises.
     let make = |args| unsafe {
         match deferred {
-            None => wait.during(|| raw::cleared(number, args)),
-            Some(call) if call.message().is_some() => uninterrupted(|| raw::call(number, args)),
-            Some(call) => wait.during(|| raw::call(number, args)).map_err(|errno| match errno {
+            None => cancellation.during(|| raw::call_with_pass(number, args)),
+            Some(call) if call.message().is_some() => retry_on_eintr(|| raw::call(number, args)),
+            Some(call) => cancellation.during(|| raw::call(number, args)).map_err(|errno| match errno {
                 // So says a filter whose controller is gone.
-                Errno(libc::ENOSYS) if number != SYS_SETXATTRAT => guard::refusal(&call),
+                Errno(libc::ENOSYS) if number != SYS_SETXATTRAT => guard::refusal_errno(&call),
                 errno => errno,
             }),
         }
@@ -106,7 +106,7 @@ unsafe fn checked(number: c_long, mut args: Args, wait: Wait) -> Returned {
     let Some(argv) = syscall::argv_position(number) else { return make(args) };
     // SAFETY: these are an exec's lists.
     let made = unsafe {
-        environ::with_mended(args[argv] as List, args[argv + 1] as List, |envp| {
+        environ::with_patched(args[argv] as CStrList, args[argv + 1] as CStrList, |envp| {
             args[argv + 1] = envp as usize;
             make(args)
         })
@@ -118,34 +118,43 @@ unsafe fn checked(number: c_long, mut args: Args, wait: Wait) -> Returned {
 ///
 /// # Safety
 /// `path` must be null or a C string.
-pub unsafe fn open(dir: c_int, path: Text, flags: c_int, mode: libc::mode_t) -> Returned {
-    let how = OpenFlags(flags);
-    let mode = if how.creates() || how.unnamed() { mode & 0o7777 } else { 0 };
+pub unsafe fn open(dir: c_int, path: CStrPtr, flags: c_int, mode: libc::mode_t) -> SyscallResult {
+    let open_flags = OpenFlags(flags);
+    let mode = if open_flags.creates() || open_flags.unnamed() { mode & 0o7777 } else { 0 };
     let args = args![dir, path, flags, mode];
     // SAFETY: as the caller promises.
     unsafe {
-        let using = match (how.writes(), runs::have_read_roots()) {
-            (false, false) => return Wait::Cancellable.during(|| raw::call(libc::SYS_openat, args)),
+        let using = match (open_flags.writes(), runs::have_read_roots()) {
+            (false, false) => return Cancellation::Immediate.during(|| raw::call(libc::SYS_openat, args)),
             (false, true) => &[Use::READ][..],
             (true, false) => &[Use::OPEN],
             (true, true) => &[Use::READ, Use::OPEN],
         };
-        open_plain(dir, path, how, mode, using).unwrap_or_else(|| cancellable(libc::SYS_openat, args))
+        open_plain(dir, path, open_flags, mode, using).unwrap_or_else(|| cancellable(libc::SYS_openat, args))
     }
 }
 
 #[inline(never)]
-unsafe fn open_plain(dir: c_int, path: Text, how: OpenFlags, mode: u32, using: &[Use]) -> Option<Returned> {
+unsafe fn open_plain(
+    dir: c_int,
+    path: CStrPtr,
+    open_flags: OpenFlags,
+    mode: u32,
+    using: &[Use],
+) -> Option<SyscallResult> {
     // SAFETY: as the caller promises.
-    let text = unsafe { c_text(path) }.filter(|text| !text.starts_with(RESERVED))?;
+    let text = unsafe { c_string(path) }.filter(|text| !text.starts_with(RESERVED))?;
     let (mut resolved, mut spelling) = (PathBuffer::new(), path);
     for &using in using {
-        spelling =
-            match plain::quick_test().allowed_spelling(At::new(dir, text, how.follows()), using, &mut resolved)? {
-                Spelling::Original if spelling == path => path,
-                Spelling::Resolved => resolved.as_c_str().as_ptr(),
-                Spelling::Original => return None,
-            };
+        spelling = match plain::quick_test().allowed_spelling(
+            At::new(dir, text, open_flags.follows()),
+            using,
+            &mut resolved,
+        )? {
+            Spelling::Original if spelling == path => path,
+            Spelling::Resolved => resolved.as_c_str().as_ptr(),
+            Spelling::Original => return None,
+        };
     }
-    Wait::Cancellable.during(|| open_without_symlinks(dir, spelling, how.0, mode))
+    Cancellation::Immediate.during(|| open_without_symlinks(dir, spelling, open_flags.0, mode))
 }

@@ -3,20 +3,20 @@
 use core::arch::naked_asm;
 use core::ffi::c_int;
 
-use super::{MutList, Text, checked, fail, finish};
-use crate::buffer::{c_list, c_text};
-use crate::environ::{self, List};
+use super::{CStrPtr, MutCStrList, checked, fail, to_libc};
+use crate::buffer::{c_string, c_strings};
+use crate::environ::{self, CStrList};
 use crate::os::linux::process::is_glibc;
 use crate::os::linux::raw::args;
 use crate::os::{self, Errno};
 use crate::scratch;
 
-const SHELL: Text = c"/bin/sh".as_ptr();
+const SHELL: CStrPtr = c"/bin/sh".as_ptr();
 
 /// Tries a name in each directory of `PATH`, while `attempt` fails as a missing or forbidden file does.
-pub unsafe fn search_path(name: Text, attempt: &mut dyn FnMut(Text) -> Result<(), Errno>) -> Result<(), Errno> {
+pub unsafe fn search_path(name: CStrPtr, attempt: &mut dyn FnMut(CStrPtr) -> Result<(), Errno>) -> Result<(), Errno> {
     // SAFETY: the caller gave libc this as a C string.
-    let text = unsafe { c_text(name) }.ok_or(Errno(libc::EFAULT))?;
+    let text = unsafe { c_string(name) }.ok_or(Errno(libc::EFAULT))?;
     if text.is_empty() || text.contains(&b'/') {
         return attempt(name);
     }
@@ -27,7 +27,7 @@ pub unsafe fn search_path(name: Text, attempt: &mut dyn FnMut(Text) -> Result<()
     for directory in directories.unwrap_or(default).split(|&byte| byte == b':') {
         let pieces = [directory, if directory.is_empty() { b"" } else { b"/" }, text];
         let result =
-            scratch::with_joined(&|put| pieces.into_iter().for_each(put), |path| attempt(path.as_ptr().cast()));
+            scratch::with_joined(&|write| pieces.into_iter().for_each(write), |path| attempt(path.as_ptr().cast()));
         match result.unwrap_or(Err(Errno(libc::ENOMEM))) {
             Err(
                 errno @ Errno(
@@ -44,36 +44,36 @@ pub unsafe fn search_path(name: Text, attempt: &mut dyn FnMut(Text) -> Result<()
     Err(failure)
 }
 
-unsafe fn exec_on_path(name: Text, argv: List, envp: List) -> c_int {
+unsafe fn exec_on_path(name: CStrPtr, argv: CStrList, envp: CStrList) -> c_int {
     // SAFETY: the caller gave libc these for an exec.
     let result = unsafe {
         search_path(name, &mut |path| match checked::call(libc::SYS_execve, args![path, argv, envp]) {
             Err(Errno(libc::ENOEXEC)) if is_glibc() => exec_as_script(path, argv, envp),
-            returned => returned.map(drop),
+            result => result.map(drop),
         })
     };
-    finish(result.map(|()| 0)) as c_int
+    to_libc(result.map(|()| 0)) as c_int
 }
 
 /// What glibc does with a file that the kernel can't run.
-unsafe fn exec_as_script(path: Text, argv: List, envp: List) -> Result<(), Errno> {
+unsafe fn exec_as_script(path: CStrPtr, argv: CStrList, envp: CStrList) -> Result<(), Errno> {
     // SAFETY: the caller gave libc these for an exec.
-    let returned = unsafe {
-        let words = [SHELL, path].into_iter().chain(c_list(argv).skip(1).map(|word| word.as_ptr().cast()));
+    let result = unsafe {
+        let words = [SHELL, path].into_iter().chain(c_strings(argv).skip(1).map(|word| word.as_ptr().cast()));
         scratch::with_list(words, |argv| checked::call(libc::SYS_execve, args![SHELL, argv, envp]))
     };
-    returned.unwrap_or(Err(Errno(libc::ENOMEM))).map(drop)
+    result.unwrap_or(Err(Errno(libc::ENOMEM))).map(drop)
 }
 
 hooks! {
-    fn execve (path: Text, argv: List, envp: List) -> c_int { sys!(SYS_execve, path, argv, envp) }
-    fn execv (path: Text, argv: List) -> c_int { sys!(SYS_execve, path, argv, os::environment()) }
-    fn execvp (name: Text, argv: List) -> c_int { exec_on_path(name, argv, os::environment()) }
-    fn execvpe (name: Text, argv: List, envp: List) -> c_int { exec_on_path(name, argv, envp) }
-    fn execveat (dir: c_int, path: Text, argv: MutList, envp: MutList, flags: c_int) -> c_int {
+    fn execve (path: CStrPtr, argv: CStrList, envp: CStrList) -> c_int { sys!(SYS_execve, path, argv, envp) }
+    fn execv (path: CStrPtr, argv: CStrList) -> c_int { sys!(SYS_execve, path, argv, os::environment()) }
+    fn execvp (name: CStrPtr, argv: CStrList) -> c_int { exec_on_path(name, argv, os::environment()) }
+    fn execvpe (name: CStrPtr, argv: CStrList, envp: CStrList) -> c_int { exec_on_path(name, argv, envp) }
+    fn execveat (dir: c_int, path: CStrPtr, argv: MutCStrList, envp: MutCStrList, flags: c_int) -> c_int {
         sys!(SYS_execveat, dir, path, argv, envp, flags)
     }
-    fn fexecve (file: c_int, argv: List, envp: List) -> c_int {
+    fn fexecve (file: c_int, argv: CStrList, envp: CStrList) -> c_int {
         match file < 0 || argv.is_null() || envp.is_null() {
             true => fail(Errno(libc::EINVAL), -1),
             false => sys!(SYS_execveat, file, c"".as_ptr(), argv, envp, libc::AT_EMPTY_PATH),
@@ -85,12 +85,12 @@ hooks! {
 /// in registers just below the ones on the stack, which makes them all one array.
 macro_rules! list_hook {
     ($name:ident, |$path:ident, $argv:ident| $body:expr) => {
-        const _: unsafe extern "C" fn(Text, Text, ...) -> c_int = libc::$name;
+        const _: unsafe extern "C" fn(CStrPtr, CStrPtr, ...) -> c_int = libc::$name;
 
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
-            unsafe extern "C" fn with_array($path: Text, $argv: List) -> c_int {
+            unsafe extern "C" fn with_array($path: CStrPtr, $argv: CStrList) -> c_int {
                 // SAFETY: the caller gave libc these for an exec.
                 unsafe { $body }
             }
@@ -123,4 +123,4 @@ macro_rules! list_hook {
 
 list_hook!(execl, |path, argv| sys!(SYS_execve, path, argv, os::environment()));
 list_hook!(execlp, |name, argv| exec_on_path(name, argv, os::environment()));
-list_hook!(execle, |path, argv| sys!(SYS_execve, path, argv, *argv.add(c_list(argv).count() + 1)));
+list_hook!(execle, |path, argv| sys!(SYS_execve, path, argv, *argv.add(c_strings(argv).count() + 1)));

@@ -9,11 +9,11 @@ use testfence_policy::table::feature;
 
 use super::fail;
 use crate::os::linux::paths::mode_of;
-use crate::os::linux::raw::holding_signals;
+use crate::os::linux::raw::with_signals_blocked;
 use crate::{guard, runs};
 
 /// The function that a hook stands in for.
-pub struct Real {
+pub struct NextSymbol {
     name: &'static str,
     address: AtomicPtr<c_void>,
 }
@@ -23,7 +23,7 @@ extern "C" fn missing() -> core::ffi::c_int {
     libc::ENOSYS
 }
 
-impl Real {
+impl NextSymbol {
     /// `name` ends with a NUL.
     pub const fn new(name: &'static str) -> Self {
         Self { name, address: AtomicPtr::new(core::ptr::null_mut()) }
@@ -47,7 +47,7 @@ impl Real {
 /// Checks the call that `real` will make inside libc, then runs it or returns `failure`.
 ///
 /// Any path in `call` must be a whole C string.
-pub fn through_libc<T>(call: Option<Call>, failure: T, real: impl FnOnce() -> T) -> T {
+pub fn check_then_call<T>(call: Option<Call>, failure: T, real: impl FnOnce() -> T) -> T {
     let Some(call) = call else { return real() };
     if let Err(errno) = guard::check_for_libc(&call) {
         return fail(errno, failure);
@@ -55,11 +55,11 @@ pub fn through_libc<T>(call: Option<Call>, failure: T, real: impl FnOnce() -> T)
     // Opening a FIFO waits for a peer, and must stay open to signals.
     let waits = matches!(call, Call::Open(at, _)
         if mode_of(at.dir, at.path.as_ptr().cast()).is_some_and(|mode| mode & libc::S_IFMT == libc::S_IFIFO));
-    if waits { real() } else { undisturbed(real) }
+    if waits { real() } else { without_eintr(real) }
 }
 
 /// Runs libc code whose calls the kernel lane will hold up, where a signal would end that wait with
 /// an `EINTR` that the call never gives by itself.
-pub fn undisturbed<T>(real: impl FnOnce() -> T) -> T {
-    if runs::any_has(feature::KERNEL_LANE) { holding_signals(real) } else { real() }
+pub fn without_eintr<T>(real: impl FnOnce() -> T) -> T {
+    if runs::any_has_feature(feature::KERNEL_LANE) { with_signals_blocked(real) } else { real() }
 }

@@ -45,8 +45,8 @@ macro_rules! hooks {
             macro_rules! real {
                 () => { real!(($($arg),*)) };
                 ($others:tt) => {{
-                    static REAL: $crate::os::linux::hooks::libc_calls::Real =
-                        $crate::os::linux::hooks::libc_calls::Real::new(concat!(stringify!($name), "\0"));
+                    static REAL: $crate::os::linux::hooks::libc_calls::NextSymbol =
+                        $crate::os::linux::hooks::libc_calls::NextSymbol::new(concat!(stringify!($name), "\0"));
                     let function: unsafe extern "C" fn($($type),*) -> $returns = core::mem::transmute(REAL.address());
                     function $others
                 }};
@@ -59,7 +59,7 @@ macro_rules! hooks {
 /// Checks a system call, makes it, and returns as libc would.
 macro_rules! sys {
     ($number:ident $(, $value:expr)*) => {
-        $crate::os::linux::hooks::finish(
+        $crate::os::linux::hooks::to_libc(
             $crate::os::linux::hooks::checked::call(libc::$number, $crate::os::linux::raw::args![$($value),*])
         ) as _
     };
@@ -76,16 +76,16 @@ mod spawn;
 mod streams;
 mod temporary;
 
-use super::raw::Returned;
+use super::raw::SyscallResult;
 use crate::os::Errno;
 
-type Text = *const core::ffi::c_char;
+type CStrPtr = *const core::ffi::c_char;
 /// An `argv` or an `envp`, as the newer functions declare it.
-type MutList = *const *mut core::ffi::c_char;
+type MutCStrList = *const *mut core::ffi::c_char;
 
 /// Turns a result into libc's convention.
-fn finish(returned: Returned) -> isize {
-    returned.map_or_else(|errno| fail(errno, -1), |value| value as isize)
+fn to_libc(result: SyscallResult) -> isize {
+    result.map_or_else(|errno| fail(errno, -1), |value| value as isize)
 }
 
 fn fail<T>(errno: Errno, value: T) -> T {

@@ -6,9 +6,9 @@ use libc::pid_t;
 use testfence_policy::call::{Call, Recipient};
 use testfence_policy::syscall::{SYS_FCHROOT, is_checked};
 
-use super::libc_calls::through_libc;
-use super::{Text, checked, fail, finish};
-use crate::buffer::c_text;
+use super::libc_calls::check_then_call;
+use super::{CStrPtr, checked, fail, to_libc};
+use crate::buffer::c_string;
 use crate::os::Errno;
 use crate::os::linux::{process, raw};
 use crate::{guard, runs, variables};
@@ -17,14 +17,14 @@ use crate::{guard, runs, variables};
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static DESTRUCTOR: extern "C" fn() = {
-    extern "C" fn finish() {
-        if let Some(status) = guard::failure_at_exit() {
+    extern "C" fn at_exit() {
+        if let Some(status) = guard::exit_status_override() {
             // SAFETY: a null stream flushes them all.
             unsafe { libc::fflush(core::ptr::null_mut()) };
             process::exit(status);
         }
     }
-    finish
+    at_exit
 };
 
 hooks! {
@@ -38,36 +38,38 @@ hooks! {
         sys!(SYS_pidfd_send_signal, pidfd, signal, info, flags)
     }
     fn sigqueue (pid: pid_t, signal: c_int, value: libc::sigval) -> c_int {
-        through_libc((signal != 0).then_some(Call::Signal(Recipient::Pid(pid), signal)), -1, || real!())
+        check_then_call((signal != 0).then_some(Call::Signal(Recipient::Pid(pid), signal)), -1, || real!())
     }
 
-    fn chroot (path: Text) -> c_int { sys!(SYS_chroot, path) }
+    fn chroot (path: CStrPtr) -> c_int { sys!(SYS_chroot, path) }
     #[not_in_libc_crate]
-    fn fchroot (dir: c_int, flags: c_uint) -> c_int { finish(checked::call(SYS_FCHROOT, raw::args![dir, flags])) as c_int }
+    fn fchroot (dir: c_int, flags: c_uint) -> c_int {
+        to_libc(checked::call(SYS_FCHROOT, raw::args![dir, flags])) as c_int
+    }
     #[not_in_libc_crate]
-    fn pivot_root (new: Text, old: Text) -> c_int { sys!(SYS_pivot_root, new, old) }
+    fn pivot_root (new: CStrPtr, old: CStrPtr) -> c_int { sys!(SYS_pivot_root, new, old) }
     fn setns (namespace: c_int, kind: c_int) -> c_int { sys!(SYS_setns, namespace, kind) }
-    fn mount (source: Text, target: Text, kind: Text, flags: c_ulong, data: *const c_void) -> c_int {
+    fn mount (source: CStrPtr, target: CStrPtr, kind: CStrPtr, flags: c_ulong, data: *const c_void) -> c_int {
         sys!(SYS_mount, source, target, kind, flags, data)
     }
-    fn move_mount (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) -> c_int {
+    fn move_mount (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: c_uint) -> c_int {
         sys!(SYS_move_mount, from_dir, from, to_dir, to, flags)
     }
 
-    fn setenv (name: Text, value: Text, replace: c_int) -> c_int {
-        if let (Some(name), Some(value)) = (c_text(name), c_text(value)) {
+    fn setenv (name: CStrPtr, value: CStrPtr, replace: c_int) -> c_int {
+        if let (Some(name), Some(value)) = (c_string(name), c_string(value)) {
             variables::before_setenv(name, value, replace != 0);
         }
         real!()
     }
-    fn unsetenv (name: Text) -> c_int {
-        if let Some(name) = c_text(name) {
+    fn unsetenv (name: CStrPtr) -> c_int {
+        if let Some(name) = c_string(name) {
             variables::before_unsetenv(name);
         }
         real!()
     }
     fn putenv (entry: *mut c_char) -> c_int {
-        if let Some(entry) = c_text(entry) {
+        if let Some(entry) = c_string(entry) {
             variables::before_putenv(entry);
         }
         real!()
@@ -82,10 +84,10 @@ hooks! {
         runs::active().for_each(drop);
         real!()
     }
-    fn _exit | _Exit (status: c_int) -> ! { process::exit(guard::failure_at_exit().unwrap_or(status)) }
+    fn _exit | _Exit (status: c_int) -> ! { process::exit(guard::exit_status_override().unwrap_or(status)) }
 
     fn syscall (number: c_long; ... a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long {
         let args = [a, b, c, d, e, f];
-        finish(if is_checked(number) { checked::call(number, args) } else { raw::call(number, args) }) as c_long
+        to_libc(if is_checked(number) { checked::call(number, args) } else { raw::call(number, args) }) as c_long
     }
 }

@@ -6,8 +6,8 @@ use core::ptr::null_mut;
 use libc::{addrinfo, msghdr, sockaddr, socklen_t};
 use testfence_policy::call::{Call, SocketUse};
 
-use super::{Text, checked, fail, finish};
-use crate::buffer::{c_text, is_readable};
+use super::{CStrPtr, checked, fail, to_libc};
+use crate::buffer::{c_string, is_readable};
 use crate::guard;
 use crate::os::Errno;
 use crate::os::linux::process::is_glibc;
@@ -25,15 +25,15 @@ unsafe fn check_for_musl(socket: c_int, message: *const msghdr) -> Result<(), Er
     Call::socket(SocketUse::Send, socket, address).map_or(Ok(()), |call| guard::check_for_libc(&call))
 }
 
-unsafe fn check_lookup(name: Text) -> Result<(), Errno> {
+unsafe fn check_lookup(name: CStrPtr) -> Result<(), Errno> {
     // SAFETY: the caller gave libc this as a C string.
-    unsafe { c_text(name) }.map_or(Ok(()), |name| guard::check_for_libc(&Call::Lookup(name)))
+    unsafe { c_string(name) }.map_or(Ok(()), |name| guard::check_for_libc(&Call::Lookup(name)))
 }
 
 const TRY_AGAIN: c_int = 2;
 
 /// Fails as the old resolver functions do when no name server answers.
-fn unanswered<T>(errno: Errno, value: T) -> T {
+fn fail_lookup<T>(errno: Errno, value: T) -> T {
     unsafe extern "C" {
         fn __h_errno_location() -> *mut c_int;
     }
@@ -42,7 +42,7 @@ fn unanswered<T>(errno: Errno, value: T) -> T {
     fail(errno, value)
 }
 
-unsafe fn unanswered_into(found: *mut Pointer, error: *mut c_int) -> c_int {
+unsafe fn fail_reentrant_lookup(found: *mut Pointer, error: *mut c_int) -> c_int {
     // SAFETY: the caller gave libc these for its results.
     unsafe { (*found, *error) = (null_mut(), TRY_AGAIN) };
     libc::EAGAIN
@@ -52,49 +52,52 @@ type Pointer = *mut c_void;
 
 hooks! {
     fn connect | __connect (socket: c_int, address: *const sockaddr, len: socklen_t) -> c_int {
-        finish(checked::cancellable(libc::SYS_connect, args![socket, address, len])) as c_int
+        to_libc(checked::cancellable(libc::SYS_connect, args![socket, address, len])) as c_int
     }
     fn bind (socket: c_int, address: *const sockaddr, len: socklen_t) -> c_int { sys!(SYS_bind, socket, address, len) }
     fn sendto (
         socket: c_int, bytes: *const c_void, count: usize, flags: c_int, address: *const sockaddr, len: socklen_t
     ) -> isize {
-        finish(checked::cancellable(libc::SYS_sendto, args![socket, bytes, count, flags, address, len]))
+        to_libc(checked::cancellable(libc::SYS_sendto, args![socket, bytes, count, flags, address, len]))
     }
     fn sendmsg (socket: c_int, message: *const msghdr, flags: c_int) -> isize {
         match is_glibc() {
-            true => finish(checked::cancellable(libc::SYS_sendmsg, args![socket, message, flags])),
+            true => to_libc(checked::cancellable(libc::SYS_sendmsg, args![socket, message, flags])),
             false => check_for_musl(socket, message).map_or_else(|errno| fail(errno, -1), |()| real!()),
         }
     }
     fn sendmmsg | __sendmmsg (socket: c_int, messages: *mut libc::mmsghdr, count: c_uint, flags: c_int) -> c_int {
         match is_glibc() {
-            true => finish(checked::cancellable(libc::SYS_sendmmsg, args![socket, messages, count, flags])) as c_int,
+            true => to_libc(checked::cancellable(libc::SYS_sendmmsg, args![socket, messages, count, flags])) as c_int,
             false => (0..count as usize)
                 .try_for_each(|index| check_for_musl(socket, messages.add(index).cast()))
                 .map_or_else(|errno| fail(errno, -1), |()| real!()),
         }
     }
 
-    fn getaddrinfo (name: Text, service: Text, hints: *const addrinfo, found: *mut *mut addrinfo) -> c_int {
+    fn getaddrinfo (name: CStrPtr, service: CStrPtr, hints: *const addrinfo, found: *mut *mut addrinfo) -> c_int {
         let numeric = hints.as_ref().is_some_and(|hints| hints.ai_flags & libc::AI_NUMERICHOST != 0);
         if numeric || check_lookup(name).is_ok() { real!() } else { libc::EAI_AGAIN }
     }
     #[not_in_libc_crate]
-    fn gethostbyname (name: Text) -> Pointer {
-        check_lookup(name).map_or_else(|errno| unanswered(errno, null_mut()), |()| real!())
+    fn gethostbyname (name: CStrPtr) -> Pointer {
+        check_lookup(name).map_or_else(|errno| fail_lookup(errno, null_mut()), |()| real!())
     }
     #[not_in_libc_crate]
-    fn gethostbyname2 (name: Text, family: c_int) -> Pointer {
-        check_lookup(name).map_or_else(|errno| unanswered(errno, null_mut()), |()| real!())
+    fn gethostbyname2 (name: CStrPtr, family: c_int) -> Pointer {
+        check_lookup(name).map_or_else(|errno| fail_lookup(errno, null_mut()), |()| real!())
     }
     #[not_in_libc_crate]
-    fn gethostbyname_r (name: Text, entry: Pointer, room: Pointer, len: usize, found: *mut Pointer, error: *mut c_int) -> c_int {
-        check_lookup(name).map_or_else(|_| unanswered_into(found, error), |()| real!())
+    fn gethostbyname_r (
+        name: CStrPtr, entry: Pointer, buffer: Pointer, len: usize, found: *mut Pointer, error: *mut c_int
+    ) -> c_int {
+        check_lookup(name).map_or_else(|_| fail_reentrant_lookup(found, error), |()| real!())
     }
     #[not_in_libc_crate]
     fn gethostbyname2_r (
-        name: Text, family: c_int, entry: Pointer, room: Pointer, len: usize, found: *mut Pointer, error: *mut c_int
+        name: CStrPtr, family: c_int, entry: Pointer, buffer: Pointer, len: usize,
+        found: *mut Pointer, error: *mut c_int
     ) -> c_int {
-        check_lookup(name).map_or_else(|_| unanswered_into(found, error), |()| real!())
+        check_lookup(name).map_or_else(|_| fail_reentrant_lookup(found, error), |()| real!())
     }
 }

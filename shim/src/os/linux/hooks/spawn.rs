@@ -7,9 +7,9 @@ use libc::{AT_FDCWD, FILE, O_DIRECTORY, O_PATH, pid_t};
 use testfence_policy::call::{At, Call};
 
 use super::exec::search_path;
-use super::{MutList, Text, fail};
-use crate::buffer::c_text;
-use crate::environ::{self, Mending};
+use super::{CStrPtr, MutCStrList, fail};
+use crate::buffer::c_string;
+use crate::environ::{self, EnvPatch};
 use crate::os::linux::descriptor::open;
 use crate::os::linux::process::is_glibc;
 use crate::os::linux::raw::{self, args};
@@ -32,7 +32,7 @@ struct GlibcAction {
     kind: c_int,
     /// A descriptor, or for `chdir` a path.
     subject: usize,
-    path: Text,
+    path: CStrPtr,
     flags: c_int,
 }
 
@@ -50,14 +50,14 @@ struct MuslAction {
 }
 
 enum Action {
-    Open(Text, c_int),
-    Chdir(Text),
+    Open(CStrPtr, c_int),
+    Chdir(CStrPtr),
     Fchdir(c_int),
 }
 
 impl FileActions {
     /// Visits, in order, the actions that open a file or change the directory.
-    unsafe fn each(&self, mut visit: impl FnMut(Action) -> Result<(), Errno>) -> Result<(), Errno> {
+    unsafe fn for_each(&self, mut visit: impl FnMut(Action) -> Result<(), Errno>) -> Result<(), Errno> {
         // SAFETY: libc built these records, and each kind has the fields that are read of it.
         unsafe {
             if is_glibc() {
@@ -65,7 +65,7 @@ impl FileActions {
                     let action = &*self.first.cast::<GlibcAction>().add(index);
                     match action.kind {
                         2 => visit(Action::Open(action.path, action.flags))?,
-                        3 => visit(Action::Chdir(action.subject as Text))?,
+                        3 => visit(Action::Chdir(action.subject as CStrPtr))?,
                         4 => visit(Action::Fchdir(action.subject as c_int))?,
                         _ => {}
                     }
@@ -88,31 +88,32 @@ impl FileActions {
 }
 
 /// Checks, in the parent, what the child will open and run.
-unsafe fn check_child(program: Text, on_path: bool, actions: Actions) -> Result<(), Errno> {
+unsafe fn check_child(program: CStrPtr, on_path: bool, actions: Actions) -> Result<(), Errno> {
     if runs::kernel_lane_suffices() {
         return Ok(());
     }
-    let mut moved: Option<Descriptor> = None;
-    let directory = |moved: &Option<Descriptor>| moved.as_ref().map_or(AT_FDCWD, Descriptor::number);
+    let mut child_directory: Option<Descriptor> = None;
+    let directory =
+        |child_directory: &Option<Descriptor>| child_directory.as_ref().map_or(AT_FDCWD, Descriptor::number);
     // SAFETY: the caller gave libc these for a spawn, and libc has kept its own copy of each path.
     unsafe {
         if let Some(actions) = actions.cast::<FileActions>().as_ref() {
-            actions.each(|action| {
-                let dir = directory(&moved);
+            actions.for_each(|action| {
+                let dir = directory(&child_directory);
                 match action {
                     Action::Open(path, flags) => {
-                        return guard::check_for_libc(&Call::open(dir, c_text(path).unwrap_or(b"."), flags));
+                        return guard::check_for_libc(&Call::open(dir, c_string(path).unwrap_or(b"."), flags));
                     }
-                    Action::Chdir(path) => moved = Some(open(dir, path, O_PATH | O_DIRECTORY)?),
-                    Action::Fchdir(dir) => moved = Some(open(dir, c".".as_ptr(), O_PATH | O_DIRECTORY)?),
+                    Action::Chdir(path) => child_directory = Some(open(dir, path, O_PATH | O_DIRECTORY)?),
+                    Action::Fchdir(dir) => child_directory = Some(open(dir, c".".as_ptr(), O_PATH | O_DIRECTORY)?),
                 }
                 Ok(())
             })?;
         }
-        let (dir, mut verdict) = (directory(&moved), Ok(()));
+        let (dir, mut verdict) = (directory(&child_directory), Ok(()));
         let mut check = |path| {
             raw::call(libc::SYS_faccessat, args![dir, path, libc::X_OK])?;
-            verdict = guard::check_for_libc(&Call::Exec(At::new(dir, c_text(path).unwrap_or(b"."), true)));
+            verdict = guard::check_for_libc(&Call::Exec(At::new(dir, c_string(path).unwrap_or(b"."), true)));
             // The child passes over a directory that has the program's name.
             let mode = os::linux::paths::mode_of(dir, path).unwrap_or(0);
             if mode & libc::S_IFMT == libc::S_IFREG { Ok(()) } else { Err(Errno(libc::EACCES)) }
@@ -125,24 +126,24 @@ unsafe fn check_child(program: Text, on_path: bool, actions: Actions) -> Result<
 
 /// Lends a shell command that puts the guard back into the environment, then runs `command`.
 /// Other threads may be using `environ`, so that stays as it is.
-unsafe fn with_mended_command<T>(command: Text, failure: T, with: &dyn Fn(Text) -> T) -> T {
+unsafe fn with_patched_command<T>(command: CStrPtr, failure: T, with: &dyn Fn(CStrPtr) -> T) -> T {
     // SAFETY: the caller gave libc this as a C string, and libc keeps `environ` a list of them.
-    let found = unsafe { c_text(command).zip(Mending::of(null(), os::environment())) };
-    let Some((text, mending)) = found else { return with(command) };
-    let compose = |put: &mut dyn FnMut(&[u8])| {
-        let quote = |put: &mut dyn FnMut(&[u8]), text: &[u8]| {
-            put(b"'");
-            text.chunks(1).for_each(|byte| put(if byte == b"'" { b"'\\''" } else { byte }));
-            put(b"'");
+    let found = unsafe { c_string(command).zip(EnvPatch::needed_for(null(), os::environment())) };
+    let Some((text, env_patch)) = found else { return with(command) };
+    let compose = |write: &mut dyn FnMut(&[u8])| {
+        let quote = |write: &mut dyn FnMut(&[u8]), text: &[u8]| {
+            write(b"'");
+            text.chunks(1).for_each(|byte| write(if byte == b"'" { b"'\\''" } else { byte }));
+            write(b"'");
         };
-        mending.each_change(&mut |name, pieces| {
-            [b"export ", name, b"="].into_iter().for_each(&mut *put);
-            pieces.iter().for_each(|piece| quote(put, piece));
-            put(b"; ");
+        env_patch.for_each_change(&mut |name, pieces| {
+            [b"export ", name, b"="].into_iter().for_each(&mut *write);
+            pieces.iter().for_each(|piece| quote(write, piece));
+            write(b"; ");
         });
-        put(b"exec /bin/sh -c ");
-        quote(put, text);
-        put(b" sh");
+        write(b"exec /bin/sh -c ");
+        quote(write, text);
+        write(b" sh");
     };
     let result = scratch::with_joined(&compose, |command| with(command.as_ptr().cast()));
     result.unwrap_or_else(|| fail(Errno(libc::ENOMEM), failure))
@@ -150,14 +151,14 @@ unsafe fn with_mended_command<T>(command: Text, failure: T, with: &dyn Fn(Text) 
 
 unsafe fn spawn(
     checked: Result<(), Errno>,
-    argv: MutList,
-    envp: MutList,
-    real: impl FnOnce(MutList) -> c_int,
+    argv: MutCStrList,
+    envp: MutCStrList,
+    real: impl FnOnce(MutCStrList) -> c_int,
 ) -> c_int {
     match checked {
         // SAFETY: the caller gave libc these for a spawn.
         Ok(()) => unsafe {
-            environ::with_mended(argv.cast(), envp.cast(), |envp| real(envp.cast())).unwrap_or(libc::ENOMEM)
+            environ::with_patched(argv.cast(), envp.cast(), |envp| real(envp.cast())).unwrap_or(libc::ENOMEM)
         },
         Err(errno) => errno.0,
     }
@@ -165,31 +166,31 @@ unsafe fn spawn(
 
 hooks! {
     fn posix_spawn (
-        pid: *mut pid_t, path: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+        pid: *mut pid_t, path: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
         spawn(check_child(path, false, actions), argv, envp, |envp| real!((pid, path, actions, how, argv, envp)))
     }
     fn posix_spawnp (
-        pid: *mut pid_t, name: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+        pid: *mut pid_t, name: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
         spawn(check_child(name, true, actions), argv, envp, |envp| real!((pid, name, actions, how, argv, envp)))
     }
     #[not_in_libc_crate]
     fn pidfd_spawn (
-        pidfd: *mut c_int, path: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+        pidfd: *mut c_int, path: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
         spawn(check_child(path, false, actions), argv, envp, |envp| real!((pidfd, path, actions, how, argv, envp)))
     }
     #[not_in_libc_crate]
     fn pidfd_spawnp (
-        pidfd: *mut c_int, name: Text, actions: Actions, how: Attributes, argv: MutList, envp: MutList
+        pidfd: *mut c_int, name: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
         spawn(check_child(name, true, actions), argv, envp, |envp| real!((pidfd, name, actions, how, argv, envp)))
     }
-    fn system (command: Text) -> c_int {
-        with_mended_command(command, -1, &|command| real!((command,)))
+    fn system (command: CStrPtr) -> c_int {
+        with_patched_command(command, -1, &|command| real!((command,)))
     }
-    fn popen | _IO_popen (command: Text, mode: Text) -> *mut FILE {
-        with_mended_command(command, null_mut(), &|command| real!((command, mode)))
+    fn popen | _IO_popen (command: CStrPtr, mode: CStrPtr) -> *mut FILE {
+        with_patched_command(command, null_mut(), &|command| real!((command, mode)))
     }
 }

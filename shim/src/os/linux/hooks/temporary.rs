@@ -5,19 +5,19 @@ use core::ptr::null_mut;
 
 use libc::AT_FDCWD;
 
-use super::{checked, fail, finish};
-use crate::buffer::c_text;
+use super::{checked, fail, to_libc};
+use crate::buffer::c_string;
 use crate::os::Errno;
-use crate::os::linux::raw::{self, Returned, args};
+use crate::os::linux::raw::{self, SyscallResult, args};
 
 const LETTERS: &[u8; 62] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const PLACEHOLDER: &[u8] = b"XXXXXX";
 const ATTEMPTS: u64 = 100_000;
 
 /// Tries random names in `template` until `create` finds one free.
-unsafe fn create_unique(template: *mut c_char, suffix_len: c_int, create: &dyn Fn() -> Returned) -> Returned {
+unsafe fn create_unique(template: *mut c_char, suffix_len: c_int, create: &dyn Fn() -> SyscallResult) -> SyscallResult {
     // SAFETY: the caller gave libc this as a C string.
-    let text = unsafe { c_text(template) }.unwrap_or_default();
+    let text = unsafe { c_string(template) }.unwrap_or_default();
     let start = usize::try_from(suffix_len)
         .ok()
         .and_then(|suffix_len| text.len().checked_sub(suffix_len + PLACEHOLDER.len()))
@@ -36,7 +36,7 @@ unsafe fn create_unique(template: *mut c_char, suffix_len: c_int, create: &dyn F
         }
         match create() {
             Err(Errno(libc::EEXIST)) => {}
-            returned => return returned,
+            result => return result,
         }
     }
     Err(Errno(libc::EEXIST))
@@ -45,13 +45,16 @@ unsafe fn create_unique(template: *mut c_char, suffix_len: c_int, create: &dyn F
 unsafe fn create_file(template: *mut c_char, suffix_len: c_int, flags: c_int) -> c_int {
     let flags = flags & !libc::O_ACCMODE | libc::O_RDWR | libc::O_CREAT | libc::O_EXCL;
     // SAFETY: the caller gave libc this as a template.
-    finish(unsafe { create_unique(template, suffix_len, &|| checked::open(AT_FDCWD, template, flags, 0o600)) }) as c_int
+    to_libc(unsafe { create_unique(template, suffix_len, &|| checked::open(AT_FDCWD, template, flags, 0o600)) })
+        as c_int
 }
 
 hooks! {
     fn mkstemp | mkstemp64 (template: *mut c_char) -> c_int { create_file(template, 0, 0) }
     fn mkostemp | mkostemp64 (template: *mut c_char, flags: c_int) -> c_int { create_file(template, 0, flags) }
-    fn mkstemps | mkstemps64 (template: *mut c_char, suffix_len: c_int) -> c_int { create_file(template, suffix_len, 0) }
+    fn mkstemps | mkstemps64 (template: *mut c_char, suffix_len: c_int) -> c_int {
+        create_file(template, suffix_len, 0)
+    }
     fn mkostemps | mkostemps64 (template: *mut c_char, suffix_len: c_int, flags: c_int) -> c_int {
         create_file(template, suffix_len, flags)
     }

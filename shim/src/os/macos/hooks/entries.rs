@@ -6,41 +6,47 @@ use libc::{AT_FDCWD, O_CREAT, O_NOFOLLOW, O_RDONLY, O_WRONLY, dev_t, gid_t, mode
 use testfence_policy::call::Change::{self, Chmod, Mkdir, Mknod, Rmdir, Symlink, Unlink};
 use testfence_policy::call::{At, Call};
 
-use super::open::opening;
-use super::{Pointer, Text, at, change};
+use super::open::open_call;
+use super::{CStrPtr, Pointer, at, change};
 
 const CLONE_NOFOLLOW: u32 = 1; // C: CLONE_NOFOLLOW
 
-unsafe fn entry<'a>(kind: Change, dir: c_int, path: Text) -> Option<Call<'a>> {
+unsafe fn entry<'a>(kind: Change, dir: c_int, path: CStrPtr) -> Option<Call<'a>> {
     // SAFETY: the caller gave libc this as a C string.
     change(kind, unsafe { at(dir, path, false) })
 }
 
-unsafe fn renaming<'a>(from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) -> Option<Call<'a>> {
+unsafe fn rename_call<'a>(
+    from_dir: c_int,
+    from: CStrPtr,
+    to_dir: c_int,
+    to: CStrPtr,
+    flags: c_uint,
+) -> Option<Call<'a>> {
     let call = if flags & libc::RENAME_SWAP == 0 { Call::Rename } else { Call::Exchange };
     // SAFETY: the caller gave libc these as C strings.
     unsafe { Some(call(at(from_dir, from, false)?, at(to_dir, to, false)?)) }
 }
 
-unsafe fn exchanging<'a>(one: Text, other: Text, follow: bool) -> Option<Call<'a>> {
+unsafe fn exchange_call<'a>(one: CStrPtr, other: CStrPtr, follow: bool) -> Option<Call<'a>> {
     // SAFETY: the caller gave libc these as C strings.
     unsafe { Some(Call::Exchange(at(AT_FDCWD, one, follow)?, at(AT_FDCWD, other, follow)?)) }
 }
 
-unsafe fn linking<'a>(from_dir: c_int, from: Text, to_dir: c_int, to: Text, follow: bool) -> Option<Call<'a>> {
+unsafe fn link_call<'a>(from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, follow: bool) -> Option<Call<'a>> {
     // SAFETY: the caller gave libc these as C strings.
     unsafe { Some(Call::Link(at(from_dir, from, follow)?, at(to_dir, to, false)?)) }
 }
 
 /// A copy reads its source, and makes a file that shares nothing with it.
-unsafe fn reading<'a>(dir: c_int, path: Text, no_follow: u32) -> Option<Call<'a>> {
+unsafe fn read_call<'a>(dir: c_int, path: CStrPtr, no_follow: u32) -> Option<Call<'a>> {
     // SAFETY: the caller gave libc this as a C string.
-    unsafe { opening(dir, path, O_RDONLY | if no_follow == 0 { 0 } else { O_NOFOLLOW }) }
+    unsafe { open_call(dir, path, O_RDONLY | if no_follow == 0 { 0 } else { O_NOFOLLOW }) }
 }
 
-unsafe fn making<'a>(dir: c_int, path: Text, no_follow: u32) -> Option<Call<'a>> {
+unsafe fn create_call<'a>(dir: c_int, path: CStrPtr, no_follow: u32) -> Option<Call<'a>> {
     // SAFETY: the caller gave libc this as a C string.
-    unsafe { opening(dir, path, O_WRONLY | O_CREAT | if no_follow == 0 { 0 } else { O_NOFOLLOW }) }
+    unsafe { open_call(dir, path, O_WRONLY | O_CREAT | if no_follow == 0 { 0 } else { O_NOFOLLOW }) }
 }
 
 /// Whether `copyfile` writes exactly its target. A tree is checked file by file, as it is copied.
@@ -49,51 +55,56 @@ fn copies_one_file(flags: u32) -> bool {
 }
 
 checked! {
-    fn mkdir (path: Text, mode: mode_t) => entry(Mkdir, AT_FDCWD, path);
-    fn mkdirat (dir: c_int, path: Text, mode: mode_t) => entry(Mkdir, dir, path);
-    fn mknod (path: Text, mode: mode_t, device: dev_t) => entry(Mknod, AT_FDCWD, path);
-    fn mknodat (dir: c_int, path: Text, mode: mode_t, device: dev_t) => entry(Mknod, dir, path);
-    fn mkfifo (path: Text, mode: mode_t) => entry(Mknod, AT_FDCWD, path);
-    fn mkfifoat (dir: c_int, path: Text, mode: mode_t) => entry(Mknod, dir, path);
+    fn mkdir (path: CStrPtr, mode: mode_t) => entry(Mkdir, AT_FDCWD, path);
+    fn mkdirat (dir: c_int, path: CStrPtr, mode: mode_t) => entry(Mkdir, dir, path);
+    fn mknod (path: CStrPtr, mode: mode_t, device: dev_t) => entry(Mknod, AT_FDCWD, path);
+    fn mknodat (dir: c_int, path: CStrPtr, mode: mode_t, device: dev_t) => entry(Mknod, dir, path);
+    fn mkfifo (path: CStrPtr, mode: mode_t) => entry(Mknod, AT_FDCWD, path);
+    fn mkfifoat (dir: c_int, path: CStrPtr, mode: mode_t) => entry(Mknod, dir, path);
     /// Behind `mkdirx_np` and `mkfifox_np`.
     #[not_in_libc_crate]
-    fn __mkdir_extended (path: Text, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
+    fn __mkdir_extended (path: CStrPtr, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
         entry(Mkdir, AT_FDCWD, path);
     #[not_in_libc_crate]
-    fn __mkfifo_extended (path: Text, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
+    fn __mkfifo_extended (path: CStrPtr, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
         entry(Mknod, AT_FDCWD, path);
-    fn symlink (target: Text, path: Text) => entry(Symlink, AT_FDCWD, path);
-    fn symlinkat (target: Text, dir: c_int, path: Text) => entry(Symlink, dir, path);
+    fn symlink (target: CStrPtr, path: CStrPtr) => entry(Symlink, AT_FDCWD, path);
+    fn symlinkat (target: CStrPtr, dir: c_int, path: CStrPtr) => entry(Symlink, dir, path);
 
     /// Unlike Linux's, it follows a symlink.
-    fn link (from: Text, to: Text) => linking(AT_FDCWD, from, AT_FDCWD, to, true);
-    fn linkat (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_int) =>
-        linking(from_dir, from, to_dir, to, flags & libc::AT_SYMLINK_FOLLOW != 0);
+    fn link (from: CStrPtr, to: CStrPtr) => link_call(AT_FDCWD, from, AT_FDCWD, to, true);
+    fn linkat (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: c_int) =>
+        link_call(from_dir, from, to_dir, to, flags & libc::AT_SYMLINK_FOLLOW != 0);
 
-    fn unlink (path: Text) => entry(Unlink, AT_FDCWD, path);
-    fn rmdir (path: Text) => entry(Rmdir, AT_FDCWD, path);
-    fn unlinkat (dir: c_int, path: Text, flags: c_int) =>
+    fn unlink (path: CStrPtr) => entry(Unlink, AT_FDCWD, path);
+    fn rmdir (path: CStrPtr) => entry(Rmdir, AT_FDCWD, path);
+    fn unlinkat (dir: c_int, path: CStrPtr, flags: c_int) =>
         entry(if flags & libc::AT_REMOVEDIR == 0 { Unlink } else { Rmdir }, dir, path);
 
-    fn rename (from: Text, to: Text) => renaming(AT_FDCWD, from, AT_FDCWD, to, 0);
-    fn renamex_np (from: Text, to: Text, flags: c_uint) => renaming(AT_FDCWD, from, AT_FDCWD, to, flags);
-    fn renameat (from_dir: c_int, from: Text, to_dir: c_int, to: Text) => renaming(from_dir, from, to_dir, to, 0);
-    fn renameatx_np (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: c_uint) =>
-        renaming(from_dir, from, to_dir, to, flags);
+    fn rename (from: CStrPtr, to: CStrPtr) => rename_call(AT_FDCWD, from, AT_FDCWD, to, 0);
+    fn renamex_np (from: CStrPtr, to: CStrPtr, flags: c_uint) => rename_call(AT_FDCWD, from, AT_FDCWD, to, flags);
+    fn renameat (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr) =>
+        rename_call(from_dir, from, to_dir, to, 0);
+    fn renameatx_np (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: c_uint) =>
+        rename_call(from_dir, from, to_dir, to, flags);
     #[not_in_libc_crate]
-    fn exchangedata (one: Text, other: Text, options: c_uint) =>
-        exchanging(one, other, options & libc::FSOPT_NOFOLLOW == 0);
+    fn exchangedata (one: CStrPtr, other: CStrPtr, options: c_uint) =>
+        exchange_call(one, other, options & libc::FSOPT_NOFOLLOW == 0);
 
-    fn clonefile (from: Text, to: Text, flags: u32) =>
-        reading(AT_FDCWD, from, flags & CLONE_NOFOLLOW), making(AT_FDCWD, to, flags & CLONE_NOFOLLOW);
-    fn clonefileat (from_dir: c_int, from: Text, to_dir: c_int, to: Text, flags: u32) =>
-        reading(from_dir, from, flags & CLONE_NOFOLLOW), making(to_dir, to, flags & CLONE_NOFOLLOW);
-    fn fclonefileat (from: c_int, to_dir: c_int, to: Text, flags: u32) => making(to_dir, to, flags & CLONE_NOFOLLOW);
+    fn clonefile (from: CStrPtr, to: CStrPtr, flags: u32) =>
+        read_call(AT_FDCWD, from, flags & CLONE_NOFOLLOW), create_call(AT_FDCWD, to, flags & CLONE_NOFOLLOW);
+    fn clonefileat (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: u32) =>
+        read_call(from_dir, from, flags & CLONE_NOFOLLOW), create_call(to_dir, to, flags & CLONE_NOFOLLOW);
+    fn fclonefileat (from: c_int, to_dir: c_int, to: CStrPtr, flags: u32) =>
+        create_call(to_dir, to, flags & CLONE_NOFOLLOW);
     /// Its own calls are checked too, but it would try a second way after a refusal, or ignore one.
-    fn copyfile (from: Text, to: Text, state: Pointer, flags: u32) =>
-        making(AT_FDCWD, to, flags & (libc::COPYFILE_NOFOLLOW_DST | libc::COPYFILE_UNLINK))
-            .filter(|_| copies_one_file(flags)),
-        entry(Unlink, AT_FDCWD, from).filter(|_| copies_one_file(flags) && flags & libc::COPYFILE_MOVE != 0);
+    fn copyfile (from: CStrPtr, to: CStrPtr, state: Pointer, flags: u32) =>
+        if copies_one_file(flags) {
+            create_call(AT_FDCWD, to, flags & (libc::COPYFILE_NOFOLLOW_DST | libc::COPYFILE_UNLINK))
+        } else {
+            None
+        },
+        if copies_one_file(flags) && flags & libc::COPYFILE_MOVE != 0 { entry(Unlink, AT_FDCWD, from) } else { None };
     fn fcopyfile (from: c_int, to: c_int, state: Pointer, flags: u32) =>
         change(Chmod, copies_one_file(flags).then(|| At::descriptor(to)));
 }

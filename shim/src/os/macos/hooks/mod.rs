@@ -9,7 +9,8 @@ macro_rules! interpose {
     ($hook:ident, $real:ident) => {
         #[used]
         #[unsafe(link_section = "__DATA,__interpose")]
-        static PAIR: $crate::os::macos::hooks::Pair = $crate::os::macos::hooks::Pair($hook as _, $real as _);
+        static INTERPOSITION: $crate::os::macos::hooks::Interposition =
+            $crate::os::macos::hooks::Interposition($hook as _, $real as _);
     };
 }
 
@@ -84,19 +85,19 @@ use core::ffi::{c_char, c_int, c_void};
 use testfence_policy::call::{At, Call, Change};
 
 use super::system::replace_errno;
-use crate::buffer::c_text;
+use crate::buffer::c_string;
 use crate::guard;
 use crate::os::Errno;
 
-type Text = *const c_char;
+type CStrPtr = *const c_char;
 type Pointer = *mut c_void;
 
 /// An entry of the interpose table: the hook, then the function that it replaces.
 #[repr(C)]
-struct Pair(*const (), *const ());
+struct Interposition(*const (), *const ());
 
 // SAFETY: only dyld reads it.
-unsafe impl Sync for Pair {}
+unsafe impl Sync for Interposition {}
 
 fn fail<T>(errno: Errno, value: T) -> T {
     replace_errno(errno);
@@ -120,9 +121,9 @@ fn if_allowed<T>(calls: &[Option<Call>], failure: T, real: impl FnOnce() -> T) -
 /// # Safety
 /// `path` must be null or a C string that outlives the result.
 #[inline(never)]
-unsafe fn at<'a>(dir: c_int, path: Text, follow: bool) -> Option<At<'a>> {
+unsafe fn at<'a>(dir: c_int, path: CStrPtr, follow: bool) -> Option<At<'a>> {
     // SAFETY: as the caller promises.
-    unsafe { c_text(path) }.filter(|path| !path.is_empty()).map(|path| At::new(dir, path, follow))
+    unsafe { c_string(path) }.filter(|path| !path.is_empty()).map(|path| At::new(dir, path, follow))
 }
 
 fn change(change: Change, at: Option<At>) -> Option<Call> {

@@ -5,7 +5,7 @@ use core::ffi::{c_int, c_uint};
 use libc::{AT_FDCWD, gid_t, uid_t};
 use testfence_policy::call::Call;
 
-use super::{Pointer, Text, at, fail};
+use super::{CStrPtr, Pointer, at, fail};
 use crate::guard::{self, Outcome};
 
 /// `None` if it needs no verdict.
@@ -13,7 +13,7 @@ use crate::guard::{self, Outcome};
 /// # Safety
 /// `path` must be null or a C string that outlives the result.
 #[inline(never)]
-pub unsafe fn opening<'a>(dir: c_int, path: Text, flags: c_int) -> Option<Call<'a>> {
+pub unsafe fn open_call<'a>(dir: c_int, path: CStrPtr, flags: c_int) -> Option<Call<'a>> {
     // SAFETY: as the caller promises.
     let path = unsafe { at(dir, path, true) }?.path;
     let flags = if flags & libc::O_SYMLINK == 0 { flags } else { flags | libc::O_NOFOLLOW };
@@ -70,27 +70,28 @@ macro_rules! variadic {
 }
 
 variadic! {
-    fn open | "open$NOCANCEL" (path: Text, flags: c_int), mode in "w2" => opening(AT_FDCWD, path, flags);
-    fn openat | "openat$NOCANCEL" (dir: c_int, path: Text, flags: c_int), mode in "w3" => opening(dir, path, flags);
+    fn open | "open$NOCANCEL" (path: CStrPtr, flags: c_int), mode in "w2" => open_call(AT_FDCWD, path, flags);
+    fn openat | "openat$NOCANCEL" (dir: c_int, path: CStrPtr, flags: c_int), mode in "w3" =>
+        open_call(dir, path, flags);
     #[not_in_libc_crate]
-    fn open_dprotected_np (path: Text, flags: c_int, class: c_int, protection: c_int), mode in "w4" =>
-        opening(AT_FDCWD, path, flags);
+    fn open_dprotected_np (path: CStrPtr, flags: c_int, class: c_int, protection: c_int), mode in "w4" =>
+        open_call(AT_FDCWD, path, flags);
     #[not_in_libc_crate]
-    fn openat_dprotected_np (dir: c_int, path: Text, flags: c_int, class: c_int, protection: c_int), mode in "w5" =>
-        opening(dir, path, flags);
+    fn openat_dprotected_np (dir: c_int, path: CStrPtr, flags: c_int, class: c_int, protection: c_int), mode in "w5" =>
+        open_call(dir, path, flags);
     // The system's SQLite opens its databases with these two.
     #[not_in_libc_crate]
-    fn guarded_open_np (path: Text, guard: Pointer, kinds: c_uint, flags: c_int), mode in "w4" =>
-        opening(AT_FDCWD, path, flags);
+    fn guarded_open_np (path: CStrPtr, guard: Pointer, kinds: c_uint, flags: c_int), mode in "w4" =>
+        open_call(AT_FDCWD, path, flags);
     #[not_in_libc_crate]
     fn guarded_open_dprotected_np (
-        path: Text, guard: Pointer, kinds: c_uint, flags: c_int, class: c_int, protection: c_int
-    ), mode in "w6" => opening(AT_FDCWD, path, flags);
+        path: CStrPtr, guard: Pointer, kinds: c_uint, flags: c_int, class: c_int, protection: c_int
+    ), mode in "w6" => open_call(AT_FDCWD, path, flags);
 }
 
 checked! {
     /// Behind `openx_np`.
     #[not_in_libc_crate]
-    fn __open_extended (path: Text, flags: c_int, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
-        opening(AT_FDCWD, path, flags);
+    fn __open_extended (path: CStrPtr, flags: c_int, user: uid_t, group: gid_t, mode: c_int, list: Pointer) =>
+        open_call(AT_FDCWD, path, flags);
 }

@@ -5,39 +5,40 @@ use core::ffi::{c_char, c_int};
 use libc::pid_t;
 use testfence_policy::call::{Call, Recipient};
 
-use super::Text;
-use crate::buffer::c_text;
+use super::CStrPtr;
+use crate::buffer::c_string;
 use crate::{guard, variables};
 
-fn signalling(pid: pid_t, signal: c_int) -> Option<Call<'static>> {
+fn signal_call(pid: pid_t, signal: c_int) -> Option<Call<'static>> {
     (signal != 0).then_some(Call::Signal(Recipient::Pid(pid), signal))
 }
 
 checked! {
-    fn kill (pid: pid_t, signal: c_int) => signalling(pid, signal);
+    fn kill (pid: pid_t, signal: c_int) => signal_call(pid, signal);
     /// It refuses group 1 by itself.
-    fn killpg (group: pid_t, signal: c_int) => signalling(group.wrapping_neg(), signal).filter(|_| group != 1);
+    fn killpg (group: pid_t, signal: c_int) =>
+        if group == 1 { None } else { signal_call(group.wrapping_neg(), signal) };
 }
 
 hooks! {
-    fn setenv (name: Text, value: Text, replace: c_int) -> c_int {
-        if let (Some(name), Some(value)) = (c_text(name), c_text(value)) {
+    fn setenv (name: CStrPtr, value: CStrPtr, replace: c_int) -> c_int {
+        if let (Some(name), Some(value)) = (c_string(name), c_string(value)) {
             variables::before_setenv(name, value, replace != 0);
         }
         real!()
     }
-    fn unsetenv (name: Text) -> c_int {
-        if let Some(name) = c_text(name) {
+    fn unsetenv (name: CStrPtr) -> c_int {
+        if let Some(name) = c_string(name) {
             variables::before_unsetenv(name);
         }
         real!()
     }
     fn putenv (entry: *mut c_char) -> c_int {
-        if let Some(entry) = c_text(entry) {
+        if let Some(entry) = c_string(entry) {
             variables::before_putenv(entry);
         }
         real!()
     }
 
-    fn _exit (status: c_int) -> ! { real(guard::failure_at_exit().unwrap_or(status)) }
+    fn _exit (status: c_int) -> ! { real(guard::exit_status_override().unwrap_or(status)) }
 }

@@ -7,13 +7,18 @@ use libc::{msghdr, sa_endpoints_t, sockaddr, socklen_t};
 use testfence_policy::call::Call;
 use testfence_policy::call::SocketUse::{self, Bind, Connect, Send};
 
-use super::{Pointer, Text, check_all, fail, if_allowed};
-use crate::buffer::{c_text, is_readable};
+use super::{CStrPtr, Pointer, check_all, fail, if_allowed};
+use crate::buffer::{c_string, is_readable};
 
 const TRY_AGAIN: c_int = 2; // C: TRY_AGAIN
 
 #[inline(never)]
-unsafe fn addressed<'a>(using: SocketUse, socket: c_int, address: *const sockaddr, len: socklen_t) -> Option<Call<'a>> {
+unsafe fn socket_call<'a>(
+    using: SocketUse,
+    socket: c_int,
+    address: *const sockaddr,
+    len: socklen_t,
+) -> Option<Call<'a>> {
     let len = (len as usize).min(u8::MAX.into());
     // SAFETY: the caller gave libc this as an address of at least that length.
     let bytes = is_readable(address as usize).then(|| unsafe { core::slice::from_raw_parts(address.cast(), len) });
@@ -25,13 +30,13 @@ unsafe fn readable<'a, T>(pointer: *const T) -> Option<&'a T> {
     is_readable(pointer as usize).then(|| unsafe { &*pointer })
 }
 
-unsafe fn lookup<'a>(name: Text) -> Option<Call<'a>> {
+unsafe fn lookup<'a>(name: CStrPtr) -> Option<Call<'a>> {
     // SAFETY: the caller gave libc this as a C string.
-    unsafe { c_text(name) }.map(Call::Lookup)
+    unsafe { c_string(name) }.map(Call::Lookup)
 }
 
 /// If the lookup is refused, fails as the old resolver functions do when no name server answers.
-fn host(lookup: Option<Call>, real: impl FnOnce() -> Pointer) -> Pointer {
+fn resolve_host(lookup: Option<Call>, real: impl FnOnce() -> Pointer) -> Pointer {
     unsafe extern "C" {
         static mut h_errno: c_int;
     }
@@ -43,32 +48,34 @@ fn host(lookup: Option<Call>, real: impl FnOnce() -> Pointer) -> Pointer {
 
 checked! {
     fn connect | "connect$NOCANCEL" (socket: c_int, address: *const sockaddr, len: socklen_t) =>
-        addressed(Connect, socket, address, len);
+        socket_call(Connect, socket, address, len);
     fn connectx (
         socket: c_int, ends: *const sa_endpoints_t, association: u32, flags: c_uint,
         data: *const libc::iovec, count: c_uint, sent: *mut usize, connection: *mut u32
-    ) => readable(ends).and_then(|ends| addressed(Connect, socket, ends.sae_dstaddr, ends.sae_dstaddrlen));
-    fn bind (socket: c_int, address: *const sockaddr, len: socklen_t) => addressed(Bind, socket, address, len);
+    ) => readable(ends).and_then(|ends| socket_call(Connect, socket, ends.sae_dstaddr, ends.sae_dstaddrlen));
+    fn bind (socket: c_int, address: *const sockaddr, len: socklen_t) => socket_call(Bind, socket, address, len);
 }
 
 hooks! {
     fn sendto | "sendto$NOCANCEL" (
         socket: c_int, bytes: *const c_void, count: usize, flags: c_int, address: *const sockaddr, len: socklen_t
     ) -> isize {
-        if_allowed(&[addressed(Send, socket, address, len)], -1, || real!())
+        if_allowed(&[socket_call(Send, socket, address, len)], -1, || real!())
     }
     fn sendmsg | "sendmsg$NOCANCEL" (socket: c_int, message: *const msghdr, flags: c_int) -> isize {
-        let call =
-            readable(message).and_then(|message| addressed(Send, socket, message.msg_name.cast(), message.msg_namelen));
+        let call = readable(message)
+            .and_then(|message| socket_call(Send, socket, message.msg_name.cast(), message.msg_namelen));
         if_allowed(&[call], -1, || real!())
     }
 
-    fn getaddrinfo (name: Text, service: Text, hints: *const libc::addrinfo, found: *mut *mut libc::addrinfo) -> c_int {
+    fn getaddrinfo (
+        name: CStrPtr, service: CStrPtr, hints: *const libc::addrinfo, found: *mut *mut libc::addrinfo
+    ) -> c_int {
         let numeric = readable(hints).is_some_and(|hints| hints.ai_flags & libc::AI_NUMERICHOST != 0);
         if numeric || check_all(&[lookup(name)]).is_ok() { real!() } else { libc::EAI_AGAIN }
     }
     #[not_in_libc_crate]
-    fn gethostbyname (name: Text) -> Pointer { host(lookup(name), || real!()) }
+    fn gethostbyname (name: CStrPtr) -> Pointer { resolve_host(lookup(name), || real!()) }
     #[not_in_libc_crate]
-    fn gethostbyname2 (name: Text, family: c_int) -> Pointer { host(lookup(name), || real!()) }
+    fn gethostbyname2 (name: CStrPtr, family: c_int) -> Pointer { resolve_host(lookup(name), || real!()) }
 }
