@@ -172,14 +172,14 @@ pub enum Call<'a> {
     Link(At<'a>, At<'a>),
     Exec(At<'a>),
     Socket(SocketUse, i32, Address<'a>),
-    /// A name lookup, whose own sockets libc keeps from the shim.
+    /// A host name lookup. The shim can't see the sockets that libc uses for it.
     Lookup(&'a [u8]),
     Signal(Recipient, i32),
     /// `NAME=value` is set in a process, or a bare name is removed.
     SetVariable(&'a [u8]),
     /// `NAME=value` is passed to a child.
     PassVariable(&'a [u8]),
-    /// A mount or a new root: from here on, a path's text no longer says which file it is.
+    /// A mount or a change of root. From then on, a path's text no longer says which file it is.
     Remount,
     IoUring,
     /// A call in another architecture's numbering.
@@ -212,7 +212,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// What an adapter is saying, if this call opens a reserved path.
+    /// The adapter's message, if this call opens a reserved path.
     pub fn message(&self) -> Option<&'a [u8]> {
         match self {
             Self::Open(at, flags) if flags.writes() => at.path.strip_prefix(RESERVED),
@@ -220,7 +220,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The name in reports: one for each family, so that the lanes agree.
+    /// The call's name in reports. There is one for each family of calls, so that both lanes give the same.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Open(..) => "openat",

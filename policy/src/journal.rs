@@ -4,7 +4,7 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU32};
 
-/// It has the newest process id in the reader's PID namespace.
+/// This file holds the newest process id in the reader's PID namespace.
 pub const NEWEST_ID_FILE: &core::ffi::CStr = c"/proc/sys/kernel/ns_last_pid";
 
 /// A power of two, so that the counts may wrap round.
@@ -25,7 +25,7 @@ pub fn newest_id(line: &[u8]) -> Option<i32> {
     digits.iter().try_fold(0_i32, |id, byte| id.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)? as i32))
 }
 
-/// Any bytes are a journal, and zeros are an empty one.
+/// A ring buffer with one writer and one reader. Any bit pattern is valid, and all zeros is an empty journal.
 #[repr(C)]
 pub struct Journal {
     /// How many bytes the thread has written, and how many of them the controller has read.
@@ -39,7 +39,7 @@ impl Journal {
         (0..).map(move |offset| &self.ring[(start.wrapping_add(offset) % RING_LEN) as usize])
     }
 
-    /// `None` if there is no room. A writer that is killed halfway leaves nothing.
+    /// Returns `None` if there is no room. A writer that is killed halfway leaves no partial message.
     pub fn append(&self, stamp: Stamp, message: &[u8]) -> Option<()> {
         let (start, len) = (self.written.load(Relaxed), u16::try_from(message.len()).ok()?);
         let end = start.wrapping_add(HEAD_LEN + u32::from(len));
@@ -55,7 +55,7 @@ impl Journal {
         Some(())
     }
 
-    /// Gives `receive` each message that is there by now, and frees its room.
+    /// Passes each message that is there by now to `receive`, and frees its room.
     pub fn drain(&self, mut receive: impl FnMut(Stamp, &mut dyn Iterator<Item = u8>)) {
         let (start, end) = (self.read.load(Relaxed), self.written.load(Acquire));
         let len = end.wrapping_sub(start).min(RING_LEN);

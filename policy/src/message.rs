@@ -1,7 +1,7 @@
-//! What an adapter says to the controller. `docs/runners.md` has the protocol.
+//! The messages that an adapter sends to the controller. `docs/runners.md` has the protocol.
 
-/// Opening a path below this one speaks to the controller. No such file can exist, so without a
-/// guard the open just fails.
+/// Opening a path below this one sends a message to the controller. No such file can exist, so without a guard
+/// the open just fails.
 pub const RESERVED: &[u8] = b"/dev/null/testfence/";
 
 /// With this mode, which the kernel refuses, `access` offers a message to the shim.

@@ -13,9 +13,10 @@ pub const MAX_RUNS_LEN: usize = 1024;
 pub const EXEC_MESSAGE: &[u8] = b"exec/";
 pub const WORD_TAG: u8 = b'w';
 pub const ENTRY_TAG: u8 = b'e';
-/// Far enough to find the runner in `python -m coverage run -m pytest`.
+/// How many words of a command are searched for a runner. It is enough for `python -m coverage run -m pytest`.
 pub const RUNNER_WORDS: usize = 8;
-/// Marks an environment that has something which only a runner may see, so that each exec asks.
+/// Marks an environment that holds something meant only for a runner. The shim then asks at each exec, so that
+/// the controller can take it out again.
 pub const LENT_VARIABLE: &str = "TESTFENCE_LENT";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +39,7 @@ pub struct Patch<'a> {
 }
 
 impl Patch<'_> {
-    /// The pieces of the variable's new value, or `None` if `current` will do.
+    /// Returns the pieces of the variable's new value, or `None` if `current` needs no change.
     pub fn mend<'a>(&'a self, current: Option<&'a [u8]>) -> Option<[&'a [u8]; 4]> {
         let (current, separator) = match (current, &self.place) {
             (Some(_), Place::Default) => return None,

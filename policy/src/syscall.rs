@@ -59,7 +59,7 @@ impl<'a, M: Memory<'a>> Args<'_, M> {
         self.int(index) & flag != 0
     }
 
-    /// An empty path is the kernel's `ENOENT`, unless a flag says otherwise.
+    /// Returns `None` for an empty path too, since the kernel refuses that with `ENOENT`.
     fn nonempty_string(&self, index: usize) -> Option<&'a [u8]> {
         let text = self.memory.string(self.values[index])?;
         (!text.is_empty()).then_some(text)
@@ -74,7 +74,7 @@ impl<'a, M: Memory<'a>> Args<'_, M> {
         Some(At::new(self.int(index), self.nonempty_string(index + 1)?, false))
     }
 
-    /// The first two arguments, under these `AT_*` flags.
+    /// The descriptor and the path in the first two arguments, as these `AT_*` flags interpret them.
     fn at_with_flags(&self, flags: i32) -> Option<At<'a>> {
         let path = match self.nonempty_string(1) {
             Some(path) => path,
@@ -166,7 +166,8 @@ macro_rules! calls {
 }
 
 const ALWAYS: Option<When> = Some(When::Always);
-/// Runtimes signal their own threads constantly, and can't bear an `EINTR` from it.
+/// The filter does not trap these. Runtimes signal their own threads constantly, and do not expect that to fail
+/// with `EINTR`.
 const SHIM_ONLY: Option<When> = None;
 
 calls! { a, nth;

@@ -17,7 +17,7 @@ pub const STATUS_LEN: usize = 16;
 pub const HEADER_LEN: usize = 16;
 pub const NODE_LEN: usize = 16;
 
-/// Where this holds, the names of files and programs are in the table in lower case.
+/// Whether names ignore case. If so, the table has the names of files and programs in lower case.
 const IGNORES_CASE: bool = cfg!(target_os = "macos");
 
 /// The index of each word that the controller updates while processes have the table mapped.
@@ -95,7 +95,7 @@ impl Use {
     }
 }
 
-/// What a path's text says.
+/// What the table says about a path, going by its text alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Look {
     /// Allowed, if no symlink is on the way.

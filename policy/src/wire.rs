@@ -8,7 +8,7 @@ use crate::call::Call;
 /// The files in a run's directory.
 pub const SOCKET_FILE: &str = "socket";
 pub const TABLE_FILE: &str = "table";
-/// There once the run has had a leak. Looking for it is quicker than mapping the table.
+/// This file exists once the run has had a leak. Looking for it is quicker than mapping the table.
 pub const LEAKED_FILE: &str = "leaked";
 
 pub const MAX_REQUEST_LEN: usize = 256 * 1024;
@@ -33,17 +33,17 @@ pub enum Question<'a> {
     Exit,
     /// From `testfence stop`.
     Stop,
-    /// From a thread that speaks often, for a [`crate::journal::Journal`] of its own.
+    /// From a thread that sends many messages, for a [`crate::journal::Journal`] of its own.
     Journal,
 }
 
-/// What only the calling process can say. Empty means unknown.
+/// What only the calling process knows. An empty field is unknown.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Context<'a> {
-    /// Where each of the call's paths starts, for when the controller may not look.
+    /// The directory that each of the call's paths starts from, in case the controller may not look it up.
     #[serde(borrow)]
     pub bases: [&'a [u8]; 2],
-    /// `TESTFENCE_TEST` as it is now, where others see only its value at exec.
+    /// The current value of `TESTFENCE_TEST`. Other processes can see only the value that it had at exec.
     pub test: &'a [u8],
     /// Likewise `PYTEST_CURRENT_TEST`, which names the test where the adapter could not load.
     pub pytest_test: &'a [u8],

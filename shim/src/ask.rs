@@ -16,7 +16,7 @@ pub enum Answer {
     File(Descriptor),
 }
 
-/// Asks "may I?". `None`: there is no controller to ask.
+/// Asks the controller whether a call may go ahead. Returns `None` if the controller can't be reached.
 #[cold]
 #[inline(never)]
 pub fn for_verdict(run: &Run, call: &Call) -> Option<Answer> {
@@ -32,7 +32,8 @@ pub fn for_verdict(run: &Run, call: &Call) -> Option<Answer> {
     send(run, &Question::Call(*call, context))
 }
 
-/// Those of the function that this is inlined into, which has to stay on the stack until the reply.
+/// Reads the registers of the function that this is inlined into. The controller unwinds the stack from them,
+/// so that function must not return before the reply has come.
 #[inline(always)]
 fn registers() -> Registers {
     let (pc, sp, fp);
@@ -46,6 +47,7 @@ fn registers() -> Registers {
     Registers { pc, sp, fp }
 }
 
+/// The directory that a relative path starts from. It is empty if there is none, or if it is unknown.
 fn base_directory<'a>(at: Option<At>, buffer: &'a mut PathBuffer) -> &'a [u8] {
     match at {
         Some(at) if !at.is_absolute() && os::path_of(at.dir, buffer).is_some() => buffer.bytes(),
@@ -53,6 +55,7 @@ fn base_directory<'a>(at: Option<At>, buffer: &'a mut PathBuffer) -> &'a [u8] {
     }
 }
 
+/// Sends a question and waits for the answer, even if the process is out of descriptors.
 pub fn send(run: &Run, question: &Question) -> Option<Answer> {
     let (ids, mut answer) = (os::ids(), None);
     let table = os::with_spare_descriptors(&mut || {
@@ -75,7 +78,8 @@ pub fn round_trip(run: &Run, (pid, tid): (i32, i32), question: &Question) -> Res
     let socket = os::connect(path.bytes())?;
 
     let request = Request { pid, tid, question: *question };
-    // Once to learn the length, and once to send. With one flavour for both, there is one encoder.
+    // The request is encoded twice: first to learn its length, and then to send it. Using one writer for both
+    // keeps a second copy of the encoder out of the library.
     let mut len = 0_u32;
     for socket in [None, Some(&socket)] {
         let mut frame = FrameWriter { socket, pending: Buffer::new(), len: 0 };

@@ -4,7 +4,8 @@ use core::ffi::{CStr, c_char};
 
 pub use testfence_policy::buffer::{Buffer, PathBuffer, file_name};
 
-/// Whether a caller's pointer can be read. One into the first page is left to the kernel's `EFAULT`.
+/// Whether a caller's pointer may be read. One into the first page is passed on unread, so that the kernel
+/// fails the call with `EFAULT`.
 pub fn is_readable(address: usize) -> bool {
     (4096..isize::MAX as usize).contains(&address)
 }

@@ -17,7 +17,7 @@ type OnChange<'a> = dyn FnMut(&[u8], &[&[u8]]) + 'a;
 /// # Safety
 /// `envp` must be null or a list of C strings.
 pub unsafe fn value_in(envp: CStrList, name: &[u8]) -> Option<&'static [u8]> {
-    // SAFETY: as the caller promises. The loader takes the last of two, so that is the one to mend.
+    // SAFETY: as the caller promises. If a name occurs twice the loader uses the last, so this does too.
     unsafe { c_strings(envp) }.filter_map(|entry| value_of(entry, name)).last()
 }
 
@@ -48,22 +48,24 @@ unsafe fn ask_about_runner(argv: CStrList, envp: CStrList) -> Option<&'static [u
     let answer =
         scratch::with_joined(&compose, |text| ask::for_verdict(run, &Call::open(libc::AT_FDCWD, text, libc::O_RDWR)));
     let Answer::File(file) = answer?? else { return None };
-    // It has to last until the exec, so a parent that spawns a runner keeps this page.
+    // The answer has to last until the exec, so it is never unmapped. A parent that spawns a runner keeps the
+    // page.
     let (start, len) = file.map_shared(1).ok()?;
     // SAFETY: the mapping has this length, and is never changed or unmapped.
     Some(unsafe { core::slice::from_raw_parts(start.cast(), len) })
 }
 
-/// What a child's environment lacks.
+/// The changes that a child's environment needs in order to stay guarded.
 pub struct EnvPatch {
     table: Table<'static>,
     envp: CStrList,
-    /// The controller's answer about a runner.
+    /// The variables that a test runner's adapter needs, as the controller sent them. Empty for other programs.
     runner_entries: &'static [u8],
 }
 
 impl EnvPatch {
-    /// `None` if the environment can stay as it is. Watched variables are told of on the way.
+    /// Returns `None` if the environment can stay as it is. It also reports each watched variable in `envp` to
+    /// the controller.
     ///
     /// # Safety
     /// `argv` and `envp` must be null or lists of C strings, and outlive the result.
@@ -101,7 +103,7 @@ impl EnvPatch {
         }
     }
 
-    /// Lends a mended copy of the environment.
+    /// Passes a patched copy of the environment to the closure.
     fn with_copy<T>(&self, with: impl FnOnce(CStrList) -> T) -> Option<T> {
         // SAFETY: promised to `needed_for`.
         let entries = unsafe { c_strings(self.envp) };
@@ -143,7 +145,8 @@ impl EnvPatch {
     }
 }
 
-/// Lends `envp`, or a mended copy of it. `None` if there is no memory for one.
+/// Passes `envp` to the closure, or a patched copy if it needs one. Returns `None` if there is no memory for
+/// that.
 ///
 /// # Safety
 /// `argv` and `envp` must be null or lists of C strings.

@@ -1,4 +1,4 @@
-//! What becomes of a call.
+//! Decides what happens to a hooked call: it goes ahead, fails, or is left to the kernel lane.
 
 use testfence_policy::call::{Call, Recipient};
 use testfence_policy::message::{Message, Verb};
@@ -13,7 +13,7 @@ use crate::{plain, runs};
 pub enum Outcome {
     /// Every run allows it, so it may carry a pass.
     Cleared,
-    /// The kernel lane has the last word: make the call without a pass.
+    /// The kernel lane will judge it, so it must be made without a pass.
     Deferred,
     Refused(Errno),
     /// The call was an adapter's message, and this file is the answer.
@@ -48,7 +48,8 @@ pub fn handle_locally(message: &[u8]) -> bool {
     }
 }
 
-/// Checks a call that libc will make, without a pass, so that the kernel lane sees it anyway.
+/// Checks a call that libc will make. Such a call carries no pass, so the kernel lane sees it in any case.
+/// Where that lane can judge it, asking here as well would count it twice.
 pub fn check_for_libc(call: &Call) -> Result<(), Errno> {
     if runs::active().all(|run| can_defer(run, call)) || plain::is_plain(call) {
         return Ok(());
@@ -61,7 +62,7 @@ pub fn check_for_libc(call: &Call) -> Result<(), Errno> {
 
 /// Whether this run's kernel lane will be able to judge the call.
 fn can_defer(run: &Run, call: &Call) -> bool {
-    // These are whole in the registers, which the kernel hands over for any process.
+    // All the arguments of these calls are in registers, which the kernel hands over for any process.
     let needs_no_memory = matches!(call, Call::Signal(Recipient::Pid(_), _) | Call::Remount | Call::IoUring);
     run.has_feature(feature::KERNEL_LANE) && (needs_no_memory || os::controller_can_read_this_process())
 }
@@ -69,12 +70,13 @@ fn can_defer(run: &Run, call: &Call) -> bool {
 /// How a call gets to a controller.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
-    /// It carries what only this process can say.
+    /// Use the socket, which also carries what only this process knows, such as the current test's name.
     Socket,
-    /// The quicker way.
+    /// Leave the call to the kernel lane, which is quicker, if that can judge it. Otherwise use the socket.
     KernelLaneIfAny,
 }
 
+/// Asks the controller of each run, innermost first. The first refusal decides.
 #[cold]
 fn ask_each_run(call: &Call, route: Route) -> Outcome {
     let mut outcome = Outcome::Cleared;
@@ -106,7 +108,7 @@ pub fn refusal_errno(call: &Call) -> Errno {
     })
 }
 
-/// Tells the runs of something that has no refusal.
+/// Reports an event that can't be refused, such as a change to a watched variable.
 pub fn notify(call: &Call) {
     if !plain::is_plain(call) {
         runs::active().for_each(|run| drop(ask::for_verdict(run, call)));

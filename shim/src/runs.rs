@@ -13,13 +13,13 @@ use crate::buffer::Buffer;
 use crate::os::{self, Errno};
 use crate::variables;
 
-/// A copy of the variable, since programs clear their environment or write their title over it.
+/// A copy of `TESTFENCE_RUNS`. Programs clear their environment, or write their process title over it.
 ///
 /// It is in `.data` to keep `.bss` small. Where that runs past the file's last page, every exec pays for
 /// one more mapping.
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".data"))]
 static DIRECTORIES: [AtomicU8; MAX_RUNS_LEN] = [const { AtomicU8::new(0) }; MAX_RUNS_LEN];
-/// One more than the number of runs, or zero before [`start`].
+/// This holds the number of runs plus one, or zero before [`start`].
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static RUNS: [Run; MAX_RUNS] = [const { Run::unused() }; MAX_RUNS];
 
@@ -30,7 +30,8 @@ pub struct Run {
     mapping_len: AtomicUsize,
 }
 
-/// Stands for the mapping of a run whose directory is gone: it ended in good order.
+/// Takes the place of the table of a run whose directory is gone. Every status word is set, so the run counts
+/// as stopped.
 static ENDED: [AtomicU32; STATUS_LEN / 4] = [const { AtomicU32::new(1) }; STATUS_LEN / 4];
 
 /// Reads the environment, unless that is done already, and returns the number of runs. Racing callers
@@ -75,7 +76,8 @@ pub fn active() -> impl Iterator<Item = &'static Run> + Clone {
     listed().iter().rev().filter(|run| !run.has_status(status::STOPPED))
 }
 
-/// The runs that have had a leak. Every exit asks, so this maps no table until there is one.
+/// The runs that have had a leak. Every process asks this as it exits, so it first looks for a marker file,
+/// which is cheaper than mapping the table.
 pub fn leaked() -> impl Iterator<Item = &'static Run> {
     let may_have_leaked = |run: &&Run| {
         let mut path = Buffer::new();
@@ -89,7 +91,8 @@ pub fn leaked() -> impl Iterator<Item = &'static Run> {
         .filter(|run| !run.has_status(status::STOPPED) && run.has_status(status::LEAKED))
 }
 
-/// Whether any run has this feature. One whose table can't be had may have all but the kernel lane.
+/// Whether any run has this feature. A run whose table is unavailable is assumed to have every feature but the
+/// kernel lane.
 pub fn any_has_feature(feature: u32) -> bool {
     active().any(|run| run.has_feature(feature))
 }
@@ -99,7 +102,7 @@ pub fn kernel_lane_suffices() -> bool {
     active().all(|run| run.has_feature(feature::KERNEL_LANE) && os::controller_can_read_this_process())
 }
 
-/// Asked at every open, so a "no", which can never change, is remembered.
+/// Whether any run restricts reads. Every open asks this, so a "no", which can never change, is cached.
 #[cfg(target_os = "linux")]
 #[inline]
 pub fn have_read_roots() -> bool {
@@ -111,7 +114,8 @@ pub fn have_read_roots() -> bool {
     }
 }
 
-/// The key of the one run that has the kernel lane. It maps nothing, so that mapping can use it.
+/// The pass key of the run that has the kernel lane, of which there is at most one. This never maps a table,
+/// because mapping one needs a pass itself.
 #[cfg(target_os = "linux")]
 pub fn pass_key() -> u32 {
     let tables = listed().iter().filter_map(|run| run.table_at(run.mapping.load(Acquire)));

@@ -1,4 +1,4 @@
-//! Memory for the length of one call.
+//! Temporary memory that lasts for one call, since the shim has no heap.
 
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
@@ -6,15 +6,16 @@ use core::mem::MaybeUninit;
 use crate::environ::CStrList;
 use crate::os;
 
-/// Gives its pieces to a function, in order, and the same ones each time.
+/// A function that passes byte strings to a writer, in order. It must pass the same ones each time it is
+/// called.
 pub type WritePieces<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
 
-/// Lends `len` aligned bytes. The stack comes first, since after `vfork` a mapping would stay behind
-/// in the parent.
+/// Passes `len` aligned bytes to the closure. They are on the stack where possible, because a mapping that a
+/// child of `vfork` makes would stay behind in its parent.
 pub fn with_memory<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> {
     #[inline(never)]
     fn on_stack<const WORDS: usize>(with: &mut dyn FnMut(*mut u8)) {
-        // Unseen by the optimiser, which would copy the whole job into each size.
+        // `black_box` keeps the optimiser from inlining the closure once for each size.
         core::hint::black_box(with)(MaybeUninit::<[usize; WORDS]>::uninit().as_mut_ptr().cast());
     }
     let (mut with, mut result) = (Some(with), None);
@@ -28,7 +29,7 @@ pub fn with_memory<T>(len: usize, with: impl FnOnce(*mut u8) -> T) -> Option<T> 
     result
 }
 
-/// Lends the pieces as one text, which a NUL follows.
+/// Joins the pieces and passes the result to the closure. A NUL follows it in memory.
 pub fn with_joined<T>(pieces: WritePieces, with: impl FnOnce(&[u8]) -> T) -> Option<T> {
     #[inline(never)]
     fn join(pieces: WritePieces, with: &mut dyn FnMut(&[u8])) {
@@ -53,12 +54,12 @@ pub fn with_joined<T>(pieces: WritePieces, with: impl FnOnce(&[u8]) -> T) -> Opt
     result
 }
 
-/// Lends a null-terminated array of these strings.
+/// Passes a null-terminated array of these strings to the closure.
 pub fn with_list<T>(words: impl Iterator<Item = *const c_char> + Clone, with: impl FnOnce(CStrList) -> T) -> Option<T> {
     let count = words.clone().count();
     with_memory((count + 1) * size_of::<*const c_char>(), |buffer| {
         for (index, word) in words.take(count).chain([core::ptr::null()]).enumerate() {
-            // SAFETY: the room is aligned, and holds every word and the null.
+            // SAFETY: the buffer is aligned, and has room for every word and the null.
             unsafe { buffer.cast::<*const c_char>().add(index).write(word) };
         }
         with(buffer.cast_const().cast())

@@ -61,7 +61,7 @@ pub enum Image {
     /// It is part of macOS. Only a copy that Apple did not sign can be entered.
     System(Slice),
     Closed(Obstacle),
-    /// No Mach-O program.
+    /// It is not a Mach-O program.
     Other,
 }
 
@@ -85,7 +85,7 @@ impl Slice {
         (kind == if cpu == Cpu::Arm64 { ARM64 } else { X86_64 }).then_some(Self { offset, len, authenticates })
     }
 
-    /// The kernel may prefer arm64e to arm64, so this does.
+    /// Picks the slice that would run. The kernel may prefer arm64e to arm64, so this does too.
     fn best_in_fat_file(cpu: Cpu, is_wide: bool, count: u32, read_at: ReadAt) -> Option<Self> {
         let entry = |index: u32| {
             let entry_len = if is_wide { FAT_64_ENTRY_LEN } else { FAT_ENTRY_LEN };

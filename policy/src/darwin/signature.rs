@@ -1,5 +1,5 @@
-//! The little of a code signature that decides whether a library can be inserted. The numbers are
-//! those of `cs_blobs.h` in XNU.
+//! Reads the parts of a code signature that decide whether a library can be inserted. The numbers are those of
+//! `cs_blobs.h` in XNU.
 
 use super::image::{ReadAt, big_endian, read};
 

@@ -1,4 +1,4 @@
-//! The seam: all that differs between systems, the hooks included.
+//! Everything that differs between operating systems, including the hooks.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -13,11 +13,12 @@ mod rights;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Errno(pub i32);
 
-/// Where the descriptors are that a job has opened.
+/// The descriptor table in which `with_spare_descriptors` ran its job.
 #[derive(PartialEq, Eq)]
 pub enum DescriptorTable {
     Own,
-    /// In another thread's table, so that their numbers mean nothing to this one.
+    /// A helper thread's copy of the table. A descriptor that the job opened there means nothing to this
+    /// thread.
     #[cfg_attr(target_os = "macos", allow(dead_code))]
     Temporary,
 }

@@ -1,10 +1,11 @@
-//! Receiving a descriptor, which all systems lay out alike.
+//! Receives a descriptor over a Unix socket (`SCM_RIGHTS`), which works alike on every system.
 
 use core::ffi::c_int;
 
 use super::Errno;
 
-/// Lends `receive` a message with `buffer` and room for one descriptor, and returns that if it came.
+/// Passes `receive` a `msghdr` that points at `buffer` and has room for one descriptor. Returns the closure's
+/// result, and the descriptor if one came.
 pub fn receive_with_descriptor<T>(
     buffer: &mut [u8],
     receive: impl FnOnce(*mut libc::msghdr) -> Result<T, Errno>,

@@ -7,7 +7,7 @@ use super::raw::{self, args, retry_on_eintr, with_signals_blocked};
 use crate::os::rights::receive_with_descriptor;
 use crate::os::{DescriptorTable, Errno};
 
-/// Closes when dropped.
+/// A file descriptor that is closed when dropped.
 pub struct Descriptor(i32);
 
 impl Drop for Descriptor {
@@ -50,7 +50,7 @@ impl Descriptor {
         self.0
     }
 
-    /// Leaves it open.
+    /// Returns the number and leaves the descriptor open.
     pub fn release(self) -> i32 {
         core::mem::ManuallyDrop::new(self).0
     }
@@ -68,7 +68,7 @@ impl Descriptor {
         unsafe { raw::call(libc::SYS_lseek, args![self.0, 0, libc::SEEK_END]) }
     }
 
-    /// Maps the whole file for good, if it has at least `min_len` bytes.
+    /// Maps the whole file and never unmaps it. Fails if the file has fewer than `min_len` bytes.
     pub fn map_shared(&self, min_len: usize) -> Result<(*mut u8, usize), Errno> {
         self.map(min_len, libc::PROT_READ)
     }
@@ -113,7 +113,7 @@ pub fn with_spare_descriptors(mut job: Job) -> DescriptorTable {
     const STACK_LEN: usize = 64 * 1024;
 
     extern "C" fn thread(job: *mut c_void) -> c_int {
-        // Frees two numbers, in this thread's copy of the table only.
+        // This frees two descriptor numbers, in this thread's copy of the table only.
         drop((Descriptor(0), Descriptor(1)));
         // SAFETY: it is the job below, whose owner is suspended until this thread ends.
         let _ = unsafe { (*job.cast::<Job>())() };

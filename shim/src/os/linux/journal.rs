@@ -18,10 +18,11 @@ const MESSAGES_BEFORE_JOURNAL: usize = 8;
 
 static MESSAGES: AtomicUsize = AtomicUsize::new(0);
 static JOURNAL: AtomicPtr<Journal> = AtomicPtr::new(null_mut());
-/// A fork copies this, and so keeps the child from its parent's journal.
+/// The id of the one thread that may write. A forked child has another id, and so never writes to its parent's
+/// journal.
 static WRITER: AtomicI32 = AtomicI32::new(0);
 
-/// `None` if the message has to be sent after all.
+/// Appends a message to the journal. Returns `None` if it has to be sent to the controller instead.
 pub fn write_to_journal(run: &Run, message: &[u8]) -> Option<()> {
     if MESSAGES.fetch_add(1, Relaxed) == MESSAGES_BEFORE_JOURNAL {
         open_journal(run);

@@ -17,12 +17,13 @@ use crate::runs;
 
 static NO_OPENAT2: AtomicBool = AtomicBool::new(false);
 
-/// For where `openat2` is known to be missing, and even trying it would print a warning.
+/// Stops all use of `openat2`, where it is known to be missing. Under Valgrind even trying it prints a warning.
 pub fn avoid_openat2() {
     NO_OPENAT2.store(true, Relaxed);
 }
 
-/// Opens a path unless a symlink is on the way. `None` if that is not what decided the matter.
+/// Opens a path with `RESOLVE_NO_SYMLINKS`. Returns `None` if the caller must fall back on `openat`, because
+/// there is a symlink or `openat2` can't be used.
 pub fn open_without_symlinks(dir: i32, path: *const c_char, flags: i32, mode: u32) -> Option<SyscallResult> {
     if NO_OPENAT2.load(Relaxed) {
         return None;
@@ -34,13 +35,13 @@ pub fn open_without_symlinks(dir: i32, path: *const c_char, flags: i32, mode: u3
             avoid_openat2();
             None
         }
-        // It is stricter about flags than `open`, and old container filters answer `EPERM`.
+        // `openat2` is stricter about flags than `open`, and old container filters answer it with `EPERM`.
         Err(Errno(libc::ELOOP | libc::EINVAL | libc::EPERM)) => None,
         result => Some(result),
     }
 }
 
-/// An open that is bound to fail walks the whole path all the same, and leaves nothing to close.
+/// Probes with an open that always fails. The kernel still walks the whole path, and there is nothing to close.
 pub fn has_no_symlink(dir: i32, path: *const c_char) -> bool {
     matches!(
         open_without_symlinks(dir, path, libc::O_WRONLY | libc::O_DIRECTORY, 0),

@@ -24,13 +24,13 @@ static CONSTRUCTOR: extern "C" fn() = {
     start
 };
 
-/// AddressSanitizer aborts where it is not the first library, unless told not to mind.
+/// AddressSanitizer aborts if it is not the first library loaded, unless this option turns that check off.
 #[unsafe(no_mangle)]
 extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
     c"verify_asan_link_order=0".as_ptr()
 }
 
-// Weak references, which stable Rust can't spell. They are null under musl.
+// These are weak references to glibc's symbols, which stable Rust can't express. They are null under musl.
 core::arch::global_asm!(
     ".weak gnu_get_libc_version",
     ".pushsection .data.rel.ro.testfence_glibc,\"aw\"",
@@ -61,7 +61,7 @@ pub fn is_glibc() -> bool {
     testfence_glibc != 0
 }
 
-/// False where libc does not say.
+/// Returns false if libc does not keep track, as musl does not.
 pub fn is_single_threaded() -> bool {
     testfence_single_threaded.is_some_and(|flag| flag.load(Relaxed))
 }
@@ -103,7 +103,7 @@ pub fn is_self_or_child(pid: i32) -> bool {
 pub fn die() -> ! {
     // SAFETY: `kill` takes no pointer.
     let _ = unsafe { raw::call_with_pass(libc::SYS_kill, args![own_id(libc::SYS_getpid), libc::SIGKILL]) };
-    // The first process of a PID namespace ignores even that.
+    // The first process of a PID namespace ignores even its own `SIGKILL`.
     exit(128 + libc::SIGKILL)
 }
 
@@ -114,7 +114,7 @@ pub fn exit(status: i32) -> ! {
     }
 }
 
-/// Lends `len` bytes of fresh memory, if there is any.
+/// Passes `len` bytes of newly mapped memory to the closure. It is not called if there is no memory.
 pub fn with_mapped(len: usize, with: &mut dyn FnMut(*mut u8)) {
     if let Some(memory) = map_zeroed(len) {
         with(memory);

@@ -1,4 +1,4 @@
-//! The system call instruction.
+//! Makes system calls directly, without libc.
 
 use core::arch::asm;
 use core::ffi::c_long;
@@ -55,7 +55,7 @@ pub unsafe fn call(number: c_long, args: Args) -> SyscallResult {
     }
 }
 
-/// Makes a call that the kernel lane need not see.
+/// Makes a call with a pass, so that the kernel lane lets it by.
 ///
 /// # Safety
 /// As for [`call`]; and the call must ignore the upper half of its sixth argument.
@@ -75,7 +75,7 @@ pub fn retry_on_eintr(mut call: impl FnMut() -> SyscallResult) -> SyscallResult 
     }
 }
 
-/// Runs `with` while signals wait.
+/// Runs the closure with asynchronous signals blocked.
 pub fn with_signals_blocked<T>(with: impl FnOnce() -> T) -> T {
     // A fault or a seccomp trap that finds its signal blocked kills the process.
     let synchronous = [libc::SIGSEGV, libc::SIGBUS, libc::SIGSYS, libc::SIGTRAP];

@@ -8,7 +8,7 @@ use super::system::{self, call};
 use crate::os::rights::receive_with_descriptor;
 use crate::os::{DescriptorTable, Errno};
 
-/// Closes when dropped.
+/// A file descriptor that is closed when dropped.
 pub struct Descriptor(i32);
 
 impl Drop for Descriptor {
@@ -27,12 +27,13 @@ pub fn open_to_read(dir: i32, path: *const c_char) -> Result<Descriptor, Errno> 
     open(dir, path, libc::O_RDONLY | libc::O_NONBLOCK | libc::O_NOCTTY)
 }
 
-/// It needs only the right to search the directory.
+/// Opens a directory with only the permission to search it.
 pub fn open_directory(dir: i32, path: *const c_char) -> Result<Descriptor, Errno> {
     open(dir, path, libc::O_SEARCH)
 }
 
-/// A full queue refuses a connection here, where on Linux it waits.
+/// Connects to a Unix socket, and retries for a while. On macOS a full backlog refuses a connection, whereas
+/// Linux waits.
 pub fn connect(path: &[u8]) -> Result<Descriptor, Errno> {
     const PAUSES_IN_MILLISECONDS: [c_int; 6] = [1, 2, 5, 10, 25, 100];
     for pause in PAUSES_IN_MILLISECONDS {
@@ -73,7 +74,7 @@ impl Descriptor {
         self.0
     }
 
-    /// Leaves it open.
+    /// Returns the number and leaves the descriptor open.
     pub fn release(self) -> i32 {
         core::mem::ManuallyDrop::new(self).0
     }
@@ -85,7 +86,7 @@ impl Descriptor {
         read.unwrap_or(0) as usize
     }
 
-    /// Maps the whole file for good, if it has at least `min_len` bytes.
+    /// Maps the whole file and never unmaps it. Fails if the file has fewer than `min_len` bytes.
     pub fn map_shared(&self, min_len: usize) -> Result<(*mut u8, usize), Errno> {
         // SAFETY: `lseek` takes no pointer.
         let len = call(|| unsafe { libc::lseek(self.0, 0, libc::SEEK_END) })? as usize;

@@ -20,7 +20,7 @@ static CONSTRUCTOR: extern "C" fn() = {
     start
 };
 
-/// A return from `main` reaches no hook.
+/// Handles a return from `main`, which passes through no hook.
 extern "C" fn at_exit() {
     if let Some(status) = guard::exit_status_override() {
         // SAFETY: a null stream flushes them all, and `_exit` has no preconditions.
@@ -63,7 +63,7 @@ pub fn die() -> ! {
     }
 }
 
-/// Lends `len` bytes of fresh memory, if there is any.
+/// Passes `len` bytes of newly mapped memory to the closure. It is not called if there is no memory.
 pub fn with_mapped(len: usize, with: &mut dyn FnMut(*mut u8)) {
     if let Some(memory) = map_zeroed(len) {
         with(memory);

@@ -14,10 +14,11 @@ use crate::runs;
 pub type TwinPath = Buffer<160>;
 
 pub enum Program<'a> {
-    /// The shim will be in it, or the kernel won't run it.
+    /// The shim will be loaded into it, or the kernel won't run it.
     Injectable,
-    /// It is the system's, and the path of its twin has been filled in.
+    /// It is part of macOS. The path of its twin, a copy that accepts the shim, has been filled in.
     Twinned,
+    /// The shim can't be loaded into it.
     Protected,
     Script(Shebang<'a>),
 }

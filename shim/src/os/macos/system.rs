@@ -1,10 +1,11 @@
-//! The shim's own calls to libSystem, which must leave no trace.
+//! The shim's own calls to libSystem. They must not change `errno` or be points of cancellation.
 
 use core::ffi::{c_char, c_int, c_void};
 
 use crate::os::Errno;
 
-// `pthread_cancel` must not end a thread inside the shim, where the call that was hooked can't be ended.
+// These forms are not points of cancellation. Otherwise `pthread_cancel` could end a thread inside a hooked
+// call that is not one.
 unsafe extern "C" {
     #[link_name = "openat$NOCANCEL"]
     pub fn openat(dir: c_int, path: *const c_char, flags: c_int, ...) -> c_int;

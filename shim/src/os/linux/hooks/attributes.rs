@@ -13,7 +13,8 @@ use crate::buffer::c_string;
 use crate::os::Errno;
 use crate::os::linux::raw::args;
 
-/// Older kernels have no call for this, and libc goes round through /proc.
+/// Describes a `chmod` that does not follow a symlink. Older kernels have no such call, so libc is left to
+/// emulate it through /proc.
 unsafe fn chmod_of_link(dir: c_int, path: CStrPtr) -> Option<Call<'static>> {
     // SAFETY: the caller gave libc this as a C string.
     Some(Call::Change(Change::Chmod, At::new(dir, unsafe { c_string(path) }?, false)))

@@ -39,7 +39,7 @@ pub unsafe fn call(number: c_long, args: Args) -> SyscallResult {
     unsafe { checked(number, args, Cancellation::Deferred) }
 }
 
-/// For a call that may block, and that `pthread_cancel` must be able to end.
+/// Like [`call`], for a call that may block and that `pthread_cancel` must be able to interrupt.
 ///
 /// # Safety
 /// As for [`call`].
@@ -50,7 +50,9 @@ pub unsafe fn cancellable(number: c_long, args: Args) -> SyscallResult {
 
 #[derive(Clone, Copy)]
 enum Cancellation {
+    /// The call is not a point of cancellation.
     Deferred,
+    /// `pthread_cancel` ends the thread even while the call blocks.
     Immediate,
 }
 
@@ -78,7 +80,7 @@ impl Cancellation {
 unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) -> SyscallResult {
     let mut deferred = None;
     for call in syscall::decode(number, &args, &OwnMemory) {
-        // It uses all of its sixth argument, so it can't carry a pass.
+        // `setxattrat` uses all of its sixth argument, so it can't carry a pass.
         if number == SYS_SETXATTRAT {
             guard::check_for_libc(&call)?;
             deferred = Some(call);
@@ -97,7 +99,7 @@ unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) ->
             None => cancellation.during(|| raw::call_with_pass(number, args)),
             Some(call) if call.message().is_some() => retry_on_eintr(|| raw::call(number, args)),
             Some(call) => cancellation.during(|| raw::call(number, args)).map_err(|errno| match errno {
-                // So says a filter whose controller is gone.
+                // A seccomp filter gives this error once its controller is gone.
                 Errno(libc::ENOSYS) if number != SYS_SETXATTRAT => guard::refusal_errno(&call),
                 errno => errno,
             }),
@@ -114,7 +116,8 @@ unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) ->
     made.unwrap_or(Err(Errno(libc::ENOMEM)))
 }
 
-/// The hottest call, where checking for symlinks and opening are one step.
+/// Checks and makes an `openat`. This is the most frequent call, so one `openat2` both rules out symlinks and
+/// opens the file.
 ///
 /// # Safety
 /// `path` must be null or a C string.
@@ -134,6 +137,7 @@ pub unsafe fn open(dir: c_int, path: CStrPtr, flags: c_int, mode: libc::mode_t) 
     }
 }
 
+/// Opens a path that the table allows. Returns `None` if the open has to be checked in full.
 #[inline(never)]
 unsafe fn open_plain(
     dir: c_int,
@@ -144,13 +148,10 @@ unsafe fn open_plain(
 ) -> Option<SyscallResult> {
     // SAFETY: as the caller promises.
     let text = unsafe { c_string(path) }.filter(|text| !text.starts_with(RESERVED))?;
+    let at = At::new(dir, text, open_flags.follows());
     let (mut resolved, mut spelling) = (PathBuffer::new(), path);
     for &using in using {
-        spelling = match plain::quick_test().allowed_spelling(
-            At::new(dir, text, open_flags.follows()),
-            using,
-            &mut resolved,
-        )? {
+        spelling = match plain::quick_test().allowed_spelling(at, using, &mut resolved)? {
             Spelling::Original if spelling == path => path,
             Spelling::Resolved => resolved.as_c_str().as_ptr(),
             Spelling::Original => return None,

@@ -55,7 +55,7 @@ unsafe fn exec_on_path(name: CStrPtr, argv: CStrList, envp: CStrList) -> c_int {
     to_libc(result.map(|()| 0)) as c_int
 }
 
-/// What glibc does with a file that the kernel can't run.
+/// Runs a file that the kernel can't run as a shell script, as glibc does.
 unsafe fn exec_as_script(path: CStrPtr, argv: CStrList, envp: CStrList) -> Result<(), Errno> {
     // SAFETY: the caller gave libc these for an exec.
     let result = unsafe {

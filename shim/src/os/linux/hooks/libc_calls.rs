@@ -1,4 +1,4 @@
-//! For functions that only libc can carry out.
+//! Support for hooks that check a call and then let libc make it.
 
 use core::ffi::c_void;
 use core::sync::atomic::AtomicPtr;
@@ -12,13 +12,13 @@ use crate::os::linux::paths::mode_of;
 use crate::os::linux::raw::with_signals_blocked;
 use crate::{guard, runs};
 
-/// The function that a hook stands in for.
+/// The next definition of a hooked symbol, which is normally libc's.
 pub struct NextSymbol {
     name: &'static str,
     address: AtomicPtr<c_void>,
 }
 
-/// Programs that probe for `pidfd_spawn` find its hook even where libc has no such function.
+/// Stands in for a function that libc lacks. A program that probes for `pidfd_spawn` finds its hook even then.
 extern "C" fn missing() -> core::ffi::c_int {
     libc::ENOSYS
 }
@@ -29,7 +29,7 @@ impl NextSymbol {
         Self { name, address: AtomicPtr::new(core::ptr::null_mut()) }
     }
 
-    /// Looked up on first use: doing so for every hook would slow each exec.
+    /// Looks the symbol up on first use, because doing so for every hook at start-up would slow each exec.
     pub fn address(&self) -> *mut c_void {
         if self.address.load(Relaxed).is_null() {
             // SAFETY: the name is a C string, and the location is this thread's own.
@@ -52,14 +52,14 @@ pub fn check_then_call<T>(call: Option<Call>, failure: T, real: impl FnOnce() ->
     if let Err(errno) = guard::check_for_libc(&call) {
         return fail(errno, failure);
     }
-    // Opening a FIFO waits for a peer, and must stay open to signals.
+    // Opening a FIFO waits for a peer, and a signal must be able to interrupt that.
     let waits = matches!(call, Call::Open(at, _)
         if mode_of(at.dir, at.path.as_ptr().cast()).is_some_and(|mode| mode & libc::S_IFMT == libc::S_IFIFO));
     if waits { real() } else { without_eintr(real) }
 }
 
-/// Runs libc code whose calls the kernel lane will hold up, where a signal would end that wait with
-/// an `EINTR` that the call never gives by itself.
+/// Runs libc code with signals blocked if the kernel lane is on. A signal that came while the lane held one of
+/// its calls would fail that call with an `EINTR` that it never gives unguarded.
 pub fn without_eintr<T>(real: impl FnOnce() -> T) -> T {
     if runs::any_has_feature(feature::KERNEL_LANE) { with_signals_blocked(real) } else { real() }
 }

@@ -1,4 +1,5 @@
-//! A way to speak to the controller that need not fail. In Python, a failed `open` costs more than the rest.
+//! Lets an adapter send a message through `access`, which can succeed. An `open` of a message always fails, and
+//! in Python the exception costs more than the message.
 
 use core::ffi::c_int;
 
@@ -17,7 +18,7 @@ hooks! {
         {
             return 0;
         }
-        // The very call that libc makes, since a program's own seccomp filter may allow no other.
+        // This makes exactly the call that libc would, since a program's own seccomp filter may allow no other.
         #[cfg(target_arch = "x86_64")]
         let result = raw::call(libc::SYS_access, args![path, mode]);
         #[cfg(target_arch = "aarch64")]

@@ -31,7 +31,7 @@ hooks! {
     fn openat | openat64 (dir: c_int, path: CStrPtr, flags: c_int; ... mode: mode_t) -> c_int {
         to_libc(checked::open(dir, path, flags, mode)) as c_int
     }
-    /// The fortified forms abort if the flags want a mode, and so does libc's own for us.
+    /// The fortified forms must abort if the flags need a mode. libc's own function is called to do that.
     #[not_in_libc_crate]
     fn __open_2 | __open64_2 (path: CStrPtr, flags: c_int) -> c_int {
         if flags & O_CREAT != 0 { real!() } else { to_libc(checked::open(AT_FDCWD, path, flags, 0)) as c_int }

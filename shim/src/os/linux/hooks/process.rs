@@ -13,7 +13,7 @@ use crate::os::Errno;
 use crate::os::linux::{process, raw};
 use crate::{guard, runs, variables};
 
-/// A return from `main` reaches no hook.
+/// Handles a return from `main`, which passes through no hook.
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static DESTRUCTOR: extern "C" fn() = {
@@ -79,7 +79,7 @@ hooks! {
         real!()
     }
 
-    /// Mapped now, the tables need not be mapped again by each child on its way to an exec.
+    /// Maps the tables before the fork, so that each child need not map them again on its way to an exec.
     fn fork () -> pid_t {
         runs::active().for_each(drop);
         real!()

@@ -13,7 +13,7 @@ use crate::os::Errno;
 use crate::os::linux::process::is_glibc;
 use crate::os::linux::raw::args;
 
-/// musl has to tidy a message's padding before the kernel sees it.
+/// Checks a message that musl will send itself, because it has to clear the header's padding first.
 unsafe fn check_for_musl(socket: c_int, message: *const msghdr) -> Result<(), Errno> {
     // SAFETY: the caller gave libc this as a message, with an address of the length that it gives.
     let address = unsafe {

@@ -118,14 +118,14 @@ unsafe fn check_child(program: CStrPtr, on_path: bool, actions: Actions) -> Resu
             let mode = os::linux::paths::mode_of(dir, path).unwrap_or(0);
             if mode & libc::S_IFMT == libc::S_IFREG { Ok(()) } else { Err(Errno(libc::EACCES)) }
         };
-        // A program that is not there is libc's to complain of.
+        // If the program is missing, libc will report that.
         let _ = if on_path { search_path(program, &mut check) } else { check(program) };
         verdict
     }
 }
 
-/// Lends a shell command that puts the guard back into the environment, then runs `command`.
-/// Other threads may be using `environ`, so that stays as it is.
+/// Passes the closure a shell command that puts the guard back into the environment and then runs `command`.
+/// `environ` itself is left alone, because other threads may be using it.
 unsafe fn with_patched_command<T>(command: CStrPtr, failure: T, with: &dyn Fn(CStrPtr) -> T) -> T {
     // SAFETY: the caller gave libc this as a C string, and libc keeps `environ` a list of them.
     let found = unsafe { c_string(command).zip(EnvPatch::needed_for(null(), os::environment())) };

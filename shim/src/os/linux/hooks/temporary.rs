@@ -1,4 +1,4 @@
-//! `mkstemp` and its kin. They are carried out here, so that each attempt carries a pass.
+//! `mkstemp` and related functions. The shim implements them itself, so that each attempt carries a pass.
 
 use core::ffi::{c_char, c_int};
 use core::ptr::null_mut;

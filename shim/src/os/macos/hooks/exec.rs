@@ -25,7 +25,8 @@ fn pointer(word: &[u8]) -> CStrPtr {
     word.as_ptr().cast()
 }
 
-/// Lends `envp` with the shim taken out. dyld ends a program that can't load an inserted library.
+/// Passes the closure `envp` with the shim taken out, because dyld kills a program that can't load an inserted
+/// library.
 unsafe fn without_the_shim(envp: CStrList, with: impl FnOnce(CStrList) -> Errno) -> Errno {
     fn libraries(entry: &[u8]) -> Option<&[u8]> {
         entry.strip_prefix(INSERT_VARIABLE.as_bytes())?.strip_prefix(b"=")

@@ -116,7 +116,7 @@ fn if_allowed<T>(calls: &[Option<Call>], failure: T, real: impl FnOnce() -> T) -
     }
 }
 
-/// `None` for a path that the kernel refuses by itself.
+/// Returns `None` for a null or empty path, which the kernel refuses by itself.
 ///
 /// # Safety
 /// `path` must be null or a C string that outlives the result.

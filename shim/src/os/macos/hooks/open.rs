@@ -8,7 +8,7 @@ use testfence_policy::call::Call;
 use super::{CStrPtr, Pointer, at, fail};
 use crate::guard::{self, Outcome};
 
-/// `None` if it needs no verdict.
+/// Describes an open. Returns `None` if it needs no verdict.
 ///
 /// # Safety
 /// `path` must be null or a C string that outlives the result.
@@ -20,7 +20,8 @@ pub unsafe fn open_call<'a>(dir: c_int, path: CStrPtr, flags: c_int) -> Option<C
     (!is_own_descriptor(path)).then(|| Call::open(dir, path, flags))
 }
 
-/// Opening one of these is a `dup`, which gains no right. To the controller they would mean its own.
+/// Opening one of these paths is a `dup`, which gains no new right. The controller must not be asked, because
+/// to it they would name its own descriptors.
 fn is_own_descriptor(path: &[u8]) -> bool {
     matches!(path, b"/dev/stdin" | b"/dev/stdout" | b"/dev/stderr")
         || path.strip_prefix(b"/dev/fd/").is_some_and(|number| number.iter().all(u8::is_ascii_digit))

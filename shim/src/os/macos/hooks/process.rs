@@ -15,7 +15,7 @@ fn signal_call(pid: pid_t, signal: c_int) -> Option<Call<'static>> {
 
 checked! {
     fn kill (pid: pid_t, signal: c_int) => signal_call(pid, signal);
-    /// It refuses group 1 by itself.
+    /// libc refuses group 1 by itself.
     fn killpg (group: pid_t, signal: c_int) =>
         if group == 1 { None } else { signal_call(group.wrapping_neg(), signal) };
 }
