@@ -46,12 +46,15 @@ fn build_shim(package: &Path, out: &Path) -> (String, PathBuf) {
     cargo.arg("--target-dir").arg(out.join("shim"));
     // A build directory that is shared with the outer cargo would be locked.
     cargo.env("CARGO_BUILD_BUILD_DIR", out.join("shim"));
+    // Rust's stripping can misalign a Mach-O library, which macOS 27 then refuses to load.
+    let is_apple = target.contains("apple");
+    cargo.env("CARGO_PROFILE_SHIM_STRIP", if is_apple { "none" } else { "symbols" });
     // Coverage, sanitizers and clippy are meant for the controller.
     cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
     // The search for a leak's source line starts in the shim's frames, and before 1.92 Rust left their tables out.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", ["--cfg=testfence_preload", "-Cforce-unwind-tables"].join("\x1f"));
     assert!(cargo.status().expect("cargo runs").success(), "the shim did not build");
-    let extension = if target.contains("apple") { "dylib" } else { "so" };
+    let extension = if is_apple { "dylib" } else { "so" };
     let built = out.join(format!("shim/{target}/shim/libtestfence_shim.{extension}"));
     (format!("libtestfence.{extension}"), built)
 }
