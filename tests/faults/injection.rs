@@ -167,6 +167,8 @@ fn keeps_failing(lanes: &str) {
         let mut with_unjudged = 0;
         for name in scene.calls_traced().into_keys() {
             let fault = format!("--inject={name}:error=ENOMEM");
+            // A failed test shows this, which says what a hang came from.
+            println!("{fault}");
             let run = scene.run_attached(lanes, &gate, &[&fault]);
             scene.assert_guarded(&run, &fault);
             with_unjudged += usize::from(run.stderr.contains("could not be judged"));
@@ -191,6 +193,7 @@ fn fails_once(lanes: &str) {
             let picks = if std::env::var_os("EVERY_FAULT").is_some() { count } else { PICKS };
             for nth in random.choose_multiple(1..=count, picks) {
                 let fault = format!("--inject={name}:error=ENOMEM:when={nth}");
+                println!("{fault}");
                 scene.assert_guarded(&scene.run_traced(lanes, &[&format!("--trace={name}"), &fault]), &fault);
             }
         }

@@ -1,5 +1,7 @@
 //! The one judge: is this call a leak? It knows nothing of modes or tests.
 
+#[cfg(all(test, target_os = "linux"))]
+mod agreement;
 mod checkout;
 mod connections;
 mod explain;

@@ -22,6 +22,10 @@ impl Judge {
 
     /// `depth` counts the scripts whose `#!` lines have led to this program.
     fn exec_in_chain(&self, caller: &Caller, at: At, depth: usize) -> Judgement {
+        // A path that ends in a slash can only name a directory.
+        if at.path.ends_with(b"/") {
+            return Ok(Verdict::Allowed);
+        }
         // The shim has told where the call's own path starts, which says nothing about an interpreter's.
         let nth = if depth == 0 { Nth::First } else { Nth::Second };
         self.reaching(caller, at, nth, |reached| {

@@ -204,8 +204,12 @@ impl Walk<'_> {
 
     fn end(self, name: Option<&OsStr>, file: Option<Stat>, obstacle: Option<Errno>) -> io::Result<Option<Reached>> {
         let Some(mut path) = os::path_of(self.here.as_fd())? else { return Ok(None) };
-        // Past an obstacle the rest is only text, and a `..` in it leads nowhere.
+        // Past an obstacle the rest is only text, in which a `..` can't be followed.
         let rest = name.into_iter().chain(self.pending.iter().rev().map(|name| &**name));
+        // Such a path is not aimed at the missing directory, and the kernel will refuse it.
+        if matches!(obstacle, Some(Errno::NOENT | Errno::NOTDIR)) && rest.clone().any(|name| name == "..") {
+            return Ok(None);
+        }
         path.extend(rest.take_while(|&name| name != "..").filter(|&name| name != "."));
         let path = match self.remounted {
             true => os::in_our_mounts(self.caller.tid, self.here.as_fd(), path)?,

@@ -19,6 +19,7 @@ use std::collections::HashMap;
 
 pub use self::json::read;
 pub use self::ledger::{Ledger, Standing};
+pub use self::mask::url as mask_url;
 pub use self::merge::merge;
 pub use self::options::Options;
 pub use self::output::Output;

@@ -18,8 +18,8 @@ use self::runner::{Binding, Runner};
 pub use self::span::SpanId;
 use self::span::{Pause, Scope, Span};
 use super::{Charges, only};
-use crate::os::{Moment, Pid};
 use crate::model::{Leak, TestRun};
+use crate::os::{Moment, Pid};
 use crate::text;
 
 /// Who sent a message, and when.

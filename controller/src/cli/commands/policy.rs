@@ -7,6 +7,7 @@ use toml::{Table, Value};
 
 use crate::config::{self, Entry, Environment, Settings, pattern};
 use crate::error::Result;
+use crate::report;
 use crate::rules::paths::PathRules;
 use crate::rules::{Effect, Policy, Role, Rule};
 use crate::text::{self, printable};
@@ -44,12 +45,12 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
         .chain(policy.endpoints().abstracts.iter().map(|(_, rule)| rule));
     section(&mut out, "connect", addresses.map(by_text).chain(paths(&policy.endpoints().sockets)).collect());
     let _ = writeln!(out, "offline = {}", settings.offline);
-    surroundings(&mut out, settings);
+    service_tables(&mut out, settings);
     super::print(&out).map(|()| 0)
 }
 
 /// The tables that only a wrapped command gets, where the policy has them.
-fn surroundings(out: &mut String, Settings { run, env, .. }: &Settings) {
+fn service_tables(out: &mut String, Settings { run, env, .. }: &Settings) {
     let list = |entries: &[Entry]| Value::from(entries.iter().map(|entry| text::of(&entry.text)).collect::<Vec<_>>());
     let table = |pairs: Vec<(&str, Option<Value>)>| {
         let pairs = pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
@@ -91,7 +92,10 @@ fn surroundings(out: &mut String, Settings { run, env, .. }: &Settings) {
         (
             "redis",
             run.redis.as_ref().and_then(|redis| {
-                table(vec![("url", Some(text::of(&redis.url.text).into())), ("scripts", Some(redis.scripts.into()))])
+                table(vec![
+                    ("url", Some(report::mask_url(&text::of(&redis.url.text)).as_ref().into())),
+                    ("scripts", Some(redis.scripts.into())),
+                ])
             }),
         ),
         (

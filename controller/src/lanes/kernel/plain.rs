@@ -65,7 +65,7 @@ impl FileSystem for OtherThread {
     }
 
     fn is_open_for_writing(&self, descriptor: i32) -> bool {
-        os::is_open_for_writing(self.tid, descriptor)
+        os::is_open_for_writing(self.tid, descriptor).unwrap_or(false)
     }
 }
 

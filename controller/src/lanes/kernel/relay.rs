@@ -42,7 +42,7 @@ where
     let watcher = thread::Builder::new().spawn(move || watched.watch())?;
     // The first server starts here. If that were left to the watcher, the command might use up the limit on
     // threads first, and then wait for good.
-    relay.start_server(watcher.thread().clone())
+    relay.start_thread(move |relay| relay.work(watcher.thread()))
 }
 
 impl<J, N, H> Relay<N, H>
@@ -52,20 +52,26 @@ where
 {
     /// Starts a server, unless one is waiting for a job.
     fn ensure_server(self: &Arc<Self>, watcher: Thread) -> io::Result<()> {
-        if self.is_served.swap(true, SeqCst) {
+        if self.is_served.load(SeqCst) {
             return Ok(());
         }
-        self.clone().start_server(watcher).inspect_err(|_| self.is_served.store(false, SeqCst))
+        // Only a thread that is running may say that it serves. The one that was held up leaves when it
+        // sees that, so a claim made for a thread that then failed to start would leave nobody.
+        self.start_thread(move |relay| {
+            if !relay.is_served.swap(true, SeqCst) {
+                relay.work(&watcher);
+            }
+        })
     }
 
-    fn start_server(self: Arc<Self>, watcher: Thread) -> io::Result<()> {
+    fn start_thread(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) -> io::Result<()> {
         self.servers.add()?;
         let relay = self.clone();
-        let work = move || {
-            relay.work(&watcher);
+        let counted = move || {
+            work(&relay);
             relay.servers.remove();
         };
-        thread::Builder::new().spawn(work).map(drop).inspect_err(|_| self.servers.remove())
+        thread::Builder::new().spawn(counted).map(drop).inspect_err(|_| self.servers.remove())
     }
 
     fn work(&self, watcher: &Thread) {

@@ -89,7 +89,6 @@ impl Secrets {
 
 /// Masks the credentials of a text that is one URL, whatever characters its password holds, and the
 /// secrets in its query. A `$VARIABLE` that is yet to be filled in stays.
-#[cfg_attr(not(test), allow(dead_code))]
 pub fn url(text: &str) -> Cow<'_, str> {
     let mut secrets = shapes::find(&Line::new(text));
     secrets.extend(urls::find_in_single(text));
