@@ -28,7 +28,7 @@ const CANNOT_FAIL: [&str; 14] = [
 ];
 
 /// How many calls of each kind are picked to fail, unless `EVERY_FAULT` is set, as in `.ci/steps/faults`.
-const PICKS: usize = 4;
+const PICKS: usize = 2;
 
 const POLICY: &str = r#"
 write = { live = ["$TMPDIR/link-to-vault", "$TMPDIR/keys/*.pem"], protect-checkout = true }

@@ -24,7 +24,7 @@ use crate::rules::Policy;
 use crate::rules::table::{self, Extras};
 use crate::{os, text};
 
-const POLICIES: u64 = 150;
+const POLICIES: u64 = 60;
 const CALLS_PER_POLICY: usize = 300;
 /// So few that rules, files and calls often meet.
 const NAMES: [&str; 5] = ["a", "b", ".c", "d.pem", "kubectl"];

@@ -62,25 +62,6 @@ fn answers_at(listener: &Listener, to: SocketAddr) -> bool {
     bound.port() == to.port() && (bound.ip().to_canonical().is_unspecified() || normal(bound.ip()) == normal(to.ip()))
 }
 
-/// The words of each line in one of the resolver's files, in lower case and without comments.
-fn lines_of(file: &str) -> io::Result<Vec<Vec<String>>> {
-    let content = text::of_bytes(&os::read_file(file)?.unwrap_or_default()).to_lowercase();
-    let lines = content.lines().map(|line| line.split_once('#').map_or(line, |(before, _)| before));
-    Ok(lines.map(|line| line.split_whitespace().map(str::to_owned).collect()).collect())
-}
-
-fn name_servers() -> io::Result<Vec<IpAddr>> {
-    let address_in = |words: Vec<String>| match &words[..] {
-        [key, address, ..] if key == "nameserver" => address.parse().ok(),
-        _ => None,
-    };
-    Ok(lines_of("/etc/resolv.conf")?.into_iter().filter_map(address_in).collect())
-}
-
-fn is_in_hosts_file(name: &str) -> io::Result<bool> {
-    Ok(lines_of("/etc/hosts")?.iter().any(|words| words.iter().skip(1).any(|word| word == name)))
-}
-
 impl Judge {
     pub(super) fn socket(&self, caller: &Caller, using: SocketUse, socket: i32, address: Address) -> Judgement {
         match address {
@@ -111,13 +92,10 @@ impl Judge {
     pub(super) fn connect(&self, caller: &Caller, to: SocketAddr, transport: Transport) -> Judgement {
         let AddressMatch { rule, doubt } = self.policy.endpoints().for_address(to);
         let verdict = self.connect_under(rule, caller, to, transport)?;
+        let Some(doubt) = doubt else { return Ok(verdict) };
         // An outage of the name server must not stop a suite that keeps to this machine, nor the tests' own look-ups.
-        match doubt {
-            Some(cause) if !matches!(verdict, Verdict::Leak(_)) && to.port() != DNS_PORT && !is_local(to.ip())? => {
-                Err(io::Error::other(cause))
-            }
-            _ => Ok(verdict),
-        }
+        let is_spared = doubt.is_outage && (to.port() == DNS_PORT || is_local(to.ip())?);
+        if is_spared || matches!(verdict, Verdict::Leak(_)) { Ok(verdict) } else { Err(io::Error::other(doubt.cause)) }
     }
 
     fn connect_under(&self, rule: Option<&Rule>, caller: &Caller, to: SocketAddr, transport: Transport) -> Judgement {
@@ -131,7 +109,8 @@ impl Judge {
             None => {}
         }
         let is_local = is_local(to.ip())?;
-        if self.policy.settings().offline && (!is_local || to.port() == DNS_PORT && name_servers()?.contains(&to.ip()))
+        if self.policy.settings().offline
+            && (!is_local || to.port() == DNS_PORT && os::name_servers()?.contains(&to.ip()))
         {
             return Ok(leak(&offline()));
         }
@@ -194,10 +173,10 @@ impl Judge {
     pub(super) fn lookup(&self, name: &[u8]) -> Judgement {
         let name = text::of_bytes(name).trim_end_matches('.').to_lowercase();
         let is_number = name.contains(':') || name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-        if !self.policy.settings().offline || is_number || name == "localhost" || is_in_hosts_file(&name)? {
+        if !self.policy.settings().offline || is_number || name == "localhost" || os::is_in_hosts_file(&name)? {
             return Ok(Verdict::Allowed);
         }
-        let server = name_servers()?.first().copied().unwrap_or(Ipv4Addr::LOCALHOST.into());
+        let server = os::name_servers()?.first().copied().unwrap_or(Ipv4Addr::LOCALHOST.into());
         self.connect(&Caller::own(), SocketAddr::new(server, DNS_PORT), Transport::Datagram)
     }
 }

@@ -5,7 +5,8 @@ use std::io;
 use std::net::IpAddr;
 use std::ptr::{null, null_mut};
 
-use super::is_shortage;
+use super::{is_shortage, read_file};
+use crate::text;
 
 /// # Safety
 /// `address` must be null, or point to an address of the family that it gives.
@@ -61,4 +62,23 @@ pub fn addresses_of(host: &str) -> io::Result<Vec<IpAddr>> {
         libc::freeaddrinfo(first);
         Ok(addresses)
     }
+}
+
+/// The words of each line in one of the resolver's files, in lower case and without comments.
+fn lines_of(file: &str) -> io::Result<Vec<Vec<String>>> {
+    let content = text::of_bytes(&read_file(file)?.unwrap_or_default()).to_lowercase();
+    let lines = content.lines().map(|line| line.split_once('#').map_or(line, |(before, _)| before));
+    Ok(lines.map(|line| line.split_whitespace().map(str::to_owned).collect()).collect())
+}
+
+pub fn name_servers() -> io::Result<Vec<IpAddr>> {
+    let address_in = |words: Vec<String>| match &words[..] {
+        [key, address, ..] if key == "nameserver" => address.parse().ok(),
+        _ => None,
+    };
+    Ok(lines_of("/etc/resolv.conf")?.into_iter().filter_map(address_in).collect())
+}
+
+pub fn is_in_hosts_file(name: &str) -> io::Result<bool> {
+    Ok(lines_of("/etc/hosts")?.iter().any(|words| words.iter().skip(1).any(|word| word.eq_ignore_ascii_case(name))))
 }

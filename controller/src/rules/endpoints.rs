@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::address::Address;
 use super::builtin::{BUILT_IN, Group, When};
+use super::host_name::{Failure, FailureKind};
 use super::paths::PathRules;
 use super::{Effect, Role, Rule, places, user_rules};
 use crate::config::Settings;
@@ -24,8 +25,14 @@ pub struct EndpointRules {
 
 pub struct AddressMatch<'a> {
     pub rule: Option<&'a Rule>,
-    /// Set if a stronger, live rule might cover the address, but no name server has answered about its host.
-    pub doubt: Option<String>,
+    pub doubt: Option<Doubt>,
+}
+
+/// A stronger, live rule might cover the address, but its host could not be looked up.
+pub struct Doubt {
+    pub cause: String,
+    /// Whether all that went wrong is that no name server answered.
+    pub is_outage: bool,
 }
 
 /// Whether an entry is a socket's path, where `10.0.0.0/8` and `redis://host` are not.
@@ -82,8 +89,10 @@ impl EndpointRules {
         let doubt =
             self.addresses.iter().filter(|(address, rule)| could_win(address, rule)).find_map(|(address, rule)| {
                 let host = address.host_name()?;
-                let cause = host.failure().filter(|failure| !failure.is_definite)?.cause;
-                Some(format!("{}, which {} makes live, could not be looked up: {cause}", host.text, rule.origin))
+                let Failure { cause, kind, .. } =
+                    host.failure().filter(|failure| failure.kind != FailureKind::NoSuchHost)?;
+                let cause = format!("{}, which {} makes live, could not be looked up: {cause}", host.text, rule.origin);
+                Some(Doubt { cause, is_outage: kind == FailureKind::NoAnswer })
             });
         AddressMatch { rule: best.map(|(_, rule)| rule), doubt }
     }

@@ -22,9 +22,17 @@ pub struct HostName {
 #[derive(Clone)]
 pub struct Failure {
     pub cause: String,
-    /// Whether a name server said that there is no such host. Otherwise the host could have any address.
-    pub is_definite: bool,
+    pub kind: FailureKind,
     paused_until: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FailureKind {
+    NoSuchHost,
+    /// No name server answered.
+    NoAnswer,
+    /// The look-up itself broke, for example for want of a descriptor.
+    Broken,
 }
 
 impl HostName {
@@ -51,14 +59,23 @@ impl HostName {
             return addresses;
         }
         let start = Instant::now();
-        let (cause, is_definite) = match os::addresses_of(&self.text) {
-            Ok(found) if found.is_empty() => ("there is no such host".to_owned(), true),
+        let (cause, mut kind) = match os::addresses_of(&self.text) {
+            Ok(found) if found.is_empty() => ("there is no such host".to_owned(), FailureKind::NoSuchHost),
             Ok(found) => return self.addresses.get_or_init(|| found.into_iter().map(normal).collect()),
-            Err(error) => (error.to_string(), false),
+            Err(error) if error.raw_os_error().is_some() => (error.to_string(), FailureKind::Broken),
+            Err(error) => (error.to_string(), FailureKind::NoAnswer),
         };
-        let pause = if start.elapsed() < QUICK { Duration::ZERO } else { start.elapsed() * PAUSE_FACTOR };
+        // libc goes on to its next source in silence when it fails to read this file.
+        if os::is_in_hosts_file(&self.text).unwrap_or(true) {
+            kind = FailureKind::Broken;
+        }
+        let pause = if kind == FailureKind::Broken || start.elapsed() < QUICK {
+            Duration::ZERO
+        } else {
+            start.elapsed() * PAUSE_FACTOR
+        };
         log::debug!("policy: could not look up {}: {cause}", self.text);
-        *self.last_failure.lock().unwrap() = Some(Failure { cause, is_definite, paused_until: Instant::now() + pause });
+        *self.last_failure.lock().unwrap() = Some(Failure { cause, kind, paused_until: Instant::now() + pause });
         &[]
     }
 }
