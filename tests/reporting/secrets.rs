@@ -67,3 +67,14 @@ fn short_secrets_in_connection_strings_urls_and_headers_are_masked() {
     let masked = ["true", "Server=db;Pwd=***;", "https://***@example.com", "bearer ***", "ssh://git@example.com"];
     assert_eq!(World::new().guarded(&[]).run(&command).assert_clean().report().command, masked);
 }
+
+#[test]
+fn policy_prints_a_url_without_its_password() {
+    let world = World::new();
+    for (url, shown) in
+        [("redis://ada:hunter2@db/1", "redis://ada:***@db/1"), ("redis://:$PASSWORD@db", "redis://:$PASSWORD@db")]
+    {
+        world.write("testfence.toml", format!("redis.url = '{url}'"));
+        world.testfence(&["policy"]).assert_status(0).assert_stdout_has(&format!("url = \"{shown}\""));
+    }
+}
