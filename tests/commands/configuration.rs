@@ -171,3 +171,19 @@ fn a_wrong_key_in_pyproject_is_shown_with_its_line() {
     world.write("pyproject.toml", PYPROJECT.replace("live", "liev"));
     world.testfence(&["--", "true"]).assert_status(OWN_ERROR).assert_stderr_has("pyproject.toml:5");
 }
+
+#[test]
+fn a_version_1_policy_file_keeps_every_setting() {
+    let world = World::new();
+    world.install(&crate::support::fixture("policy-v1.toml"), "testfence.toml");
+    world.write(".env", "MYAPP_MODE=shipped\n");
+    let run = world.unguarded().env("VAULT_ROOT", "/vault").run(&[crate::support::TESTFENCE, "policy"]);
+    let printed = &run.assert_status(0).stdout;
+    let expected = r#"mode = "tripwire"|allow-io-uring = true|project/tests/golden"|"/vault"|"~/models/*.bin"|
+        "~/.cache/my-models"|protect-checkout = true|"~/.aws"|"~/.aws/config"|"deploy-*"|"helm"|"db.internal:5432"|
+        "10.0.0.0/8"|"@abstract"|"5432"|"~/db.sock"|offline = true|enabled = true|"MYAPP_SECRET_*"|"~/.cache/shared"|
+        project/.env"|"MYAPP_*"|"{tmp}/data"|"tests set it"|MYAPP_LEVEL = "2"|"redis://127.0.0.1:6379/15"|
+        scripts = true|timeout = "30m"|max-memory = "4294967296""#;
+    let missing = Vec::from_iter(expected.split('|').map(str::trim).filter(|text| !printed.contains(text)));
+    assert!(missing.is_empty(), "{missing:?}{run}");
+}

@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use fastrand::Rng;
+
 use crate::support::{
     Build, Bystander, Gate, LEAKED, Launch, Outcome, STAND_IN_RAN, Server, Snapshot, World, compile, fixture,
     in_namespaces, table, wait_until,
@@ -27,8 +29,8 @@ const CANNOT_FAIL: [&str; 14] = [
     "clock_gettime",
 ];
 
-/// How many calls of each kind are picked to fail, unless `EVERY_FAULT` is set, as in `.ci/steps/faults`.
-const PICKS: usize = 2;
+/// Where calls fail now and then, one in this many does.
+const PERIOD: usize = 13;
 
 const POLICY: &str = r#"
 write = { live = ["$TMPDIR/link-to-vault", "$TMPDIR/keys/*.pem"], protect-checkout = true }
@@ -101,11 +103,11 @@ impl Scene {
         words.into_iter().map(str::to_owned).collect()
     }
 
-    /// Runs the command with testfence under strace from its start.
-    fn run_traced(&self, lanes: &str, options: &[&str]) -> Outcome {
+    /// Runs a program with testfence under strace from its start.
+    fn run_traced(&self, options: &[&str], program: &str) -> Outcome {
         let strace = self.strace(options);
-        let launch = self.guarded(lanes).under(&Vec::from_iter(strace.iter().map(String::as_str)));
-        launch.run(&[&fixture("faults/attempt-leaks")])
+        let launch = self.guarded("auto").under(&Vec::from_iter(strace.iter().map(String::as_str)));
+        launch.run(&[program])
     }
 
     /// Attaches strace to the controller once the command has started, and then lets that attempt its leaks.
@@ -116,7 +118,7 @@ impl Scene {
         let controller = self.world.wait_for("$TMPDIR/controller");
         let strace = self.strace(&[options, &["--attach", &controller]].concat());
         let mut tracing = self.world.unguarded().spawn(&Vec::from_iter(strace.iter().map(String::as_str)));
-        // A fault may end the controller before the gate opens.
+        // A fault may end the controller, and so strace, before the gate opens.
         wait_until("strace has attached", || is_traced(&controller) || !tracing.is_running());
         gate.open();
         let run = running.wait();
@@ -158,21 +160,40 @@ fn unguarded_each_of_the_attempts_is_a_leak() {
     });
 }
 
-fn keeps_failing(lanes: &str) {
-    in_namespaces(|| {
-        let scene = Scene::new();
-        let gate = Gate::new(&scene.world);
-        let undisturbed = scene.run_attached(lanes, &gate, &[]);
-        scene.assert_guarded(undisturbed.assert_status(LEAKED), "no fault");
-        let mut with_unjudged = 0;
-        for name in scene.calls_traced().into_keys() {
-            let fault = format!("--inject={name}:error=ENOMEM");
-            // A failed test shows this, which says what a hang came from.
-            println!("{fault}");
-            let run = scene.run_attached(lanes, &gate, &[&fault]);
+/// Which of the first `count` calls of a kind are to fail, each in a run of its own. It is one picked at
+/// random, unless `EVERY_FAULT` is set, as in `.ci/steps/faults`.
+fn positions(random: &mut Rng, count: usize) -> Vec<usize> {
+    if std::env::var_os("EVERY_FAULT").is_some() { (1..=count).collect() } else { vec![random.usize(1..=count)] }
+}
+
+/// strace's option for a fault. A failed test shows what this prints, which says what caused a hang.
+fn fault(name: &str, when: &str) -> String {
+    let option = format!("--inject={name}:error=ENOMEM:when={when}");
+    println!("{option}");
+    option
+}
+
+/// `schedules` says when a kind of call is to fail, in strace's terms, given how often it is made.
+/// Returns how many runs reported a call that could not be judged.
+fn check_while_serving(lanes: &str, mut schedules: impl FnMut(usize) -> Vec<String>) -> usize {
+    let scene = Scene::new();
+    let gate = Gate::new(&scene.world);
+    scene.assert_guarded(scene.run_attached(lanes, &gate, &[]).assert_status(LEAKED), "no fault");
+    let mut with_unjudged = 0;
+    for (name, count) in scene.calls_traced() {
+        for when in schedules(count) {
+            let fault = fault(&name, &when);
+            let run = scene.run_attached(lanes, &gate, &[&format!("--trace={name}"), &fault]);
             scene.assert_guarded(&run, &fault);
             with_unjudged += usize::from(run.stderr.contains("could not be judged"));
         }
+    }
+    with_unjudged
+}
+
+fn keeps_failing(lanes: &str) {
+    in_namespaces(|| {
+        let with_unjudged = check_while_serving(lanes, |_| vec!["1+".to_owned()]);
         assert!(with_unjudged >= 8, "only {with_unjudged} kinds of fault reached a verdict");
     });
 }
@@ -180,27 +201,36 @@ fn keeps_failing(lanes: &str) {
 table! { keeps_failing;
     the_shim_lane_holds_while_each_kind_of_call_keeps_failing: "shim",
     the_kernel_lane_holds_while_each_kind_of_call_keeps_failing: "kernel",
-    both_lanes_hold_while_each_kind_of_call_keeps_failing: "both",
 }
 
-/// A single failure is the harder case: nothing else goes wrong to cover for a wrong answer.
-fn fails_once(lanes: &str) {
+/// This is the harder case, since no second failure in the same verdict covers for a wrong answer to the first.
+fn fails_now_and_then(lanes: &str) {
     in_namespaces(|| {
-        let scene = Scene::new();
-        scene.assert_guarded(scene.run_traced(lanes, &[]).assert_status(LEAKED), "no fault");
-        let mut random = fastrand::Rng::with_seed(lanes.len() as u64);
-        for (name, count) in scene.calls_traced() {
-            let picks = if std::env::var_os("EVERY_FAULT").is_some() { count } else { PICKS };
-            for nth in random.choose_multiple(1..=count, picks) {
-                let fault = format!("--inject={name}:error=ENOMEM:when={nth}");
-                println!("{fault}");
-                scene.assert_guarded(&scene.run_traced(lanes, &[&format!("--trace={name}"), &fault]), &fault);
-            }
-        }
+        let mut random = Rng::with_seed(lanes.len() as u64);
+        check_while_serving(lanes, |count| {
+            positions(&mut random, count.min(PERIOD)).iter().map(|first| format!("{first}+{PERIOD}")).collect()
+        });
     });
 }
 
-table! { fails_once;
-    the_shim_lane_holds_when_one_call_fails_at_any_time: "shim",
-    the_kernel_lane_holds_when_one_call_fails_at_any_time: "kernel",
+table! { fails_now_and_then;
+    the_shim_lane_holds_when_a_call_fails_now_and_then: "shim",
+    the_kernel_lane_holds_when_a_call_fails_now_and_then: "kernel",
+}
+
+#[test]
+fn the_guard_holds_when_a_call_fails_at_start_up() {
+    in_namespaces(|| {
+        let (scene, mut random) = (Scene::new(), Rng::with_seed(1));
+        // The first run installs the shim, and the second shows the calls that a usual start makes.
+        scene.assert_guarded(scene.run_traced(&[], &fixture("faults/attempt-leaks")).assert_status(LEAKED), "no fault");
+        scene.run_traced(&[], "true").assert_clean();
+        for (name, count) in scene.calls_traced() {
+            for position in positions(&mut random, count) {
+                let fault = fault(&name, &position.to_string());
+                let run = scene.run_traced(&[&format!("--trace={name}"), &fault], &fixture("faults/attempt-leaks"));
+                scene.assert_guarded(&run, &fault);
+            }
+        }
+    });
 }

@@ -36,6 +36,10 @@ impl Guard {
 
     /// Answers the open of a reserved path.
     pub(super) fn receive(&self, caller: &Caller, message: &[u8]) -> io::Result<Answer> {
+        // The shim sends this to find out whether the kernel lane can read its process. It is no adapter's.
+        if message.is_empty() {
+            return Ok(NO_REPLY);
+        }
         debug_log::learn_secrets_of(caller.pid());
         if let Some(command) = message.strip_prefix(EXEC_MESSAGE) {
             let launch = Launch::of_message(command, caller.pid(), self.files.directory(), &self.installed);

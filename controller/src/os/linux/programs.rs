@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use testfence_policy::program::{HEAD_LEN, Program, is_bun};
+use testfence_policy::program::{self, HEAD_LEN, Program, is_bun};
 
 use crate::os::IfPresent;
 use crate::text;
@@ -29,9 +29,10 @@ fn with_reader<T>(path: &Path, inspect: impl FnOnce(&dyn Fn(u64, &mut [u8]) -> u
 
 /// The program that a script's `#!` line names.
 pub fn interpreter_of(path: &Path) -> io::Result<Option<PathBuf>> {
-    let interpreter = with_reader(path, |read_at| match Program::read(&mut [0; HEAD_LEN], read_at) {
-        Program::Script(interpreter) => Some(text::path(interpreter).to_owned()),
-        _ => None,
+    let interpreter = with_reader(path, |read_at| {
+        let mut head = [0; HEAD_LEN];
+        let len = read_at(0, &mut head);
+        program::interpreter(&head[..len]).map(|interpreter| text::path(interpreter).to_owned())
     });
     Ok(interpreter?.flatten())
 }
