@@ -42,7 +42,7 @@ pub struct Write {
     pub live: List,
     /// Writing here is allowed.
     pub allow: List,
-    /// The checkout is live too, but for what git ignores.
+    /// The checkout is live too, except files that git ignores.
     pub protect_checkout: bool,
 }
 

@@ -60,7 +60,7 @@ pub struct Options {
     /// Every address off this machine is live, name servers included
     #[arg(long, switch())]
     pub offline: Option<bool>,
-    /// The checkout is live too, but for what git ignores
+    /// The checkout is live too, except files that git ignores
     #[arg(long, switch())]
     pub protect_checkout: Option<bool>,
     /// --offline, --protect-checkout, and no reading of credentials

@@ -15,7 +15,7 @@ use crate::rules::{Effect, Role, Rule};
 use crate::{os, text};
 
 static EVERYTHING_ELSE: LazyLock<Rule> = LazyLock::new(|| {
-    Rule::built_in(Effect::Live, "/", Role::Elsewhere, "is live, but for the project, temp directories and caches")
+    Rule::built_in(Effect::Live, "/", Role::Elsewhere, "is live, except the project, temp directories and caches")
 });
 
 #[derive(Clone, Copy)]

@@ -99,7 +99,7 @@ fn add_project(rules: &mut PathRules, settings: &Settings) -> Result<()> {
         rules.add(Rule::built_in(effect, text::of(project.abbreviate(path)), role, because), path, None)
     };
     if settings.protect_checkout {
-        add(Effect::Live, root, Role::Project, "is the checkout, which is protected but for what git ignores")?;
+        add(Effect::Live, root, Role::Project, "is the checkout, which is protected, except files that git ignores")?;
         for directory in project.search_path() {
             if look_at(&directory.join("Cargo.toml"))?.is_some() {
                 add(Effect::Allow, &directory.join("target"), Role::Plain, "is cargo's target directory")?;
