@@ -11,7 +11,7 @@ pub mod spans;
 mod stand_ins;
 
 // `spans` looks for these at the crate's root and in its parent module.
-use self::stand_ins::only;
+use self::stand_ins::exactly_one;
 pub use self::stand_ins::{Charges, model, os, text};
 
 /// Reads from a file in memory as `pread` would, and returns how many bytes it got.

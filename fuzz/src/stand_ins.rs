@@ -61,7 +61,7 @@ impl Charges {
     }
 }
 
-pub fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
+pub fn exactly_one<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
     let first = items.next();
     if items.next().is_some() { None } else { first }

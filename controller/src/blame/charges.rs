@@ -1,4 +1,4 @@
-//! The leaks that a runner has yet to hear of.
+//! The leaks that are charged to a test or a process, and not yet reported to its runner.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,22 +8,24 @@ use crate::config::project::Project;
 use crate::model::{Kind, Leak};
 use crate::{report, text};
 
-/// A failure's message shows this many, and counts the rest.
-const SHOWN: usize = 5;
+/// A failure message shows this many leaks, and only counts the rest.
+const MAX_SHOWN: usize = 5;
 
 #[derive(Default)]
 pub struct Charges {
-    first: Vec<Arc<Leak>>,
+    /// The first few distinct leaks.
+    shown: Vec<Arc<Leak>>,
+    /// The number of leaking calls of each kind, including those that are not shown.
     counts: BTreeMap<Kind, u64>,
 }
 
 impl Charges {
     pub fn add(&mut self, leak: &Arc<Leak>) {
         *self.counts.entry(leak.kind).or_default() += 1;
-        let same = self.first.iter().position(|old| old.kind == leak.kind && old.target == leak.target);
+        let same = self.shown.iter().position(|old| old.kind == leak.kind && old.target == leak.target);
         match same {
-            Some(index) => self.first[index] = leak.clone(),
-            None if self.first.len() < SHOWN => self.first.push(leak.clone()),
+            Some(index) => self.shown[index] = leak.clone(),
+            None if self.shown.len() < MAX_SHOWN => self.shown.push(leak.clone()),
             None => {}
         }
     }
@@ -33,7 +35,7 @@ impl Charges {
     }
 
     pub fn are_of_one_test(&self) -> bool {
-        self.first.windows(2).all(|pair| pair[0].test == pair[1].test)
+        self.shown.windows(2).all(|pair| pair[0].test == pair[1].test)
     }
 
     /// A line of counts such as `write=2 exec=1`, and then the message for people.
@@ -42,13 +44,13 @@ impl Charges {
         format!("{}\n{}", counts.join(" "), self.message(project))
     }
 
-    /// Its first line stands alone, since that is all that a runner's summary shows.
+    /// The failure message. Its first line makes sense alone, because a runner's summary shows only that line.
     pub fn message(&self, project: &Project) -> String {
-        let Some(leak) = self.first.first() else { return String::new() };
-        let shown: u64 = self.first.iter().map(|leak| leak.count).sum();
-        let more = self.counts.values().sum::<u64>().saturating_sub(shown);
+        let Some(leak) = self.shown.first() else { return String::new() };
+        let shown_calls: u64 = self.shown.iter().map(|leak| leak.count).sum();
+        let more = self.counts.values().sum::<u64>().saturating_sub(shown_calls);
         let target = text::printable(&text::of(project.abbreviate(Path::new(&*leak.target))));
-        let others = if self.first.len() > 1 { ", and more" } else { "" };
-        format!("live {}: {target}{others}\n{}", leak.kind, report::failure_message(&self.first, more, project))
+        let others = if self.shown.len() > 1 { ", and more" } else { "" };
+        format!("live {}: {target}{others}\n{}", leak.kind, report::failure_message(&self.shown, more, project))
     }
 }

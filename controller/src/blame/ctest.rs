@@ -1,16 +1,17 @@
-//! ctest, which tells a test nothing of its name. The command line is looked up in ctest's own files.
+//! Names a ctest test. ctest does not give a test its name, so the test's command line is looked up in the files that
+//! CMake generated for ctest.
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::only;
+use super::exactly_one;
 use crate::os::{self, Pid, threads};
 use crate::text;
 
-const LIST: &str = "CTestTestfile.cmake";
-/// Deeper than any real project, in case files include each other.
-const DEEPEST: usize = 64;
+const TEST_FILE: &str = "CTestTestfile.cmake";
+/// Stops the recursion if files include each other. No real project is this deep.
+const MAX_DEPTH: usize = 64;
 
 pub struct Test {
     pub name: String,
@@ -20,14 +21,15 @@ pub struct Test {
 }
 
 impl Test {
-    /// Whether an exit status is sure to fail it.
-    pub fn heeds_status(&self) -> bool {
-        let excuses = ["WILL_FAIL", "PASS_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION", "SKIP_RETURN_CODE"];
-        !excuses.iter().any(|name| self.properties.contains_key(*name))
+    /// Whether a non-zero exit status is sure to fail the test. Some properties make ctest ignore or invert it.
+    pub fn fails_by_status(&self) -> bool {
+        let overriding = ["WILL_FAIL", "PASS_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION", "SKIP_RETURN_CODE"];
+        !overriding.iter().any(|name| self.properties.contains_key(*name))
     }
 
-    /// An interpreter may have come before the command, or a wrapper have given way to the rest of it.
-    fn may_have_become(&self, argv: &[String]) -> bool {
+    /// Whether a process with this `argv` could be the test. A script's interpreter adds words before the command, and
+    /// a wrapper that calls `exec` drops its own words from the start.
+    fn matches_argv(&self, argv: &[String]) -> bool {
         let script = match &self.command[..] {
             [_, flag, script] if flag == "-c" => shlex::split(script).unwrap_or_default(),
             _ => Vec::new(),
@@ -36,11 +38,12 @@ impl Test {
     }
 }
 
-/// Whether one command line ends with another, wherever that one's program is.
+/// Whether the command line `whole` ends with `end`. The program may be spelled with a longer path in either.
 fn ends_with(whole: &[String], end: &[String]) -> bool {
-    let Some(tail) = whole.len().checked_sub(end.len()).filter(|_| !end.is_empty()).map(|start| &whole[start..]) else {
+    if end.is_empty() || end.len() > whole.len() {
         return false;
-    };
+    }
+    let tail = &whole[whole.len() - end.len()..];
     let is_short_for = |short: &str, full: &str| Path::new(full).ends_with(short.trim_start_matches("./"));
     (is_short_for(&tail[0], &end[0]) || is_short_for(&end[0], &tail[0])) && tail[1..] == end[1..]
 }
@@ -48,24 +51,27 @@ fn ends_with(whole: &[String], end: &[String]) -> bool {
 /// The top of the build tree, where ctest has a log open while it runs tests.
 fn build_tree(ctest: Pid) -> Option<PathBuf> {
     let is_log = |path: &PathBuf| text::of(path).contains("/Testing/Temporary/LastTest");
-    Some(threads::open_files(ctest).into_iter().find(is_log)?.ancestors().nth(3)?.to_owned())
+    let log = threads::open_files(ctest).into_iter().find(is_log)?;
+    log.ancestors().nth(3).map(Path::to_owned)
 }
 
 pub fn is_testing(ctest: Pid) -> bool {
     build_tree(ctest).is_some()
 }
 
-/// The test that a child of ctest is, if only one fits.
+/// Finds the test that a child of ctest is running, if exactly one test matches.
 pub fn test_of(ctest: Pid, child: Pid) -> Option<Test> {
-    let (top, mut tests) = (build_tree(ctest)?, Vec::new());
-    read(&top.join(LIST), &top, 0, &mut tests);
-    let (argv, environment) = (os::argv(child).unwrap_or_default(), os::environment(child).unwrap_or_default());
+    let top = build_tree(ctest)?;
+    let mut tests = Vec::new();
+    read_tests(&top.join(TEST_FILE), &top, 0, &mut tests);
+    let argv = os::argv(child).unwrap_or_default();
+    let environment = os::environment(child).unwrap_or_default();
     let variables = |test: &Test| -> Vec<Vec<u8>> {
         let entries = test.properties.get("ENVIRONMENT").into_iter().flat_map(|list| list.split(';'));
         entries.filter(|entry| entry.contains('=')).map(Into::into).collect()
     };
-    tests.retain(|test| test.may_have_become(&argv) && variables(test).iter().all(|entry| environment.contains(entry)));
-    // A test may have changed its directory since, so that only settles a tie.
+    tests.retain(|test| test.matches_argv(&argv) && variables(test).iter().all(|entry| environment.contains(entry)));
+    // A test may have changed its directory since it started, so the directory is used only to break a tie.
     if tests.len() > 1 {
         let directory = threads::working_directory(child);
         tests.retain(|test| {
@@ -73,15 +79,20 @@ pub fn test_of(ctest: Pid, child: Pid) -> Option<Test> {
             test.directory.join(given).canonicalize().ok() == directory
         });
     }
-    let most = tests.iter().map(|test| variables(test).len()).max()?;
+    // Prefer the test that matches on the most variables.
+    let most_variables = tests.iter().map(|test| variables(test).len()).max()?;
     // A generator with several configurations lists a test once for each.
     tests.dedup_by(|one, other| one.name == other.name);
-    only(tests.into_iter().filter(|test| variables(test).len() == most))
+    exactly_one(tests.into_iter().filter(|test| variables(test).len() == most_variables))
 }
 
-fn read(file: &Path, directory: &Path, depth: usize, tests: &mut Vec<Test>) {
-    let source = fs::read(file).ok().filter(|_| depth < DEEPEST).unwrap_or_default();
-    for (command, words) in commands(&String::from_utf8_lossy(&source)) {
+/// Adds the tests that `file` declares to `tests`, following its includes and subdirectories.
+fn read_tests(file: &Path, directory: &Path, depth: usize, tests: &mut Vec<Test>) {
+    if depth >= MAX_DEPTH {
+        return;
+    }
+    let source = fs::read(file).unwrap_or_default();
+    for (command, words) in parse_commands(&String::from_utf8_lossy(&source)) {
         match (&*command, &words[..]) {
             ("add_test", [name, command @ ..]) => tests.push(Test {
                 name: name.clone(),
@@ -94,10 +105,10 @@ fn read(file: &Path, directory: &Path, depth: usize, tests: &mut Vec<Test>) {
                     test.properties.extend(properties.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())));
                 }
             }
-            ("include", [included, ..]) => read(&directory.join(included), directory, depth + 1, tests),
+            ("include", [included, ..]) => read_tests(&directory.join(included), directory, depth + 1, tests),
             ("subdirs" | "add_subdirectory", names) => {
-                for below in names.iter().map(|name| directory.join(name)) {
-                    read(&below.join(LIST), &below, depth + 1, tests);
+                for subdirectory in names.iter().map(|name| directory.join(name)) {
+                    read_tests(&subdirectory.join(TEST_FILE), &subdirectory, depth + 1, tests);
                 }
             }
             _ => {}
@@ -105,8 +116,8 @@ fn read(file: &Path, directory: &Path, depth: usize, tests: &mut Vec<Test>) {
     }
 }
 
-/// The commands of a file that CMake has generated, each with its arguments. None is evaluated.
-fn commands(mut source: &str) -> Vec<(String, Vec<String>)> {
+/// Parses a file that CMake generated into commands and their arguments, without evaluating any.
+fn parse_commands(mut source: &str) -> Vec<(String, Vec<String>)> {
     let (mut commands, mut words, mut depth) = (Vec::new(), Vec::<String>::new(), 0_usize);
     while let Some(first) = source.chars().next() {
         let mut rest = &source[first.len_utf8()..];
@@ -122,7 +133,7 @@ fn commands(mut source: &str) -> Vec<(String, Vec<String>)> {
             _ if first.is_whitespace() => {}
             _ => {
                 let word;
-                (word, rest) = bracketed(source).unwrap_or_else(|| escaped(source));
+                (word, rest) = parse_bracketed(source).unwrap_or_else(|| parse_word(source));
                 words.push(word);
             }
         }
@@ -131,27 +142,29 @@ fn commands(mut source: &str) -> Vec<(String, Vec<String>)> {
     commands
 }
 
-/// `[=[text]=]`, and what follows.
-fn bracketed(source: &str) -> Option<(String, &str)> {
-    let (signs, rest) =
-        source.strip_prefix('[')?.split_once('[').filter(|(signs, _)| signs.bytes().all(|sign| sign == b'='))?;
+/// Parses a bracket argument, `[=[text]=]`. Returns its text and the remaining input.
+fn parse_bracketed(source: &str) -> Option<(String, &str)> {
+    let (signs, rest) = source.strip_prefix('[')?.split_once('[')?;
+    if !signs.bytes().all(|sign| sign == b'=') {
+        return None;
+    }
     rest.split_once(&format!("]{signs}]")).map(|(word, rest)| (word.to_owned(), rest))
 }
 
-/// A word, in quotes or not, and what follows.
-fn escaped(source: &str) -> (String, &str) {
+/// Parses a quoted or unquoted argument with backslash escapes. Returns its text and the remaining input.
+fn parse_word(source: &str) -> (String, &str) {
     let is_quoted = source.starts_with('"');
-    let (mut word, mut letters) = (String::new(), source.char_indices().skip(is_quoted.into()));
-    while let Some((at, letter)) = letters.next() {
-        match letter {
+    let (mut word, mut chars) = (String::new(), source.char_indices().skip(is_quoted.into()));
+    while let Some((at, character)) = chars.next() {
+        match character {
             '"' if is_quoted => return (word, &source[at + 1..]),
-            _ if !is_quoted && (letter.is_whitespace() || "()".contains(letter)) => return (word, &source[at..]),
-            '\\' => word.extend(letters.next().map(|(_, letter)| match letter {
+            _ if !is_quoted && (character.is_whitespace() || "()".contains(character)) => return (word, &source[at..]),
+            '\\' => word.extend(chars.next().map(|(_, character)| match character {
                 'n' => '\n',
                 't' => '\t',
                 other => other,
             })),
-            _ => word.push(letter),
+            _ => word.push(character),
         }
     }
     (word, "")
@@ -165,6 +178,6 @@ mod tests {
     fn each_way_of_quoting_an_argument_is_read() {
         let source = "# (a note\nADD_TEST([=[a ]] b]=] /bin/x \"say \\\"hi\\\" (now)\" \"\")\nsubdirs(\"unended";
         let words = ["a ]] b", "/bin/x", "say \"hi\" (now)", ""].map(String::from).to_vec();
-        assert_eq!(commands(source), [("add_test".to_owned(), words)]);
+        assert_eq!(parse_commands(source), [("add_test".to_owned(), words)]);
     }
 }

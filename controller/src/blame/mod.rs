@@ -1,4 +1,4 @@
-//! Which test a leak belongs to. A wrong name is worse than none.
+//! Decides which test a leak belongs to. When in doubt it names no test, because a wrong name is worse than none.
 
 mod charges;
 mod ctest;
@@ -15,31 +15,39 @@ use testfence_policy::message::{Message, Verb};
 
 pub use self::charges::Charges;
 use self::spans::{Ancestor, SpanId, Spans, Speaker};
-use self::unadapted::{Culprit, Unadapted};
+use self::unadapted::{FailingProcess, Unadapted};
 use crate::config::project::Project;
 use crate::model::{Caller, Ending, Leak, TestRun};
 use crate::os::{self, Journal, Moment, Pid, threads};
 use crate::text;
 
+/// Tracks which tests are running, and which leaks each of them must fail with.
 #[derive(Default)]
 pub struct Blame {
-    /// Use [`Self::spans`].
+    /// Lock this through [`Self::spans`], which first applies the messages waiting in the journals.
     spans: Mutex<Spans>,
-    /// Each with its process and its thread.
-    journals: Mutex<Vec<(Journal, Pid, Pid)>>,
+    journals: Mutex<Vec<ThreadJournal>>,
     unadapted: Unadapted,
 }
 
+/// The test that a leak belongs to, and what must fail because of it.
 #[derive(Default)]
 pub struct Owner {
     pub test: Option<Arc<str>>,
-    /// The spans whose runners must hear of it.
+    /// The spans (tests or wider scopes) whose runners must be told of the leak.
     spans: Vec<SpanId>,
     /// The processes that must fail, where the runner has no adapter.
-    culprits: Vec<Culprit>,
+    failing: Vec<FailingProcess>,
 }
 
-/// What comes of an adapter's message.
+/// A journal, with the thread that writes its adapter's messages to it.
+struct ThreadJournal {
+    journal: Journal,
+    pid: Pid,
+    tid: Pid,
+}
+
+/// What the controller must do about an adapter's message.
 pub enum Received {
     Nothing,
     /// The runner must fail its test with these.
@@ -50,28 +58,32 @@ pub enum Received {
 }
 
 impl Blame {
-    /// Up to date with every journal.
+    /// Locks the spans, after applying every message that is waiting in a journal.
     fn spans(&self) -> MutexGuard<'_, Spans> {
         // The report needs the list of tests even after a panic.
         let mut spans = self.spans.lock().unwrap_or_else(PoisonError::into_inner);
-        for &(ref journal, pid, tid) in self.journals.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        let journals = self.journals.lock().unwrap_or_else(PoisonError::into_inner);
+        for &ThreadJournal { ref journal, pid, tid } in journals.iter() {
             journal.drain(|at, text| {
                 log::debug!("adapter: process {pid} thread {tid}, by its journal: {}", text::of_bytes(text));
-                Message::parse(text).and_then(|message| spans.hear(Speaker { pid, tid, at }, message));
+                if let Some(message) = Message::parse(text) {
+                    spans.receive(Speaker { pid, tid, at }, message);
+                }
             });
         }
         spans
     }
 
-    /// The file of a new journal for the caller's thread.
+    /// Creates a journal for the caller's thread and returns its file. Also drops the journals of exited processes.
     pub fn open_journal(&self, caller: &Caller) -> Option<File> {
         let (journal, file) = Journal::new(caller.pid())?;
-        let writers: Vec<_> = self.journals.lock().unwrap().iter().map(|&(_, pid, _)| pid).collect();
-        let gone: Vec<_> = writers.into_iter().filter(|&pid| matches!(os::process(pid), Ok(None))).collect();
+        let writers: Vec<_> = self.journals.lock().unwrap().iter().map(|entry| entry.pid).collect();
+        let exited: Vec<_> = writers.into_iter().filter(|&pid| matches!(os::process(pid), Ok(None))).collect();
+        // Read the exited processes' last messages before their journals are dropped.
         let _drained = self.spans();
         let mut journals = self.journals.lock().unwrap();
-        journals.retain(|(_, pid, _)| !gone.contains(pid));
-        journals.push((journal, caller.pid(), caller.tid));
+        journals.retain(|entry| !exited.contains(&entry.pid));
+        journals.push(ThreadJournal { journal, pid: caller.pid(), tid: caller.tid });
         Some(file)
     }
 
@@ -80,9 +92,10 @@ impl Blame {
             log::debug!("adapter: process {} sent an unknown message: {}", caller.pid(), text::of_bytes(text));
             return Received::Nothing;
         };
-        let (speaker, mut spans) = (Speaker { pid: caller.pid(), tid: caller.tid, at: Moment::now() }, self.spans());
+        let speaker = Speaker { pid: caller.pid(), tid: caller.tid, at: Moment::now() };
+        let mut spans = self.spans();
         log::debug!("adapter: process {} thread {}: {}", speaker.pid, speaker.tid, text::of_bytes(text));
-        match (spans.hear(speaker, message), message.verb) {
+        match (spans.receive(speaker, message), message.verb) {
             (Some(charges), _) => Received::Leaks(charges),
             (None, Verb::Begin) => Received::TestBegan,
             (None, Verb::Temp) if !spans.is_in_test(speaker.pid) => Received::Temp(text::path(message.name).to_owned()),
@@ -99,31 +112,36 @@ impl Blame {
     }
 
     fn find_owner(&self, caller: &Caller, chain: &[Pid]) -> io::Result<Owner> {
-        let born = |id| Ok::<_, io::Error>(os::process(id)?.map(|process| (id, process.birth)));
-        let processes: Vec<_> = chain.iter().filter_map(|&pid| born(pid).transpose()).collect::<io::Result<_>>()?;
-        let thread = born(caller.tid)?;
+        let with_birth = |id| Ok::<_, io::Error>(os::process(id)?.map(|process| (id, process.birth)));
+        let processes: Vec<_> =
+            chain.iter().filter_map(|&pid| with_birth(pid).transpose()).collect::<io::Result<_>>()?;
+        let thread = with_birth(caller.tid)?;
         let at_exec = os::environment(caller.pid())?;
         let unadapted = thread.map(|thread| self.unadapted.find(thread, &processes)).unwrap_or_default();
 
         let spans = self.spans();
-        let ancestors = processes.windows(2).filter(|pair| spans.has_spoken(pair[1].0)).map(|pair| Ancestor {
-            process: pair[1],
-            starter: threads::starter(pair[1].0, pair[0].0),
-            child_birth: pair[0].1,
+        let ancestors = processes.windows(2).filter_map(|pair| {
+            let ((child, child_birth), (parent, parent_birth)) = (pair[0], pair[1]);
+            spans.has_spoken(parent).then(|| Ancestor {
+                process: (parent, parent_birth),
+                starter: threads::starter(parent, child),
+                child_birth,
+            })
         });
-        let mut found = spans.owning(processes.first().copied().zip(thread), ancestors);
+        let mut owning_spans = spans.owning(processes.first().copied().zip(thread), ancestors);
         let adapter = processes.iter().map(|&(pid, _)| pid).find(|&pid| spans.has_spoken(pid));
-        // An orphan has lost its parents, and `python -I` its adapter, but pytest's own variable still reaches them.
-        // Only its "call" phase counts: while a wider fixture is set up or torn down, it names a bystander.
+        // An orphan has no parents to follow, and `python -I` loads no adapter, but both inherit pytest's own variable.
+        // Only its "call" phase counts: while a wider fixture is set up or torn down, it names an unrelated test.
         let by_pytest = match (adapter, variable(caller.context.pytest_test, &at_exec, "PYTEST_CURRENT_TEST")) {
             (None, Some(value)) => value.strip_suffix(" (call)").map(Arc::<str>::from),
             _ => None,
         };
-        found.extend(by_pytest.as_ref().and_then(|name| spans.open_named(name)));
+        owning_spans.extend(by_pytest.as_ref().and_then(|name| spans.open_named(name)));
 
+        // The first source that has a name wins.
         let sources = [
             (variable(caller.context.test, &at_exec, "TESTFENCE_TEST").map(Into::into), "TESTFENCE_TEST"),
-            (found.last().map(|&span| spans.name(span)), "its runner's adapter"),
+            (owning_spans.last().map(|&span| spans.name(span)), "its runner's adapter"),
             (by_pytest, "PYTEST_CURRENT_TEST"),
             (unadapted.test, "its thread's name or its command line"),
             // This variable reaches a test's orphans too.
@@ -135,7 +153,7 @@ impl Blame {
             (None, Some(adapter)) => {
                 log::debug!("blame: no test is named, because {}", why_unnamed(&spans, caller, adapter))
             }
-            (None, None) if !unadapted.culprits.is_empty() => {
+            (None, None) if !unadapted.failing.is_empty() => {
                 log::debug!(
                     "blame: no test is named, because no single test of this runner fits thread {}",
                     caller.tid
@@ -146,16 +164,22 @@ impl Blame {
                  and TESTFENCE_TEST is not set"
             ),
         }
-        Ok(Owner { test: named.map(|(test, _)| test), spans: found, culprits: unadapted.culprits })
+        Ok(Owner { test: named.map(|(test, _)| test), spans: owning_spans, failing: unadapted.failing })
     }
 
+    /// Records a leak against its owner, so that the owner fails when it ends.
     pub fn charge(&self, owner: &Owner, leak: Arc<Leak>) {
-        owner.culprits.iter().for_each(|culprit| self.unadapted.charge(culprit, &leak));
+        for process in &owner.failing {
+            self.unadapted.charge(process, &leak);
+        }
         let mut spans = self.spans();
-        owner.spans.iter().for_each(|&span| spans.charge(span, &leak));
+        for &span in &owner.spans {
+            spans.charge(span, &leak);
+        }
     }
 
-    /// How a process that is about to exit must end instead. Its leaks go where its runner will show them.
+    /// Returns how an exiting process must end instead, if it has leaked under a runner with no adapter. Also writes
+    /// its leaks where that runner will show them.
     pub fn at_exit(&self, caller: &Caller, project: &Project) -> Option<Ending> {
         if let Some(message) = self.unadapted.message(caller.pid(), project) {
             threads::add_to_captured(caller.pid(), &message);
@@ -189,8 +213,11 @@ fn why_unnamed(spans: &Spans, caller: &Caller, adapter: Pid) -> String {
     }
 }
 
-/// The one item, if there is exactly one.
-fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
+/// Returns the item if there is exactly one.
+fn exactly_one<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
-    items.next().filter(|_| items.next().is_none())
+    match (items.next(), items.next()) {
+        (Some(item), None) => Some(item),
+        _ => None,
+    }
 }

@@ -1,4 +1,4 @@
-//! Runners that take no adapter. The test is told from outside, and its process fails as it exits.
+//! Runners that have no adapter. The test is identified from outside, and its process is made to fail when it exits.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -16,121 +16,137 @@ use crate::text;
 /// What a Rust test binary exits with when a test has failed.
 const RUST_FAILURE: Ending = Ending::Status(101);
 
+/// A process that must fail if the thread leaks, and the ending that its runner will count as a failure.
 #[derive(Clone, Copy)]
-pub struct Culprit(Born, Ending);
+pub struct FailingProcess {
+    process: Born,
+    ending: Ending,
+}
 
+/// The test that a thread works for, and the processes that its leaks must fail.
 #[derive(Clone, Default)]
 pub struct Found {
     pub test: Option<Arc<str>>,
-    pub culprits: Vec<Culprit>,
-    /// Whether it depends on which tests are running now.
-    is_passing: bool,
+    pub failing: Vec<FailingProcess>,
+    /// Whether the result depends on which tests are running now, and so must not be cached.
+    is_transient: bool,
 }
 
 #[derive(Default)]
 pub struct Unadapted {
-    /// Looking is slow, and a thread that leaks tends to leak again.
-    last: Mutex<Option<(Born, Found)>>,
-    charged: Mutex<HashMap<Pid, (Culprit, Charges)>>,
+    /// The latest result. Finding one is slow, and a thread that leaks tends to leak again.
+    cached: Mutex<Option<(Born, Found)>>,
+    charged: Mutex<HashMap<Pid, (FailingProcess, Charges)>>,
 }
 
-fn is_same(one: Born, other: Born) -> bool {
-    one.0 == other.0 && !one.1.is_after(other.1) && !other.1.is_after(one.1)
+/// Compares births as well as ids, because the kernel reuses ids.
+fn is_same((id, birth): Born, (other_id, other_birth): Born) -> bool {
+    id == other_id && !birth.is_after(other_birth) && !other_birth.is_after(birth)
 }
 
 impl Unadapted {
-    /// `processes` is the thread's own and then its ancestors.
+    /// `processes` is the thread's process and then its ancestors.
     pub fn find(&self, thread: Born, processes: &[Born]) -> Found {
-        if let Some((_, found)) = self.last.lock().unwrap().as_ref().filter(|(last, _)| is_same(*last, thread)) {
+        if let Some((_, found)) = self.cached.lock().unwrap().as_ref().filter(|(cached, _)| is_same(*cached, thread)) {
             return found.clone();
         }
-        let found = look(thread.0, processes);
-        *self.last.lock().unwrap() = (!found.is_passing).then(|| (thread, found.clone()));
+        let found = identify(thread.0, processes);
+        *self.cached.lock().unwrap() = (!found.is_transient).then(|| (thread, found.clone()));
         found
     }
 
-    pub fn charge(&self, culprit: &Culprit, leak: &Arc<Leak>) {
+    pub fn charge(&self, failing: &FailingProcess, leak: &Arc<Leak>) {
         let mut charged = self.charged.lock().unwrap();
-        let entry = charged.entry(culprit.0.0).or_insert_with(|| (*culprit, Charges::default()));
-        if !is_same(entry.0.0, culprit.0) {
-            *entry = (*culprit, Charges::default());
+        let (pid, _) = failing.process;
+        let (recorded, charges) = charged.entry(pid).or_insert_with(|| (*failing, Charges::default()));
+        // The entry may be left from an earlier process with the same id.
+        if !is_same(recorded.process, failing.process) {
+            *recorded = *failing;
+            *charges = Charges::default();
         }
-        entry.1.add(leak);
+        charges.add(leak);
     }
 
-    fn with_charged<T>(&self, pid: Pid, with: impl FnOnce(Ending, &Charges) -> T) -> Option<T> {
+    /// Calls `read` with the leaks charged to this process, if there are any.
+    fn read_charges<T>(&self, pid: Pid, read: impl FnOnce(Ending, &Charges) -> T) -> Option<T> {
         let charged = self.charged.lock().unwrap();
-        let (Culprit(process, ending), charges) = charged.get(&pid)?;
-        is_same(*process, (pid, os::process(pid).ok().flatten()?.birth)).then(|| with(*ending, charges))
+        let (failing, charges) = charged.get(&pid)?;
+        let birth = os::process(pid).ok().flatten()?.birth;
+        is_same(failing.process, (pid, birth)).then(|| read(failing.ending, charges))
     }
 
-    /// `None` unless all the leaks are one test's: a whole binary's are better left to the report.
+    /// The failure message, if all the leaks belong to one test. The leaks of several tests are left to the report.
     pub fn message(&self, pid: Pid, project: &Project) -> Option<String> {
-        self.with_charged(pid, |_, charges| charges.are_of_one_test().then(|| charges.message(project)))?
+        self.read_charges(pid, |_, charges| charges.are_of_one_test().then(|| charges.message(project)))?
     }
 
     pub fn ending(&self, pid: Pid) -> Option<Ending> {
-        self.with_charged(pid, |ending, _| ending)
+        self.read_charges(pid, |ending, _| ending)
     }
 }
 
-/// A test that runs a suite of its own answers for that suite too, so the outermost name wins.
-fn look(tid: Pid, processes: &[Born]) -> Found {
+/// Asks at each process, from the thread's own outwards, which test it is running. A test that runs a suite of its own
+/// is responsible for that suite too, so the outermost name wins.
+fn identify(tid: Pid, processes: &[Born]) -> Found {
     let mut found = Found::default();
     for (index, &process) in processes.iter().enumerate() {
+        let (pid, _) = process;
         let child = index.checked_sub(1).map(|below| processes[below]);
-        let program = os::executable(process.0)
-            .ok()
-            .flatten()
-            .and_then(|path| path.file_name().map(text::of))
-            .unwrap_or_default();
+        let executable = os::executable(pid).ok().flatten();
+        let program = executable.and_then(|path| path.file_name().map(text::of)).unwrap_or_default();
         let integration = Runner::with_program(&program).map_or(Integration::Libtest, |runner| runner.integration);
-        let claim = match (integration, child) {
+        let attribution = match (integration, child) {
             (Integration::Nextest, Some(child)) => of_nextest(child),
-            (Integration::CTest, Some(child)) => of_ctest(process.0, child),
+            (Integration::CTest, Some(child)) => of_ctest(pid, child),
             _ => {
-                let tid = child.map_or(Some(tid), |child| threads::starter(process.0, child.0));
-                let thread = tid.and_then(|tid| libtest::thread_of(process.0, tid));
-                found.is_passing |= matches!(thread, Some(Thread::Helper(_)));
+                let tid = child.map_or(Some(tid), |(child, _)| threads::starter(pid, child));
+                let thread = tid.and_then(|tid| libtest::thread_of(pid, tid));
+                found.is_transient |= matches!(thread, Some(Thread::Helper(_)));
                 thread.map(|thread| of_libtest(process, thread, child))
             }
         };
-        if let Some((test, culprit)) = claim {
+        if let Some(Attribution { test, failing }) = attribution {
+            let (failing_pid, _) = failing.process;
             found.test = test.map(Into::into).or(found.test);
-            found.culprits.retain(|other| other.0.0 != culprit.0.0);
-            found.culprits.push(culprit);
+            found.failing.retain(|&FailingProcess { process: (other, _), .. }| other != failing_pid);
+            found.failing.push(failing);
         }
     }
     found
 }
 
-type Claim = (Option<String>, Culprit);
-
-fn of_nextest(test: Born) -> Option<Claim> {
-    let argv = os::argv(test.0).unwrap_or_default();
-    let by_variable = os::environment(test.0)
-        .unwrap_or_default()
-        .iter()
-        .find_map(|entry| entry.strip_prefix(b"NEXTEST_TEST_NAME=").map(text::of_bytes));
-    let name = by_variable.or_else(|| argv.into_iter().skip_while(|word| word != "--exact").nth(1))?;
-    Some((Some(name), Culprit(test, RUST_FAILURE)))
+/// One runner's answer: which of its tests the thread works for, and which process it expects to fail.
+struct Attribution {
+    test: Option<String>,
+    failing: FailingProcess,
 }
 
-fn of_ctest(runner: Pid, process: Born) -> Option<Claim> {
+fn of_nextest(process: Born) -> Option<Attribution> {
+    let (pid, _) = process;
+    let argv = os::argv(pid).unwrap_or_default();
+    let environment = os::environment(pid).unwrap_or_default();
+    let by_variable =
+        environment.iter().find_map(|entry| entry.strip_prefix(b"NEXTEST_TEST_NAME=").map(text::of_bytes));
+    let name = by_variable.or_else(|| argv.into_iter().skip_while(|word| word != "--exact").nth(1))?;
+    Some(Attribution { test: Some(name), failing: FailingProcess { process, ending: RUST_FAILURE } })
+}
+
+fn of_ctest(runner: Pid, process: Born) -> Option<Attribution> {
     let test = ctest::test_of(runner, process.0);
-    let heeds_status = test.as_ref().is_some_and(ctest::Test::heeds_status);
-    let ending = if heeds_status { Ending::Status(status::LEAK) } else { Ending::Killed };
+    let fails_by_status = test.as_ref().is_some_and(ctest::Test::fails_by_status);
+    let ending = if fails_by_status { Ending::Status(status::LEAK) } else { Ending::Killed };
     // A dashboard script's ctest also starts builds, which are no tests.
     let is_test = test.is_some() || ctest::is_testing(runner);
-    is_test.then(|| (test.map(|test| test.name), Culprit(process, ending)))
+    is_test.then(|| Attribution { test: test.map(|test| test.name), failing: FailingProcess { process, ending } })
 }
 
-fn of_libtest(process: Born, thread: Thread, child: Option<Born>) -> Claim {
+fn of_libtest(process: Born, thread: Thread, child: Option<Born>) -> Attribution {
     let test = match thread {
         Thread::Test(name) => Some(name),
         Thread::Helper(name) => name,
     };
-    // A doctest has a process of its own, and rustdoc reports that one's failure.
-    let failing = child.filter(|_| test.as_deref().is_some_and(libtest::is_doctest)).unwrap_or(process);
-    (test, Culprit(failing, RUST_FAILURE))
+    // A doctest runs in a child process, and rustdoc reports that child's failure.
+    let is_doctest = test.as_deref().is_some_and(libtest::is_doctest);
+    let process = if is_doctest { child.unwrap_or(process) } else { process };
+    Attribution { test, failing: FailingProcess { process, ending: RUST_FAILURE } }
 }

@@ -24,7 +24,7 @@ fuzz_target!(|input: &[u8]| {
         assert!(!message.key.contains(&b':') && !message.key.contains(&b'/') && text.ends_with(message.name));
 
         let speaker = Speaker { pid: i32::from(choice & 1), tid: i32::from(choice >> 1 & 3), at: Moment(time) };
-        taken += spans.hear(speaker, message).map_or(0, |charges| charges.count);
+        taken += spans.receive(speaker, message).map_or(0, |charges| charges.count);
         assert!(taken <= charged, "a leak was reported twice");
 
         if matches!(message.verb, Verb::Begin | Verb::Setup | Verb::Load) {

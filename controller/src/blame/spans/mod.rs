@@ -17,7 +17,7 @@ use testfence_policy::message::{Message, Verb};
 use self::runner::{Binding, Runner};
 pub use self::span::SpanId;
 use self::span::{Pause, Scope, Span};
-use super::{Charges, only};
+use super::{Charges, exactly_one};
 use crate::model::{Leak, TestRun};
 use crate::os::{Moment, Pid};
 use crate::text;
@@ -51,7 +51,7 @@ pub struct Spans {
 
 impl Spans {
     /// Applies a message, and returns the leaks that it asks for, if there are any.
-    pub fn hear(&mut self, speaker: Speaker, message: Message) -> Option<Charges> {
+    pub fn receive(&mut self, speaker: Speaker, message: Message) -> Option<Charges> {
         match message.verb {
             Verb::Begin => self.begin(speaker, message, Scope::Test),
             Verb::Setup => self.begin(speaker, message, Scope::Setup),
@@ -215,7 +215,7 @@ impl Spans {
 
     /// Returns the open span with this name, if there is exactly one.
     pub fn open_named(&self, name: &str) -> Option<SpanId> {
-        only(self.open_by_name.get(name)?).copied()
+        exactly_one(self.open_by_name.get(name)?).copied()
     }
 
     pub fn tests(&self) -> Vec<TestRun> {

@@ -3,7 +3,7 @@ use super::*;
 const PID: Pid = 1;
 
 fn say(spans: &mut Spans, tid: Pid, text: &str) {
-    spans.hear(Speaker { pid: PID, tid, at: Moment::now() }, Message::parse(text.as_bytes()).unwrap());
+    spans.receive(Speaker { pid: PID, tid, at: Moment::now() }, Message::parse(text.as_bytes()).unwrap());
 }
 
 /// Starts a real thread, since a birth is ordered by the newest id on the machine.
