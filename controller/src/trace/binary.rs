@@ -1,4 +1,4 @@
-//! Programs and libraries, each read once, and what they say of an address.
+//! A cache of parsed programs and libraries, and the look-up of an address in them.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -19,17 +19,17 @@ use super::unwind::{Step, Tables};
 use super::{go, python};
 use crate::model::SourceLine;
 
-const MOST_BINARIES: usize = 32;
-const MOST_BYTES: usize = 16 << 20;
+const MAX_BINARIES: usize = 32;
+const MAX_TABLE_BYTES: usize = 16 << 20;
 
 pub type Elf<'a> = ElfFile64<'a, NativeEndian, &'a ReadCache<&'a File>>;
 
-/// Device, inode, size and time of change.
-type Identity = (u64, u64, u64, i64, i64);
+/// A file's device, inode, size and modification time (seconds and nanoseconds).
+type FileId = (u64, u64, u64, i64, i64);
 
-/// A place where a call returns to.
+/// What is known about one return address.
 pub struct Site {
-    /// The code just before it.
+    /// The code just before the address.
     pub code: [u8; 16],
     pub step: Option<Step>,
     /// Where the call is, if that is in the project.
@@ -42,9 +42,9 @@ pub struct Section {
 }
 
 pub struct Binary {
-    identity: Identity,
+    identity: FileId,
     file: File,
-    /// Each part of the file that is loaded, and its address.
+    /// The range in the file, and the address, of each loaded segment.
     segments: Vec<(Range<u64>, u64)>,
     tables: Option<Tables>,
     has_dwarf: bool,
@@ -56,22 +56,22 @@ pub struct Binary {
 
 #[derive(Default)]
 pub struct Binaries {
-    known: HashMap<Identity, Option<Rc<Binary>>>,
+    cache: HashMap<FileId, Option<Rc<Binary>>>,
     /// Debug information is large, and only a new site needs it, so only the latest is kept.
-    dwarf: Option<(Identity, Option<Loader>)>,
+    dwarf: Option<(FileId, Option<Loader>)>,
 }
 
-fn identity(file: &std::fs::Metadata) -> Identity {
+fn identity(file: &std::fs::Metadata) -> FileId {
     (file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec())
 }
 
 impl Binaries {
-    /// Forgets them all if they have grown too many, and says whether it did.
-    pub fn make_room(&mut self) -> bool {
-        let sizes = self.known.values().flatten().flat_map(|binary| &binary.tables).map(Tables::size);
-        // One huge binary must not be read again for each leak.
+    /// Empties the cache if it has grown too large, and returns whether it did.
+    pub fn clear_if_full(&mut self) -> bool {
+        let sizes = self.cache.values().flatten().flat_map(|binary| &binary.tables).map(Tables::size);
+        // The largest binary does not count, so that one huge binary is not read again for each leak.
         let (sum, largest) = sizes.fold((0, 0), |(sum, largest), size| (sum + size, size.max(largest)));
-        let is_full = self.known.len() > MOST_BINARIES || sum - largest > MOST_BYTES;
+        let is_full = self.cache.len() > MAX_BINARIES || sum - largest > MAX_TABLE_BYTES;
         if is_full {
             *self = Self::default();
         }
@@ -80,10 +80,10 @@ impl Binaries {
 
     pub fn open(&mut self, path: &Path) -> Option<Rc<Binary>> {
         let identity = identity(&path.metadata().ok().filter(|found| found.is_file())?);
-        self.known.entry(identity).or_insert_with(|| Binary::read(File::open(path).ok()?).map(Rc::new)).clone()
+        self.cache.entry(identity).or_insert_with(|| Binary::read(File::open(path).ok()?).map(Rc::new)).clone()
     }
 
-    /// `address` is as the file has it. `running` is a thread that has the file loaded, and its bias there.
+    /// Looks up a return address, given without the load bias. `thread` has the binary loaded at `bias`.
     pub fn site(
         &mut self,
         binary: &Binary,
@@ -95,8 +95,10 @@ impl Binaries {
             return Some(site.clone());
         }
         let code = binary.code(address.checked_sub(16)?..address)?.try_into().ok()?;
-        // What is learned is kept, so it must not come from a thread that has since run another program.
-        thread.array(address.wrapping_add(bias) - 16).filter(|running| *running == code)?;
+        // The result is cached, so it must not come from a thread that has since run another program.
+        if thread.array(address.wrapping_add(bias) - 16)? != code {
+            return None;
+        }
         // The address after a call may belong to the next line, or the next function.
         let call = address - 1;
         let (step, line) = match binary.go(thread, bias).and_then(|module| module.function(thread, bias, call)) {
@@ -112,22 +114,23 @@ impl Binaries {
     }
 
     fn dwarf(&mut self, binary: &Binary) -> Option<&Loader> {
-        // The loader maps the file, and touching one that has been cut short would kill the controller.
+        // The loader maps the file, and reading a mapped file that has been truncated would kill the controller.
         if !binary.has_dwarf || identity(&binary.file.metadata().ok()?) != binary.identity {
             return None;
         }
-        self.dwarf.take_if(|(of, _)| *of != binary.identity);
+        self.dwarf.take_if(|(loaded, _)| *loaded != binary.identity);
         let load = || (binary.identity, Loader::new(format!("/proc/self/fd/{}", binary.file.as_raw_fd())).ok());
-        self.dwarf.get_or_insert_with(load).1.as_ref()
+        let (_, loader) = self.dwarf.get_or_insert_with(load);
+        loader.as_ref()
     }
 }
 
-/// The innermost of the functions inlined here that is the project's.
+/// The source line in the innermost project function at `address`, counting inlined functions.
 fn line_by_dwarf(dwarf: &Loader, address: u64, sources: &mut Sources) -> Option<SourceLine> {
     let mut frames = dwarf.find_frames(address).ok()?;
     while let Some(frame) = frames.next().ok()? {
         let Some(location) = frame.location else { continue };
-        let Some(file) = location.file.and_then(|file| sources.own(Path::new(file))) else { continue };
+        let Some(file) = location.file.and_then(|file| sources.project_path(Path::new(file))) else { continue };
         let name = frame.function.as_ref().and_then(|function| function.demangle().ok());
         let readable = name.as_deref().filter(|name| !name.starts_with("_Z"));
         return Some(SourceLine::new(&file, location.line?, readable));
@@ -147,7 +150,7 @@ impl Binary {
         let segments = segments.map(|((start, len), address)| (start..start.saturating_add(len), address)).collect();
         let python = python::Runtime::find(&elf);
         // A walk ends at the interpreter, so its own frames are of no interest.
-        let frames = python.is_none().then(|| section(".eh_frame")).flatten();
+        let frames = if python.is_none() { section(".eh_frame") } else { None };
         let tables = frames.map(|frames| Tables { frames, index: section(".eh_frame_hdr") });
         let has_dwarf = python.is_none() && elf.has_debug_symbols();
         let go_sections = go::Sections::find(&elf);
@@ -156,20 +159,20 @@ impl Binary {
         Some(Self { identity, file, segments, tables, has_dwarf, go_sections, go, python, sites })
     }
 
-    /// What to add to the file's addresses, going by a mapping of its code.
+    /// The load bias, which is added to the file's addresses to get the process's. `mapping` is one of its code.
     pub fn bias(&self, mapping: &Mapping) -> Option<u64> {
         // A mapping is whole pages, so it may have the edges of neighbouring segments too.
         let end = mapping.offset + (mapping.range.end - mapping.range.start);
-        let overlap = |part: &Range<u64>| part.end.min(end).saturating_sub(part.start.max(mapping.offset));
-        let (part, address) = self.segments.iter().max_by_key(|(part, _)| overlap(part))?;
-        Some(mapping.range.start.wrapping_sub(mapping.offset).wrapping_add(part.start).wrapping_sub(*address))
+        let overlap = |segment: &Range<u64>| segment.end.min(end).saturating_sub(segment.start.max(mapping.offset));
+        let (segment, address) = self.segments.iter().max_by_key(|(segment, _)| overlap(segment))?;
+        Some(mapping.range.start.wrapping_sub(mapping.offset).wrapping_add(segment.start).wrapping_sub(*address))
     }
 
     fn code(&self, range: Range<u64>) -> Option<Vec<u8>> {
-        let (part, address) = self.segments.iter().rfind(|(_, address)| *address <= range.start)?;
-        let len = range.end.checked_sub(range.start).filter(|&len| len <= part.end - part.start)?;
+        let (segment, address) = self.segments.iter().rfind(|(_, address)| *address <= range.start)?;
+        let len = range.end.checked_sub(range.start).filter(|&len| len <= segment.end - segment.start)?;
         let mut code = vec![0; len as usize];
-        self.file.read_exact_at(&mut code, part.start.checked_add(range.start - address)?).ok().map(|()| code)
+        self.file.read_exact_at(&mut code, segment.start.checked_add(range.start - address)?).ok().map(|()| code)
     }
 
     fn go(&self, thread: &Thread, bias: u64) -> Option<&go::Module> {

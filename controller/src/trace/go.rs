@@ -1,4 +1,5 @@
-//! Go's own table of functions and lines, from 1.18 on. `go test` strips DWARF, but the runtime needs this.
+//! Reads Go's own table of functions and lines (the pclntab), from Go 1.18 on. `go test` strips DWARF, but keeps this
+//! table because the runtime needs it.
 //!
 //! It is read from the running program, where its pointers have been relocated.
 
@@ -16,9 +17,9 @@ use crate::text;
 const GO_1_18: u32 = 0xffff_fff0;
 const GO_1_20: u32 = 0xffff_fff1;
 const INSTRUCTION_UNIT: u64 = if IS_X86 { 1 } else { 4 };
-const MOST_INLINED: usize = 100;
+const MAX_INLINE_DEPTH: usize = 100;
 
-/// Words of the runtime's `moduledata`.
+/// Indices of fields in the runtime's `moduledata`, counted in words.
 mod module {
     pub const NAMES: usize = 1;
     pub const UNITS: usize = 4;
@@ -43,7 +44,7 @@ mod function {
     pub const UNIT: u64 = 32;
     /// Go 1.20 put four more bytes before it.
     pub const TAIL: u64 = 36;
-    /// Flags: it is a stack's outermost, or it switches stacks.
+    /// The flags for a function that is the outermost of a stack, or that switches stacks.
     pub const HAS_NO_CALLER: u8 = 1 | 2;
     pub const INLINING_TABLE: u32 = 2;
     pub const INLINING_TREE: u32 = 3;
@@ -54,7 +55,7 @@ pub struct Sections {
     read_only: Range<u64>,
 }
 
-/// Addresses as the file has them.
+/// A copy of the runtime's `moduledata`. Its addresses are those in the file, without the load bias.
 pub struct Module {
     words: Vec<u64>,
     index_len: u64,
@@ -70,13 +71,25 @@ pub struct Function<'a> {
     record: u64,
 }
 
+/// The last fixed fields of a function's record.
+struct Tail {
+    flags: u8,
+    /// The runtime's `nfuncdata`.
+    data_count: u32,
+    /// The offset of the variable-length lists that follow the record.
+    lists: u64,
+}
+
 impl Sections {
     pub fn find(elf: &Elf) -> Option<Self> {
-        let range = |name| elf.section_by_name(name).map(|it| it.address()..it.address().saturating_add(it.size()));
+        let range = |name| {
+            elf.section_by_name(name).map(|section| section.address()..section.address().saturating_add(section.size()))
+        };
         Some(Self { data: range(".go.module").or_else(|| range(".noptrdata"))?, read_only: range(".rodata")? })
     }
 
-    /// There is no symbol for it, but it starts with a pointer to the table's header, and one to just after that.
+    /// Scans the data section for `moduledata`. It has no symbol, but it starts with a pointer to the table's header,
+    /// followed by a pointer to just after that header.
     pub fn module(&self, thread: &Thread, bias: u64) -> Option<Module> {
         const STRIDE: u64 = 1 << 16;
         self.data.clone().step_by(STRIDE as usize).find_map(|start| {
@@ -105,13 +118,16 @@ impl Sections {
 }
 
 impl Module {
+    /// Finds the function that contains `address`, by a binary search of the module's index.
     pub fn function<'a>(&'a self, thread: &'a Thread, bias: u64, address: u64) -> Option<Function<'a>> {
         let (index, text) = (self.words[module::INDEX].wrapping_add(bias), self.words[module::TEXT]);
         let field = |row: u64, offset| thread.int(index, row.checked_mul(8)? + offset).map(|n| u64::from(n as u32));
         let offset = address.checked_sub(text)?;
         // The last row only marks the end.
         let (mut low, mut high) = (0, self.index_len.checked_sub(1)?);
-        (field(low, 0)?..field(high, 0)?).contains(&offset).then_some(())?;
+        if !(field(low, 0)?..field(high, 0)?).contains(&offset) {
+            return None;
+        }
         while high - low > 1 {
             let middle = low.midpoint(high);
             if field(middle, 0)? <= offset { low = middle } else { high = middle }
@@ -122,11 +138,11 @@ impl Module {
 }
 
 impl Function<'_> {
-    fn number(&self, base: u64, offset: u64) -> Option<u32> {
+    fn read_u32(&self, base: u64, offset: u64) -> Option<u32> {
         self.thread.int(base.wrapping_add(self.bias), offset).map(|number| number as u32)
     }
 
-    /// The bytes from an offset in one of the module's tables on.
+    /// Lazily reads one of the module's tables, starting at `offset`.
     fn bytes(&self, table: usize, offset: u32) -> impl Iterator<Item = u8> {
         let start = self.module.words[table].wrapping_add(self.bias).wrapping_add(offset.into());
         (0..1 << 16).map_while(move |piece| self.thread.array::<16>(start.checked_add(piece * 16)?)).flatten()
@@ -136,9 +152,10 @@ impl Function<'_> {
         self.bytes(table, offset).take_while(|&byte| byte != 0).collect()
     }
 
-    /// Looks an address up in the list of changes that a field of the record points to.
-    fn value(&self, field: u64, address: u64) -> Option<i32> {
-        let mut bytes = self.bytes(module::VALUES, self.number(self.record, field).filter(|&offset| offset != 0)?);
+    /// Looks up `address` in the pc-value table that a field of the record points to. Such a table is a list of pairs:
+    /// a zigzag-encoded change of the value, and the length of code for which the new value holds.
+    fn pc_value(&self, field: u64, address: u64) -> Option<i32> {
+        let mut bytes = self.bytes(module::VALUES, self.read_u32(self.record, field).filter(|&offset| offset != 0)?);
         let (mut value, mut end) = (-1_i32, self.entry);
         while end <= address {
             let change = varint(&mut bytes).filter(|&change| change != 0 || end == self.entry)?;
@@ -148,47 +165,51 @@ impl Function<'_> {
         Some(value)
     }
 
-    /// The record's flags, the number of its data, and the offset of the lists that follow it.
-    fn tail(&self) -> Option<(u8, u32, u64)> {
+    fn tail(&self) -> Option<Tail> {
         let offset = function::TAIL + if self.module.is_1_20 { 4 } else { 0 };
-        let [_, flags, _, data_count] = self.number(self.record, offset)?.to_ne_bytes();
-        Some((flags, data_count.into(), offset + 4))
+        let [_, flags, _, data_count] = self.read_u32(self.record, offset)?.to_ne_bytes();
+        Some(Tail { flags, data_count: data_count.into(), lists: offset + 4 })
     }
 
     pub fn step(&self, address: u64) -> Option<Step> {
-        // On aarch64 the innermost function keeps its return address in a register, which can't be had.
-        (IS_X86 && self.tail()?.0 & function::HAS_NO_CALLER == 0).then_some(())?;
-        let size = i64::from(self.value(function::FRAME_SIZES, address)?);
+        // On aarch64 the innermost function keeps its return address in a register, which /proc does not show.
+        if !IS_X86 || self.tail()?.flags & function::HAS_NO_CALLER != 0 {
+            return None;
+        }
+        let size = i64::from(self.pc_value(function::FRAME_SIZES, address)?);
         Some(Step { from_sp: Some(size + 8), from_fp: None, pc_at: -8, fp_at: None })
     }
 
-    /// If the code here was inlined: the name of its function, and the address that stands for the call of that.
+    /// If the code at `address` was inlined, returns the offset of its function's name and the address of the call
+    /// site.
     fn inlined(&self, address: u64) -> Option<(u32, u64)> {
-        let (_, data_count, lists) = self.tail()?;
-        let table_count = self.number(self.record, function::TABLE_COUNT)?;
-        (table_count > function::INLINING_TABLE && data_count > function::INLINING_TREE).then_some(())?;
-        let row = u64::try_from(self.value(lists + 4 * u64::from(function::INLINING_TABLE), address)?).ok()?;
+        let Tail { data_count, lists, .. } = self.tail()?;
+        let table_count = self.read_u32(self.record, function::TABLE_COUNT)?;
+        if table_count <= function::INLINING_TABLE || data_count <= function::INLINING_TREE {
+            return None;
+        }
+        let row = u64::try_from(self.pc_value(lists + 4 * u64::from(function::INLINING_TABLE), address)?).ok()?;
         let tree =
-            self.number(self.record, lists + 4 * (u64::from(table_count) + u64::from(function::INLINING_TREE)))?;
+            self.read_u32(self.record, lists + 4 * (u64::from(table_count) + u64::from(function::INLINING_TREE)))?;
         let (row_size, name_at) = if self.module.is_1_20 { (16, 4) } else { (20, 12) };
-        let field = |offset| self.number(self.module.function_data, u64::from(tree) + row * row_size + offset);
+        let field = |offset| self.read_u32(self.module.function_data, u64::from(tree) + row * row_size + offset);
         Some((field(name_at)?, self.entry + u64::from(field(name_at + 4)?)))
     }
 
-    /// The innermost of the functions inlined here that is the project's.
+    /// The source line in the innermost project function at `address`, counting inlined functions.
     pub fn line(&self, mut address: u64, sources: &mut Sources) -> Option<SourceLine> {
-        let unit = self.number(self.record, function::UNIT)?;
-        for _ in 0..MOST_INLINED {
-            let row = u64::from(unit) + u64::try_from(self.value(function::FILES, address)?).ok()?;
-            let file = self.string(module::FILES, self.number(self.module.words[module::UNITS], row * 4)?);
+        let unit = self.read_u32(self.record, function::UNIT)?;
+        for _ in 0..MAX_INLINE_DEPTH {
+            let row = u64::from(unit) + u64::try_from(self.pc_value(function::FILES, address)?).ok()?;
+            let file = self.string(module::FILES, self.read_u32(self.module.words[module::UNITS], row * 4)?);
             let inlined = self.inlined(address);
-            if let Some(file) = sources.own(text::path(&file)) {
-                let name = inlined.map(|(name, _)| name).or_else(|| self.number(self.record, function::NAME))?;
+            if let Some(file) = sources.project_path(text::path(&file)) {
+                let name = inlined.map(|(name, _)| name).or_else(|| self.read_u32(self.record, function::NAME))?;
                 let name = text::of_bytes(&self.string(module::NAMES, name));
-                let line = self.value(function::LINES, address)?.try_into().ok()?;
+                let line = self.pc_value(function::LINES, address)?.try_into().ok()?;
                 return Some(SourceLine::new(&file, line, name.rsplit('/').next()));
             }
-            address = inlined?.1;
+            (_, address) = inlined?;
         }
         None
     }

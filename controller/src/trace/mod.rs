@@ -1,8 +1,8 @@
-//! The source line that made a call.
+//! Finds the source line that made a call.
 //!
-//! It is read from outside, while the caller waits in its call: nothing runs in the caller, and
-//! nothing is done until there is a leak. Whatever does not add up ends the search, because a wrong
-//! line is worse than none. It all goes by /proc and ELF, so elsewhere than on Linux it finds nothing.
+//! The stack is read from outside, while the caller waits in its call. Nothing runs in the caller, and no work is done
+//! until there is a leak. Any inconsistency ends the search, because a wrong line is worse than none. The search relies
+//! on /proc and ELF, so it finds nothing except on Linux.
 
 mod binary;
 mod go;
@@ -23,8 +23,8 @@ use crate::config::project::Project;
 use crate::model::{Caller, SourceLine};
 use crate::os::{self, Pid};
 
-/// How long a caller may be kept waiting, as by gigabytes of debug information on a slow disk.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The longest that a caller is kept waiting, for example while huge debug information is read from a slow disk.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Job {
     tid: Pid,
@@ -33,21 +33,21 @@ struct Job {
     answer: SyncSender<Option<SourceLine>>,
 }
 
-/// Such as `src/acme/store.py:41 in save`. The caller is waiting in its call meanwhile.
+/// Returns a place such as `src/acme/store.py:41 in save`. The caller must still be waiting in its call.
 pub fn source_line(caller: &Caller, project: &Project) -> Option<SourceLine> {
     static JOBS: OnceLock<Sender<Job>> = OnceLock::new();
     if caller.pid() == os::own_pid() || !project.exists() {
         return None;
     }
-    let (answer, answered) = mpsc::sync_channel(1);
-    let deadline = Instant::now() + PATIENCE;
+    let (answer, receiver) = mpsc::sync_channel(1);
+    let deadline = Instant::now() + TIMEOUT;
     let job = Job { tid: caller.tid, registers: caller.context.registers, deadline, answer };
-    JOBS.get_or_init(|| start(project)).send(job).ok()?;
-    answered.recv_timeout(PATIENCE).ok()?
+    JOBS.get_or_init(|| start_worker(project)).send(job).ok()?;
+    receiver.recv_timeout(TIMEOUT).ok()?
 }
 
-/// One thread does all the reading, so that if it stalls or dies on an odd file, verdicts go on.
-fn start(project: &Project) -> Sender<Job> {
+/// Starts the thread that does all the reading. If it stalls or panics on an odd file, calls are still judged.
+fn start_worker(project: &Project) -> Sender<Job> {
     let (jobs, queue) = mpsc::channel::<Job>();
     let root = project.root.clone();
     let _ = std::thread::Builder::new().spawn(move || {

@@ -1,4 +1,4 @@
-//! What /proc shows of a waiting thread.
+//! Reads the registers, mappings and memory of a waiting thread through /proc.
 
 use std::fs::{self, File};
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::os::Pid;
 use crate::text;
 
-const LONGEST_READ: u64 = 1 << 20;
+const MAX_READ_LEN: u64 = 1 << 20;
 const DELETED: &[u8] = b" (deleted)";
 
 pub struct Thread {
@@ -17,6 +17,7 @@ pub struct Thread {
     memory: File,
 }
 
+/// One line of `/proc/PID/maps`.
 pub struct Mapping {
     pub range: Range<u64>,
     pub is_code: bool,
@@ -25,18 +26,18 @@ pub struct Mapping {
     pub name: PathBuf,
 }
 
-fn hex(digits: &[u8]) -> Option<u64> {
+fn parse_hex(digits: &[u8]) -> Option<u64> {
     u64::from_str_radix(str::from_utf8(digits).ok()?.trim_start_matches("0x"), 16).ok()
 }
 
 impl Mapping {
     fn parse(line: &[u8]) -> Option<Self> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
-        let mut ends = fields.next()?.split(|&byte| byte == b'-').map(hex);
+        let mut ends = fields.next()?.split(|&byte| byte == b'-').map(parse_hex);
         Some(Self {
             range: ends.next()??..ends.next()??,
             is_code: fields.next()?.contains(&b'x'),
-            offset: hex(fields.next()?)?,
+            offset: parse_hex(fields.next()?)?,
             name: text::path(fields.nth(2).unwrap_or_default().trim_ascii_start()).to_owned(),
         })
     }
@@ -56,35 +57,36 @@ impl Thread {
         Some(Self { tid, memory: File::open(format!("/proc/{tid}/mem")).ok()? })
     }
 
-    fn entry(&self, name: &str) -> PathBuf {
+    fn proc_path(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.tid).into()
     }
 
-    /// The program counter and the stack pointer, which are all that the kernel tells.
+    /// The program counter and the stack pointer. /proc shows no other register that unwinding needs.
     pub fn position(&self) -> Option<(u64, u64)> {
-        // Its call can reach the controller before it has gone to sleep.
-        for pause in 0..15 {
-            let line = fs::read(self.entry("syscall")).ok()?;
+        // The thread's request can reach the controller before the thread is asleep, so retry with a growing delay.
+        for attempt in 0..15 {
+            let line = fs::read(self.proc_path("syscall")).ok()?;
             if !line.starts_with(b"running") {
-                let mut words = line.trim_ascii().rsplit(|&byte| byte == b' ').map(hex);
+                let mut words = line.trim_ascii().rsplit(|&byte| byte == b' ').map(parse_hex);
                 return Some((words.next()??, words.next()??));
             }
-            std::thread::sleep(Duration::from_micros(20 << pause));
+            std::thread::sleep(Duration::from_micros(20 << attempt));
         }
         None
     }
 
     pub fn mappings(&self) -> Vec<Mapping> {
-        let lines = fs::read(self.entry("maps")).unwrap_or_default();
+        let lines = fs::read(self.proc_path("maps")).unwrap_or_default();
         lines.split(|&byte| byte == b'\n').filter_map(Mapping::parse).collect()
     }
 
     /// A path by which the controller can open a mapped file.
     pub fn file_of(&self, mapping: &Mapping) -> Option<PathBuf> {
+        // A deleted file can still be opened if it is the executable.
         if text::bytes(&mapping.name).ends_with(DELETED) {
-            return Some(self.entry("exe")).filter(|link| link.read_link().is_ok_and(|path| path == mapping.name));
+            return Some(self.proc_path("exe")).filter(|link| link.read_link().is_ok_and(|path| path == mapping.name));
         }
-        Some(self.entry("root").join(mapping.name.strip_prefix("/").ok()?))
+        Some(self.proc_path("root").join(mapping.name.strip_prefix("/").ok()?))
     }
 
     pub fn array<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
@@ -93,7 +95,10 @@ impl Thread {
     }
 
     pub fn bytes(&self, address: u64, len: u64) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; Some(len).filter(|&len| len <= LONGEST_READ)? as usize];
+        if len > MAX_READ_LEN {
+            return None;
+        }
+        let mut bytes = vec![0; len as usize];
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
     }
 

@@ -1,4 +1,4 @@
-//! From a frame to its caller's, by the tables that compilers leave for exceptions.
+//! Steps from a stack frame to its caller's, using the `.eh_frame` tables that compilers emit for exceptions.
 
 use std::ops::Range;
 
@@ -20,11 +20,12 @@ const ADDRESS_BITS: u64 = if IS_X86 { u64::MAX } else { (1 << 48) - 1 };
 pub struct Frame {
     pub pc: u64,
     pub sp: u64,
-    /// The kernel does not tell it, so it may be unknown until some frame has saved it.
+    /// /proc does not show the frame pointer, so it may be unknown until some frame has saved it on the stack.
     pub fp: Option<u64>,
 }
 
-/// How to find the caller's stack pointer, and the rest from that.
+/// How to unwind one frame. The caller's stack pointer is at an offset from this frame's `sp` or `fp`. The return
+/// address (`pc_at`) and the saved frame pointer (`fp_at`) are stored at offsets from the caller's stack pointer.
 #[derive(Clone, Copy)]
 pub struct Step {
     pub from_sp: Option<i64>,
@@ -34,8 +35,12 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn take(self, thread: &Thread, frame: Frame) -> Option<Frame> {
-        let (base, offset) = frame.fp.zip(self.from_fp).or(Some(frame.sp).zip(self.from_sp))?;
+    /// Returns the frame of the function that called `frame`.
+    pub fn apply(self, thread: &Thread, frame: Frame) -> Option<Frame> {
+        let (base, offset) = match (frame.fp, self.from_fp) {
+            (Some(fp), Some(offset)) => (fp, offset),
+            _ => (frame.sp, self.from_sp?),
+        };
         let sp = base.checked_add_signed(offset).filter(|&sp| sp > frame.sp)?;
         let saved = |offset| thread.word(sp.checked_add_signed(offset)?, 0);
         let pc = saved(self.pc_at).filter(|&pc| pc != 0)? & ADDRESS_BITS;
@@ -45,7 +50,7 @@ impl Step {
 
 pub struct Tables {
     pub frames: Section,
-    /// A static program may have none.
+    /// The `.eh_frame_hdr` section, which a static program may lack.
     pub index: Option<Section>,
 }
 
@@ -54,7 +59,8 @@ impl Tables {
         self.frames.bytes.len()
     }
 
-    pub fn step(&self, address: u64, code: impl Fn(Range<u64>) -> Option<Vec<u8>>) -> Option<Step> {
+    /// Finds how to unwind the frame that is running at `address`. `read_code` reads a range of the binary's code.
+    pub fn step(&self, address: u64, read_code: impl Fn(Range<u64>) -> Option<Vec<u8>>) -> Option<Step> {
         let frames = EhFrame::new(&self.frames.bytes, NativeEndian);
         let bases = BaseAddresses::default().set_eh_frame(self.frames.address);
         let entry = match &self.index {
@@ -65,12 +71,18 @@ impl Tables {
             }
             None => frames.fde_for_address(&bases, address, EhFrame::cie_from_offset),
         };
-        let (entry, mut context) = (entry.ok()?, UnwindContext::new());
+        let entry = entry.ok()?;
+        let mut context = UnwindContext::new();
         let row = entry.unwind_info_for_address(&frames, &bases, &mut context, address).ok()?;
         let (from_sp, from_fp) = match *row.cfa() {
             CfaRule::RegisterAndOffset { register: SP, offset } => (Some(offset), None),
             CfaRule::RegisterAndOffset { register: FP, offset } => {
-                let size = code(entry.initial_address()..address).filter(|_| IS_X86).and_then(|code| frame_size(&code));
+                // The frame pointer may be unknown, so also try to derive an offset from the stack pointer.
+                let size = if IS_X86 {
+                    read_code(entry.initial_address()..address).and_then(|code| frame_size(&code))
+                } else {
+                    None
+                };
                 (size.and_then(|size| size.checked_add(offset)), Some(offset))
             }
             _ => return None,
@@ -92,7 +104,8 @@ impl Tables {
 fn frame_size(code: &[u8]) -> Option<i64> {
     const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
     const SET_UP_FRAME: &[u8] = &[0x55, 0x48, 0x89, 0xe5];
-    let (mut rest, mut size) = (code.strip_prefix(END_BRANCH).unwrap_or(code).strip_prefix(SET_UP_FRAME)?, 0);
+    let mut rest = code.strip_prefix(END_BRANCH).unwrap_or(code).strip_prefix(SET_UP_FRAME)?;
+    let mut size = 0;
     loop {
         (rest, size) = match rest {
             // push
@@ -113,8 +126,9 @@ fn frame_size(code: &[u8]) -> Option<i64> {
     (!rest.windows(3).any(may_move_sp)).then_some(size)
 }
 
-/// Whether the address after this code can be one that a call returns to.
+/// Whether this code can end with a call instruction, so that the address after it can be a return address.
 pub fn ends_in_call(code: &[u8; 16]) -> bool {
+    // On x86-64 a direct call is 0xe8 and four more bytes. An indirect call is `0xff /2`, in several lengths.
     let is_indirect = |len: &usize| code[16 - len] == 0xff && code[17 - len] & 0x38 == 0x10;
     !IS_X86 || code[11] == 0xe8 || [2, 3, 4, 6, 7].iter().any(is_indirect)
 }

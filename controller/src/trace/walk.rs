@@ -12,20 +12,19 @@ use super::unwind::{self, Frame};
 use crate::model::SourceLine;
 use crate::os::{self, Pid};
 
-const MOST_FRAMES: usize = 200;
-const MOST_THREADS: usize = 128;
+const MAX_FRAMES: usize = 200;
+const MAX_THREADS: usize = 128;
 
 pub struct Walker {
     sources: Sources,
     binaries: Binaries,
-    /// Listing the mappings costs more than all the rest, so a list serves until it proves stale.
-    spaces: HashMap<Pid, Space>,
+    /// Reading a thread's mappings costs more than the whole walk, so they are cached until they prove stale.
+    spaces: HashMap<Pid, AddressSpace>,
 }
 
-/// One address space.
-struct Space {
+struct AddressSpace {
     mappings: Vec<Mapping>,
-    /// By the start of a mapping: its file, and what to add to that file's addresses.
+    /// The binary and the load bias of each mapping, keyed by the mapping's start.
     loaded: HashMap<u64, Option<(Rc<Binary>, u64)>>,
 }
 
@@ -43,12 +42,13 @@ impl Walker {
             Some(Registers { pc, sp, fp }) => Frame { pc, sp, fp: Some(fp) },
             None => thread.position().map(|(pc, sp)| Frame { pc, sp, fp: None })?,
         };
-        if self.binaries.make_room() || self.spaces.len() >= MOST_THREADS {
+        if self.binaries.clear_if_full() || self.spaces.len() >= MAX_THREADS {
             self.spaces.clear();
         }
-        let known = self.spaces.remove(&tid);
-        let fresh = std::iter::once_with(|| Space { mappings: thread.mappings(), loaded: HashMap::new() });
-        for mut space in known.into_iter().chain(fresh) {
+        // Try the cached mappings first, and read them again only if they are stale.
+        let cached = self.spaces.remove(&tid);
+        let fresh = std::iter::once_with(|| AddressSpace { mappings: thread.mappings(), loaded: HashMap::new() });
+        for mut space in cached.into_iter().chain(fresh) {
             if let Ok(found) = self.walk(&thread, &mut space, innermost) {
                 self.spaces.insert(tid, space);
                 return found;
@@ -57,9 +57,14 @@ impl Walker {
         None
     }
 
-    fn walk(&mut self, thread: &Thread, space: &mut Space, innermost: Frame) -> Result<Option<SourceLine>, Stale> {
+    fn walk(
+        &mut self,
+        thread: &Thread,
+        space: &mut AddressSpace,
+        innermost: Frame,
+    ) -> Result<Option<SourceLine>, Stale> {
         let mut frame = innermost;
-        for depth in 0..MOST_FRAMES {
+        for depth in 0..MAX_FRAMES {
             let Some((binary, bias)) = space.binary_at(frame.pc, thread, &mut self.binaries)? else { break };
             let site = self.binaries.site(&binary, frame.pc.wrapping_sub(bias), (thread, bias), &mut self.sources);
             let site = site.filter(|site| thread.array(frame.pc - site.code.len() as u64) == Some(site.code));
@@ -74,7 +79,7 @@ impl Walker {
             if site.line.is_some() {
                 return Ok(site.line.clone());
             }
-            match site.step.and_then(|step| step.take(thread, frame)) {
+            match site.step.and_then(|step| step.apply(thread, frame)) {
                 Some(outer) => frame = outer,
                 None => break,
             }
@@ -82,15 +87,19 @@ impl Walker {
         Ok(self.main_python_thread(thread, space, innermost.sp))
     }
 
-    /// For when the walk ends short of the interpreter, in an extension that can't be unwound.
-    fn main_python_thread(&mut self, thread: &Thread, space: &mut Space, sp: u64) -> Option<SourceLine> {
+    /// Reads the Python frames of the main thread directly. This is the fallback when the walk stops before it reaches
+    /// the interpreter, in an extension that can't be unwound.
+    fn main_python_thread(&mut self, thread: &Thread, space: &mut AddressSpace, sp: u64) -> Option<SourceLine> {
         let is_python = |path: &std::path::Path| {
             let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
             name.trim_start_matches("lib").starts_with("python")
         };
-        os::executable(thread.tid).ok().flatten().filter(|program| is_python(program))?;
+        if !is_python(&os::executable(thread.tid).ok().flatten()?) {
+            return None;
+        }
         let candidates = space.mappings.iter().filter(|mapping| mapping.is_code && is_python(&mapping.name));
-        candidates.map(|mapping| mapping.range.start).collect::<Vec<_>>().into_iter().find_map(|address| {
+        let addresses: Vec<_> = candidates.map(|mapping| mapping.range.start).collect();
+        addresses.into_iter().find_map(|address| {
             let (binary, bias) = space.binary_at(address, thread, &mut self.binaries).ok()??;
             let stack = Mapping::find(&space.mappings, sp).filter(|stack| stack.is_main_stack())?;
             binary.python.as_ref()?.source_line(thread, bias, (stack, sp), &mut self.sources)
@@ -98,8 +107,8 @@ impl Walker {
     }
 }
 
-impl Space {
-    /// `None` for code that is from no file, as a just-in-time compiler's is.
+impl AddressSpace {
+    /// The binary that is mapped at `address`, and its load bias. `None` for code with no file, such as a JIT's.
     fn binary_at(
         &mut self,
         address: u64,

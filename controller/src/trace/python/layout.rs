@@ -1,17 +1,17 @@
-//! Where each 64-bit CPython keeps things, as `offsetof` on its headers gives it.
+//! The offsets of fields in each 64-bit CPython's structs, as `offsetof` gives them for its headers.
 
-/// How much of `_Py_DebugOffsets` is needed.
-pub const TOLD_WORDS: u64 = 49;
+/// How many words of `_Py_DebugOffsets` are needed.
+pub const DEBUG_OFFSETS_WORDS: u64 = 49;
 
-/// How a frame holds its place in the code.
+/// How a frame records the instruction that it is running.
 #[derive(Clone, Copy)]
 pub enum Position {
+    /// An offset in bytes.
     Byte,
+    /// An index of two-byte code units.
     Unit,
-    /// It points into the code object, whose instructions start at this offset.
-    Pointer {
-        instructions: u64,
-    },
+    /// A pointer into the code object, whose instructions start at this offset.
+    Pointer { instructions: u64 },
 }
 
 #[derive(Clone, Copy)]
@@ -87,21 +87,22 @@ const V3_12: Layout = Layout {
 };
 
 impl Layout {
-    /// From 3.13 on, the runtime's state starts with its own offsets, which `told` reads.
-    pub fn of(minor: u8, told: impl FnOnce() -> Option<Vec<u64>>) -> Option<Self> {
+    /// The layout of Python 3.`minor`. From 3.13 on, the runtime's state starts with a table of its own offsets, which
+    /// `read_debug_offsets` reads.
+    pub fn of(minor: u8, read_debug_offsets: impl FnOnce() -> Option<Vec<u64>>) -> Option<Self> {
         match minor {
             8 | 9 => Some(V3_8),
             10 => Some(V3_10),
             11 => Some(V3_11),
             12 => Some(V3_12),
-            13 => Self::told(&told()?, [19, 28, 34]),
-            14 => Self::told(&told()?, [22, 31, 39]),
+            13 => Self::from_debug_offsets(&read_debug_offsets()?, [19, 28, 34]),
+            14 => Self::from_debug_offsets(&read_debug_offsets()?, [22, 31, 39]),
             _ => None,
         }
     }
 
     /// The three numbers are where the groups for a thread, a frame and a code object start.
-    fn told(words: &[u64], [thread, frame, code]: [usize; 3]) -> Option<Self> {
+    fn from_debug_offsets(words: &[u64], [thread, frame, code]: [usize; 3]) -> Option<Self> {
         let is_free_threaded = words[2] != 0;
         (words[0].to_ne_bytes() == *b"xdebugpy" && !is_free_threaded).then(|| Self {
             interpreters: words[5],

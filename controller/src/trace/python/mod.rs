@@ -1,4 +1,4 @@
-//! CPython's frames. Those of a waiting thread can't change, so reading them needs no GIL.
+//! Reads CPython's frames. A waiting thread's frames can't change, so reading them does not need the GIL.
 
 mod layout;
 mod lines;
@@ -16,7 +16,7 @@ use crate::model::SourceLine;
 use crate::text;
 
 /// Other threads may change a list while it is read, and so make it a loop.
-const LONGEST_LIST: usize = 5000;
+const MAX_LIST_LEN: usize = 5000;
 
 /// Offsets that all versions share.
 const TYPE: u64 = 8;
@@ -24,7 +24,7 @@ const LENGTH: u64 = 16;
 const BYTES: u64 = 32;
 const STRING_STATE: u64 = 32;
 
-/// An interpreter's binary. Addresses are as the file has them.
+/// The symbols of an interpreter's binary. Addresses are those in the file, without the load bias.
 pub struct Runtime {
     state: u64,
     code_type: u64,
@@ -33,7 +33,7 @@ pub struct Runtime {
 
 enum Version {
     Minor(u8),
-    /// From 3.11 on, a variable holds it.
+    /// The address of `Py_Version`, which exists from 3.11 on.
     At(u64),
 }
 
@@ -42,14 +42,19 @@ impl Runtime {
         let defined = elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
         let named = defined.filter_map(|symbol| Some((symbol.name().ok()?, symbol.address())));
         let symbols: HashMap<_, _> = named.filter(|(name, _)| name.trim_start_matches('_').starts_with("Py")).collect();
-        // Before that, a version is known by a function that it was the first to have.
-        let by_function = [("Py_NewRef", 10), ("PyFrame_GetCode", 9), ("PyConfig_Clear", 8)].into_iter();
-        let mut versions = by_function.filter(|(name, _)| symbols.contains_key(name)).map(|(_, it)| Version::Minor(it));
-        let version = symbols.get("Py_Version").map(|&address| Version::At(address)).or_else(|| versions.next())?;
+        let version = match symbols.get("Py_Version") {
+            Some(&address) => Version::At(address),
+            None => {
+                // Before 3.11, a version is recognised by a function that it was the first to export.
+                let first_exports = [("Py_NewRef", 10), ("PyFrame_GetCode", 9), ("PyConfig_Clear", 8)];
+                let (_, minor) = first_exports.into_iter().find(|(name, _)| symbols.contains_key(name))?;
+                Version::Minor(minor)
+            }
+        };
         Some(Self { state: *symbols.get("_PyRuntime")?, code_type: *symbols.get("PyCode_Type")?, version })
     }
 
-    /// `stack` is the thread's stack, and an address in it.
+    /// The line in the thread's innermost project frame. `stack` is the thread's stack mapping and its stack pointer.
     pub fn source_line(
         &self,
         thread: &Thread,
@@ -62,7 +67,8 @@ impl Runtime {
             Version::At(address) => (thread.word(address, bias)? >> 16) as u8,
         };
         let runtime = self.state.checked_add(bias)?;
-        let reader = Reader { thread, layout: Layout::of(minor, || thread.words(runtime, layout::TOLD_WORDS))? };
+        let reader =
+            Reader { thread, layout: Layout::of(minor, || thread.words(runtime, layout::DEBUG_OFFSETS_WORDS))? };
         let Layout { frame_path, frame_previous, frame_code, code_file, code_name, .. } = reader.layout;
 
         let state = reader.thread_state(runtime, stack)?;
@@ -73,7 +79,7 @@ impl Runtime {
             if thread.word(code, TYPE) != self.code_type.checked_add(bias) {
                 continue;
             }
-            if let Some(file) = sources.own(text::path(&reader.string(code, code_file)?)) {
+            if let Some(file) = sources.project_path(text::path(&reader.string(code, code_file)?)) {
                 let name = text::of_bytes(&reader.string(code, code_name)?);
                 return Some(SourceLine::new(&file, reader.line(frame, code)?, Some(&name)));
             }
@@ -88,38 +94,47 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Walks a linked list whose items have their next pointer at the offset `next`.
     fn list(&self, first: Option<u64>, next: u64) -> impl Iterator<Item = u64> {
         let items = successors(first, move |&item| self.thread.word(item, next));
-        items.take_while(|&item| item != 0).take(LONGEST_LIST)
+        items.take_while(|&item| item != 0).take(MAX_LIST_LEN)
     }
 
-    /// A thread is known by its stack, which the child that `subprocess` forks still has.
+    /// Finds the thread's `PyThreadState`. It matches by stack and not by thread id, because the child that
+    /// `subprocess` forks has a new id but the same stack.
     fn thread_state(&self, runtime: u64, (stack, sp): (&Mapping, u64)) -> Option<u64> {
         let (thread, layout) = (self.thread, &self.layout);
         let mut states = Vec::new();
         for interpreter in self.list(thread.word(runtime, layout.interpreters), layout.interpreter_next) {
             for state in self.list(thread.word(interpreter, layout.threads), layout.thread_next) {
-                (thread.word(state, layout.thread_interpreter)? == interpreter).then_some(())?;
+                if thread.word(state, layout.thread_interpreter)? != interpreter {
+                    return None;
+                }
                 states.push((thread.word(state, layout.thread_id)?, state));
             }
         }
-        // The oldest comes last. Any other thread's id is an address at the top of its stack.
+        // The main thread is the oldest, and comes last. Any other thread's id is an address at the top of its stack.
         let ids = states.iter().map(|&(id, _)| id);
-        let own = match stack.is_main_stack() {
+        let own_id = match stack.is_main_stack() {
             true => states.last()?.0,
             false => ids.filter(|id| (sp..stack.range.end).contains(id)).min()?,
         };
-        states.retain(|&(id, _)| id == own);
-        // With a state in each of several interpreters, there is no telling which is running.
+        states.retain(|&(id, _)| id == own_id);
+        // If the thread has a state in several interpreters, it is unknown which one is running.
         (states.len() == 1).then(|| states[0].1)
     }
 
-    /// The string that a field points to, as the file system would have it.
+    /// Reads the `str` that a field points to, encoded as a file name would be.
     fn string(&self, object: u64, field: u64) -> Option<Vec<u8>> {
         let string = self.thread.word(object, field)?;
-        let (len, state) = (self.thread.word(string, LENGTH)?, self.thread.int(string, STRING_STATE)?);
-        let (width, is_compact, is_ascii) = ((state >> 2 & 7) as usize, state & 1 << 5 != 0, state & 1 << 6 != 0);
-        (is_compact && matches!(width, 1 | 2 | 4)).then_some(())?;
+        let len = self.thread.word(string, LENGTH)?;
+        let state = self.thread.int(string, STRING_STATE)?;
+        let width = (state >> 2 & 7) as usize;
+        let is_compact = state & 1 << 5 != 0;
+        let is_ascii = state & 1 << 6 != 0;
+        if !is_compact || !matches!(width, 1 | 2 | 4) {
+            return None;
+        }
         let header = if is_ascii { self.layout.ascii_header } else { self.layout.wide_header };
         let units = self.thread.bytes(string + header, len.checked_mul(width as u64)?)?;
         if is_ascii {
@@ -127,11 +142,11 @@ impl Reader<'_> {
         }
         let mut bytes = Vec::new();
         for unit in units.chunks(width) {
-            let point = unit.iter().rfold(0, |point, &byte| point << 8 | u32::from(byte));
-            match char::from_u32(point) {
-                Some(letter) => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
+            let code_point = unit.iter().rfold(0, |code_point, &byte| code_point << 8 | u32::from(byte));
+            match char::from_u32(code_point) {
+                Some(character) => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
                 // A surrogate stands for a byte that was not UTF-8.
-                None => bytes.push(point as u8),
+                None => bytes.push(code_point as u8),
             }
         }
         Some(bytes)
@@ -142,7 +157,7 @@ impl Reader<'_> {
         let table = thread.word(code, layout.code_lines)?;
         let table = thread.bytes(table.checked_add(BYTES)?, thread.word(table, LENGTH)?)?;
         let index = || u64::try_from(thread.int(frame, layout.frame_position)?).ok();
-        let change = match layout.position {
+        let line_delta = match layout.position {
             Position::Byte => lines::by_steps(&table, index()?),
             Position::Unit => lines::by_ranges(&table, index()? * 2)?,
             Position::Pointer { instructions } => {
@@ -150,6 +165,6 @@ impl Reader<'_> {
                 lines::by_locations(&table, offset / 2)?
             }
         };
-        (i64::from(thread.int(code, layout.code_first_line)?) + change).try_into().ok()
+        (i64::from(thread.int(code, layout.code_first_line)?) + line_delta).try_into().ok()
     }
 }
