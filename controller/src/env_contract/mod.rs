@@ -1,4 +1,4 @@
-//! Holds the tests' environment to the `[env]` contract.
+//! Enforces the `[env]` contract on the tests' environment.
 
 mod watch;
 
@@ -11,26 +11,29 @@ use crate::error::Result;
 use crate::rules::{PolicyBuilder, Role, Rule};
 use crate::text;
 
-/// Drops what the developer's shell has of the watched variables, and sets the declared ones.
+/// Removes the watched variables that came from the developer's shell, and sets the declared ones.
 pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut CommandEnvironment) -> Result<()> {
-    // Under --isolate, the file's `$HOME` is the throwaway one, and the file changes no variable that is set.
+    // Read the base file again: under --isolate, its `$HOME` must expand to the throwaway home.
     policy.env_table().read_base(&|name| variables.get(name).map(text::of))?;
     let table = policy.settings().env.clone();
     variables.remove_where(|name| table.watched.has(name));
-    table.shipped.iter().for_each(|(name, value)| variables.set_unless_set(name, value));
+    for (name, value) in &table.shipped {
+        variables.set_unless_set(name, value);
+    }
 
     let place = |name| variables.get(name).map(PathBuf::from);
     let home = place("HOME").or(policy.settings().project.home().map(Path::to_owned)).unwrap_or_default();
-    let places = [
+    let workspace = if policy.settings().run.isolate { place("TESTFENCE_WORKSPACE") } else { None };
+    let placeholders = [
         ("{home}", Some(home.clone())),
         ("{tmp}", Some(place("TMPDIR").unwrap_or_else(|| "/tmp".into()))),
         ("{project}", Some(policy.settings().project.root.clone())),
-        ("{workspace}", place("TESTFENCE_WORKSPACE").filter(|_| policy.settings().run.isolate)),
+        ("{workspace}", workspace),
         ("{run_id}", Some(run_id.into())),
     ];
     for (name, Override { value, origin, .. }) in &table.overrides {
         let Some(mut value) = value.clone() else { continue };
-        for (placeholder, place) in &places {
+        for (placeholder, place) in &placeholders {
             match place {
                 Some(place) => value = value.replace(placeholder, &place.to_string_lossy()),
                 None if value.contains(placeholder) => {
@@ -45,12 +48,15 @@ pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut Command
         }
         variables.set(name, value);
     }
-    let tier = policy.settings().run.tier.iter();
-    tier.flat_map(|tier| &tier.variables).for_each(|(name, value)| variables.set(name, value));
+    if let Some(tier) = &policy.settings().run.tier {
+        for (name, value) in &tier.variables {
+            variables.set(name, value);
+        }
+    }
     Ok(())
 }
 
-/// Reads a value as a path, a list of paths or a `file:` URL might be read. If one leads somewhere live, says where.
+/// Treats a value as a path, a list of paths or a `file:` URL. If any of them is live, returns it with the reason.
 fn live_root_in(policy: &mut PolicyBuilder, value: &str, home: &Path) -> Result<Option<String>> {
     for item in value.split([':', ',', '=']).filter(|item| !item.is_empty()) {
         let in_home = ["~", "$HOME", "${HOME}"].iter().find_map(|start| Path::new(item).strip_prefix(start).ok());

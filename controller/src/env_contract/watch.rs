@@ -1,4 +1,4 @@
-//! Follows what the run does with its variables.
+//! Tracks which variables the run's processes set and pass on, and finds the undeclared ones.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
@@ -28,13 +28,15 @@ struct State {
 struct Process {
     /// The undeclared variables that it has set, which its children then inherit.
     undeclared: BTreeSet<Vec<u8>>,
-    /// Those that an earlier test left set. Restoring a saved environment sets them again.
+    /// The undeclared variables that an earlier test left set. Restoring a saved environment sets them again, which is
+    /// not a new leak.
     left_over: BTreeSet<Vec<u8>>,
-    /// Those that it has passed on in its current test. A search of `PATH` tries many execs.
+    /// The undeclared variables that it has passed on in its current test. Each counts once, because a search of `PATH`
+    /// tries many execs.
     passed: BTreeSet<Vec<u8>>,
     /// The shipped variables that it does not have with their shipped value.
     lacks: BTreeSet<String>,
-    /// Those that it has lacked at some time in its current test.
+    /// The shipped variables that it has lacked at some time in its current test.
     test_lacked: Option<BTreeSet<String>>,
 }
 
@@ -51,13 +53,15 @@ impl Process {
     fn note_shipped(&mut self, name: &str, is_shipped: bool, act: Act) {
         if !is_shipped {
             self.lacks.insert(name.to_owned());
-            self.test_lacked.iter_mut().for_each(|lacked| _ = lacked.insert(name.to_owned()));
+            if let Some(lacked) = &mut self.test_lacked {
+                lacked.insert(name.to_owned());
+            }
         } else if act == Act::Sets {
             self.lacks.remove(name);
         }
     }
 
-    /// Says whether this is the running test's own doing.
+    /// Records the change, and returns whether the running test has set a new value, which is a leak.
     fn set_undeclared(&mut self, name: &str, entry: &[u8]) -> bool {
         self.undeclared.retain(|old| !old.starts_with(format!("{name}=").as_bytes()));
         entry.contains(&b'=') && self.undeclared.insert(entry.to_vec()) && !self.left_over.contains(entry)
@@ -65,7 +69,8 @@ impl Process {
 }
 
 impl State {
-    /// Says whether the caller is to blame, which only whoever first set it is.
+    /// Records that `pid` passes on an undeclared variable, and returns whether that is a leak. It is not if the
+    /// process inherited the variable, because only the process that first set it is to blame.
     fn pass_undeclared(&mut self, members: &Members, pid: Pid, entry: &[u8]) -> io::Result<bool> {
         let was_set = |pid: &Pid| self.processes.get(pid).is_some_and(|process| process.undeclared.contains(entry));
         let is_inherited =
@@ -73,7 +78,7 @@ impl State {
         Ok(!is_inherited && self.processes.entry(pid).or_default().passed.insert(entry.to_vec()))
     }
 
-    fn finish(&mut self, test_lacked: Option<BTreeSet<String>>) {
+    fn finish_test(&mut self, test_lacked: Option<BTreeSet<String>>) {
         if let Some(lacked) = test_lacked {
             self.lacked_by_all.get_or_insert_with(|| lacked.clone()).retain(|name| lacked.contains(name));
         }
@@ -90,8 +95,10 @@ impl Watch {
         act: Act,
         entry: &[u8],
     ) -> io::Result<Option<Finding>> {
-        let (table, mut parts) = (&settings.env, entry.splitn(2, |&byte| byte == b'='));
-        let (name, value) = (text::of_bytes(parts.next().unwrap_or_default()), parts.next());
+        let table = &settings.env;
+        let mut parts = entry.splitn(2, |&byte| byte == b'=');
+        let name = text::of_bytes(parts.next().unwrap_or_default());
+        let value = parts.next();
         let is_shipped = table.shipped.get(&name).map(|shipped| value == Some(shipped.as_bytes()));
         let mut state = self.0.lock().unwrap();
         if let Some(is_shipped) = is_shipped {
@@ -99,7 +106,9 @@ impl Watch {
         }
         if is_declared(settings, &name) {
             let is_inherited = act == Act::Passes && is_shipped == Some(true);
-            state.used.extend((!is_inherited).then_some(name));
+            if !is_inherited {
+                state.used.insert(name);
+            }
             return Ok(None);
         }
         let is_leak = table.watched.has(name.as_bytes())
@@ -107,7 +116,7 @@ impl Watch {
                 Act::Sets => state.processes.entry(pid).or_default().set_undeclared(&name, entry),
                 Act::Passes => state.pass_undeclared(members, pid, entry)?,
             };
-        Ok(is_leak.then(|| undeclared(table, name)))
+        Ok(is_leak.then(|| undeclared_finding(table, name)))
     }
 
     pub fn begin_test(&self, pid: Pid) {
@@ -116,16 +125,16 @@ impl Watch {
         process.passed.clear();
         process.left_over = process.undeclared.clone();
         let before = process.test_lacked.replace(process.lacks.clone());
-        state.finish(before);
+        state.finish_test(before);
     }
 
     /// `started_with` gives a variable's value in the command's own environment.
     pub fn warnings(&self, table: &EnvTable, started_with: impl Fn(&str) -> Option<String>) -> Vec<String> {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for process in std::mem::take(&mut state.processes).into_values() {
-            state.finish(process.test_lacked);
+            state.finish_test(process.test_lacked);
         }
-        // testfence itself sets an override that has a value, and no lane sees a variable being read.
+        // Only an override with no value can be seen to be unused: testfence sets the others, and no lane sees reads.
         let unused =
             table.overrides.iter().filter(|(name, declared)| declared.value.is_none() && !state.used.contains(*name));
         let unused = unused.map(|(name, declared)| format!("nothing used the override {name} ({})", declared.origin));
@@ -146,7 +155,7 @@ fn is_declared(Settings { env, run, .. }: &Settings, name: &str) -> bool {
         || env.set_by_gates.contains(&name)
 }
 
-fn undeclared(table: &EnvTable, name: String) -> Finding {
+fn undeclared_finding(table: &EnvTable, name: String) -> Finding {
     let base = table.base.as_deref().and_then(|base| base.path.file_name()).map_or("a base file".to_owned(), text::of);
     let rule = Rule::built_in(Effect::Live, "[env] watch", Role::Plain, "");
     let fix = format!("ship it in {base}, or declare it under [env.override]: {name} = {{ reason = \"…\" }}");

@@ -5,6 +5,7 @@ pub mod workspace;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -19,6 +20,7 @@ use crate::rules::builtin::BUILT_IN;
 use crate::rules::{Effect, PolicyBuilder, Role, Rule};
 use crate::text;
 
+/// The contents of `environment.toml`, which explains each table.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct EnvironmentRules {
@@ -28,7 +30,7 @@ struct EnvironmentRules {
     evidence: BTreeMap<String, String>,
 }
 
-/// Makes the run's workspace, tells the policy of it, and points the command's environment at it.
+/// Creates the run's workspace, adds its rules to the policy, and points the command's environment at it.
 pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut CommandEnvironment) -> Result<Workspace> {
     let parent = policy.settings().project.environment.temp_directory();
     let workspace =
@@ -37,13 +39,14 @@ pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut Command
     policy.add_write_rule(rule(Effect::Allow, Role::Temp, "is this run's workspace"), workspace.path())?;
     policy.add_write_rule(rule(Effect::Live, Role::Own, "has its owner's marker here"), &workspace.marker())?;
 
-    clean(policy.settings(), variables)?;
+    clean_environment(policy.settings(), variables)?;
     fill_home(&workspace, &policy.settings().project, variables).context("fill the throwaway home")?;
     share(policy, &workspace.home())?;
     Ok(workspace)
 }
 
-fn clean(settings: &Settings, variables: &mut CommandEnvironment) -> Result<()> {
+/// Removes the variables that lead to live state, and points toolchains at their real caches and installations.
+fn clean_environment(settings: &Settings, variables: &mut CommandEnvironment) -> Result<()> {
     let rules: EnvironmentRules =
         toml::from_str(include_str!("environment.toml")).expect("the isolation tests read this file");
     let (unset, project) = (Names::new(&settings.run.unset)?, &settings.project);
@@ -56,15 +59,17 @@ fn clean(settings: &Settings, variables: &mut CommandEnvironment) -> Result<()> 
     };
 
     let pins = rules.caches.iter().map(|pin| (pin, true)).chain(rules.installations.iter().map(|pin| (pin, false)));
-    for ((name, place), always) in pins {
+    for ((name, place), is_cache) in pins {
         let is_set = [name, &name.to_uppercase()].iter().any(|name| project.environment.non_empty(name).is_some());
-        let place = Expanded::new(place.as_bytes(), project.home(), &project.environment)
-            .ok()
-            .and_then(|place| place.items().into_iter().next());
-        let place = place.map(|place| text::path(&place.bytes()).to_owned()).filter(|place| {
-            always || rules.evidence.get(name).map_or(place.clone(), |inside| place.join(inside)).exists()
-        });
-        if let Some(place) = place.filter(|_| !is_set && !unset.has(name.as_bytes())) {
+        if is_set || unset.has(name.as_bytes()) {
+            continue;
+        }
+        let Ok(expanded) = Expanded::new(place.as_bytes(), project.home(), &project.environment) else { continue };
+        let Some(first) = expanded.items().into_iter().next() else { continue };
+        let place = text::path(&first.bytes()).to_owned();
+        // An installation is pinned only if it exists.
+        let evidence = rules.evidence.get(name).map_or(place.clone(), |inside| place.join(inside));
+        if is_cache || evidence.exists() {
             variables.set(name, place);
         }
     }
@@ -77,7 +82,7 @@ fn fill_home(workspace: &Workspace, project: &Project, variables: &mut CommandEn
     let xdg = XDG_DIRECTORIES.map(|(name, place)| (name, home.join(place)));
     let own = [("HOME", home.clone()), ("TMPDIR", root.join("tmp")), ("XDG_RUNTIME_DIR", root.join("run"))];
     for (name, directory) in own.into_iter().chain(xdg) {
-        std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700).create(&directory)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
         variables.set(name, directory);
     }
     // tmux ignores TMPDIR, and would find the developer's server in /tmp.
@@ -91,33 +96,41 @@ fn fill_home(workspace: &Workspace, project: &Project, variables: &mut CommandEn
     fs::write(home.join(".gitconfig"), git_config(project))
 }
 
-/// Brings in the developer's identity. `GIT_CONFIG_GLOBAL` would let tests write the real file.
+/// A `.gitconfig` that includes the developer's own, so that commits have an author. Pointing `GIT_CONFIG_GLOBAL` at
+/// the real file instead would let tests write to it.
 fn git_config(project: &Project) -> Vec<u8> {
-    let usual = || {
-        let by_xdg =
-            project.environment.absolute_path("XDG_CONFIG_HOME").or(project.home().map(|home| home.join(".config")));
-        by_xdg
-            .map(|config| config.join("git/config"))
-            .into_iter()
-            .chain(project.home().map(|home| home.join(".gitconfig")))
-            .collect()
+    let files: Vec<PathBuf> = match project.environment.get("GIT_CONFIG_GLOBAL") {
+        Some(file) => vec![file.into()],
+        None => {
+            let config_home = project
+                .environment
+                .absolute_path("XDG_CONFIG_HOME")
+                .or(project.home().map(|home| home.join(".config")));
+            let in_config_home = config_home.map(|directory| directory.join("git/config"));
+            let in_home = project.home().map(|home| home.join(".gitconfig"));
+            [in_config_home, in_home].into_iter().flatten().collect()
+        }
     };
-    let files: Vec<PathBuf> = project.environment.get("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file.into()]);
     let mut config = b"[include]\n".to_vec();
     for file in files.iter().filter(|file| file.is_file()) {
-        let escaped = text::bytes(file)
-            .iter()
-            .flat_map(|&byte| b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
-        config.extend(b"\tpath = \"".iter().copied().chain(escaped).chain(*b"\"\n"));
+        config.extend(b"\tpath = \"");
+        for &byte in text::bytes(file) {
+            if matches!(byte, b'"' | b'\\') {
+                config.push(b'\\');
+            }
+            config.push(byte);
+        }
+        config.extend(b"\"\n");
     }
-    // The keys and the credentials have stayed behind.
+    // The throwaway home has no signing keys or credentials, so turn off what needs them.
     config.extend(b"[commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n[credential]\n\thelper =\n");
     config
 }
 
 /// Links each shared path into the throwaway home.
 fn share(policy: &mut PolicyBuilder, home: &Path) -> Result<()> {
-    let (project, entries) = (&policy.settings().project.clone(), policy.settings().run.share.clone());
+    let project = &policy.settings().project.clone();
+    let entries = policy.settings().run.share.clone();
     for entry in &entries {
         let Some(real) = entry.path(project)? else { continue };
         let real: PathBuf = real.components().collect();
@@ -125,33 +138,34 @@ fn share(policy: &mut PolicyBuilder, home: &Path) -> Result<()> {
         if project.real_homes.iter().any(|own| own.starts_with(&resolved)) {
             return Err(entry.origin.error("sharing the whole home would isolate nothing; name a directory in it"));
         }
+        // Find the matching place in the throwaway home. An XDG directory may lie outside the real one.
         let moved = XDG_DIRECTORIES
             .iter()
             .filter_map(|(name, place)| Some((project.environment.absolute_path(name)?, home.join(place))));
         let mut places = moved.chain(project.homes.iter().map(|own| (own.clone(), home.to_owned())));
-        let inside = places.find_map(|(from, to)| Some(to.join(real.strip_prefix(from).ok()?)));
-        let inside = inside.filter(|inside| !inside.iter().any(|name| name == ".."));
-        let inside = inside.ok_or_else(|| {
+        let link_path = places.find_map(|(from, to)| Some(to.join(real.strip_prefix(from).ok()?)));
+        let link_path = link_path.filter(|link_path| !link_path.iter().any(|name| name == ".."));
+        let link_path = link_path.ok_or_else(|| {
             entry.origin.error("only a path in the home can be shared; for another, use [write] allow")
         })?;
-        link(&real, &inside, home).map_err(|cause| entry.origin.error(format_args!("can't share it: {cause}")))?;
+        link(&real, &link_path, home).map_err(|cause| entry.origin.error(format_args!("can't share it: {cause}")))?;
     }
     Ok(())
 }
 
-fn link(real: &Path, inside: &Path, home: &Path) -> io::Result<()> {
-    // Below another shared path it shows already, and what is there is the real thing.
-    if inside.ancestors().take_while(|step| *step != home).any(Path::is_symlink) {
+fn link(real: &Path, link_path: &Path, home: &Path) -> io::Result<()> {
+    // Below another shared path the file is visible already, and replacing it would delete the real one.
+    if link_path.ancestors().take_while(|step| *step != home).any(Path::is_symlink) {
         return Ok(());
     }
     if !real.exists() {
-        // Elsewhere it might be meant as a file.
-        if !inside.starts_with(home.join(".cache")) || text::bytes(real).iter().any(|byte| b"*?[".contains(byte)) {
+        // Create a missing path only in the cache. Anywhere else, it might be meant to be a file.
+        if !link_path.starts_with(home.join(".cache")) || text::bytes(real).iter().any(|byte| b"*?[".contains(byte)) {
             return Err(io::Error::other("it does not exist; make it first, and use no glob"));
         }
         fs::create_dir_all(real)?;
     }
-    fs::remove_dir_all(inside).or_else(|_| fs::remove_file(inside)).ok();
-    fs::create_dir_all(inside.parent().unwrap_or(home))?;
-    std::os::unix::fs::symlink(real, inside)
+    let _ = fs::remove_dir_all(link_path).or_else(|_| fs::remove_file(link_path));
+    fs::create_dir_all(link_path.parent().unwrap_or(home))?;
+    std::os::unix::fs::symlink(real, link_path)
 }

@@ -13,7 +13,7 @@ pub const PREFIX: &str = "tf-";
 const ID_LEN: usize = 8;
 pub const MARKER: &str = ".testfence-owner";
 
-/// Goes when dropped, unless kept.
+/// The directory that holds a run's throwaway home and temp files. It is removed on drop, unless `is_kept` is set.
 pub struct Workspace {
     path: PathBuf,
     /// Locked for as long as the controller lives.
@@ -21,7 +21,8 @@ pub struct Workspace {
     pub is_kept: bool,
 }
 
-/// The run that owns a directory, by its marker. That must agree with the name, so that a copy marks nothing.
+/// Reads the id of the run that owns a directory from its marker. The id must match the directory's name, so that a
+/// copy of a workspace is not taken for one.
 pub fn owner(directory: &Path) -> Option<String> {
     let run_id = fs::read_to_string(directory.join(MARKER)).ok()?.trim_end().to_owned();
     directory.ends_with(format!("{PREFIX}{}", run_id.get(..ID_LEN)?)).then_some(run_id)
@@ -53,13 +54,13 @@ impl Workspace {
 impl Drop for Workspace {
     fn drop(&mut self) {
         if !self.is_kept {
-            // What can't go now keeps its marker, for `prune`.
+            // A workspace that can't be removed now keeps its marker, so that `prune` finds it later.
             let _ = remove(&self.path);
         }
     }
 }
 
-/// Removes a tree, read-only directories included, and follows no symlink. The marker goes last.
+/// Removes a tree, including read-only directories, without following symlinks. The marker is removed last.
 pub fn remove(directory: &Path) -> io::Result<()> {
     let attempt = || {
         for entry in fs::read_dir(directory)? {
@@ -72,17 +73,22 @@ pub fn remove(directory: &Path) -> io::Result<()> {
         }
         fs::remove_dir_all(directory)
     };
-    // A daemon may still be adding files.
-    (0..3).fold(attempt(), |result, _| {
-        result.or_else(|_| {
-            open_up(directory);
-            attempt()
-        })
-    })
+    // Retry, because a directory may be read-only, or a daemon may still be adding files.
+    for _ in 0..3 {
+        if attempt().is_ok() {
+            return Ok(());
+        }
+        make_writable(directory);
+    }
+    attempt()
 }
 
-fn open_up(directory: &Path) {
+fn make_writable(directory: &Path) {
     let _ = fs::set_permissions(directory, Permissions::from_mode(0o700));
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|entry| open_up(&entry.path()));
+    for entry in entries {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_writable(&entry.path());
+        }
+    }
 }
