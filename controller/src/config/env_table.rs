@@ -14,7 +14,7 @@ use crate::text;
 #[derive(Clone, Default)]
 pub struct EnvTable {
     pub base: Option<Arc<Source>>,
-    /// What the shipped program runs with.
+    /// The base file's variables, which are what the shipped program runs with.
     pub shipped: BTreeMap<String, String>,
     pub watched: Names,
     pub overrides: BTreeMap<String, Override>,
@@ -24,13 +24,13 @@ pub struct EnvTable {
 
 #[derive(Clone)]
 pub struct Override {
-    /// With its placeholders. `None` where tests set it themselves.
+    /// The value, with its placeholders not yet filled in. `None` if tests set the variable themselves.
     pub value: Option<String>,
     pub reason: String,
     pub origin: Origin,
 }
 
-/// Names of variables, with globs.
+/// A set of variable names, given as globs.
 #[derive(Clone, Default)]
 pub struct Names(Vec<GlobMatcher>);
 
@@ -42,7 +42,7 @@ impl Names {
         entries.iter().map(compile).collect::<Result<_>>().map(Self)
     }
 
-    /// testfence's own variables are never meant.
+    /// Whether a glob matches this name. testfence's own variables never match, so that `*` does not remove them.
     pub fn has(&self, name: &[u8]) -> bool {
         !name.starts_with(b"TESTFENCE_") && self.0.iter().any(|glob| glob.is_match(text::path(name)))
     }
@@ -83,9 +83,10 @@ impl EnvTable {
         Ok(table)
     }
 
-    /// The file's substitutions come from `outside`, but never a watched one.
+    /// Parses the base file into `shipped`. `outside` gives the values for its `$VAR` substitutions, except those of
+    /// watched variables, which count as unset.
     pub fn read_base(&mut self, outside: dotenv::Outside) -> Result<()> {
-        let outside = |name: &str| outside(name).filter(|_| !self.watched.has(name.as_bytes()));
+        let outside = |name: &str| if self.watched.has(name.as_bytes()) { None } else { outside(name) };
         self.shipped = self.base.as_ref().map(|base| dotenv::read(base, &outside)).transpose()?.unwrap_or_default();
         Ok(())
     }
@@ -94,7 +95,7 @@ impl EnvTable {
         self.base.is_none() && self.overrides.is_empty() && self.watched.0.is_empty()
     }
 
-    /// The controller must hear of each change to a variable whose name starts with one of these.
+    /// The controller must be told of each change to a variable whose name starts with one of these.
     pub fn prefixes(&self) -> impl Iterator<Item = &str> {
         let watched = self.watched.patterns().filter_map(|pattern| pattern.split(['*', '?', '[', '{', '\\']).next());
         watched.chain(self.shipped.keys().chain(self.overrides.keys()).map(String::as_str))

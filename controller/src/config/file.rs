@@ -184,7 +184,8 @@ pub struct List<const PORTS: bool = false>(Option<Spanned<Value<PORTS>>>);
 
 impl<const PORTS: bool> List<PORTS> {
     pub fn entries(&self, source: &Arc<Source>) -> Vec<Entry> {
-        let (mut entries, mut pending) = (Vec::new(), Vec::from_iter(&self.0));
+        let mut entries = Vec::new();
+        let mut pending = Vec::from_iter(&self.0);
         while let Some(value) = pending.pop() {
             match value.get_ref() {
                 Value::One(text) => {
@@ -211,6 +212,7 @@ impl<const PORTS: bool> JsonSchema for List<PORTS> {
     }
 }
 
+/// A list's value as it was written. Each item keeps its position in the file, for error messages.
 enum Value<const PORTS: bool> {
     One(String),
     Many(Vec<Spanned<Self>>),

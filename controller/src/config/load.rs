@@ -17,8 +17,8 @@ use crate::text;
 pub const FILE_NAME: &str = "testfence.toml";
 const PYPROJECT: &str = "pyproject.toml";
 pub(super) const MAX_LEN: u64 = 1 << 20;
-/// How much of a line an error shows on each side of the fault.
-const SHOWN: usize = 60;
+/// How many characters of a line an error shows on each side of the mistake.
+const CONTEXT_CHARS: usize = 60;
 
 #[derive(Deserialize)]
 struct Pyproject {
@@ -30,6 +30,7 @@ struct Tools {
     testfence: Option<File>,
 }
 
+/// Reads the file that `--config` names, or else the nearest one that has a policy.
 pub fn find(named: Option<&Path>, project: &Project) -> Result<Option<(Arc<Source>, File)>> {
     if let Some(path) = named {
         let source = Source::read(&project.cwd.join(path), MAX_LEN)?;
@@ -39,12 +40,12 @@ pub fn find(named: Option<&Path>, project: &Project) -> Result<Option<(Arc<Sourc
     for name in [FILE_NAME, PYPROJECT] {
         for path in project.search_path().map(|directory| directory.join(name)) {
             // A pyproject.toml is parsed only if it mentions testfence, so that a broken one is otherwise no error.
-            let ours = match name {
+            let is_candidate = match name {
                 PYPROJECT => os::read_file(&path)
                     .map(|bytes| text::of_bytes(&bytes.unwrap_or_default()).contains("tool.testfence")),
                 _ => path.symlink_metadata().if_present().map(|found| found.is_some()),
             };
-            if ours.context(format_args!("read {}", text::of(&path)))?
+            if is_candidate.context(format_args!("read {}", text::of(&path)))?
                 && let Some(found) = parse(Source::read(&path, MAX_LEN)?)?
             {
                 return Ok(Some(found));
@@ -62,7 +63,7 @@ fn parse(source: Source) -> Result<Option<(Arc<Source>, File)>> {
     Ok(file.map(|file| (Arc::new(source), file)))
 }
 
-/// A text file that a person wrote.
+/// A text file that a user wrote, kept so that an error can show the line at fault.
 #[derive(Debug)]
 pub struct Source {
     pub path: PathBuf,
@@ -91,14 +92,14 @@ impl Source {
         }
     }
 
-    /// Reads it as TOML.
+    /// Parses the file as TOML. The error for a misspelled key or value suggests the nearest valid one.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error: toml::de::Error| {
             let message =
                 error.message().replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
             // serde puts the unknown name and then the known ones in backquotes.
             let mut names = message.split('`').skip(1).step_by(2);
-            let unknown = names.next().filter(|_| message.starts_with("unknown"));
+            let unknown = if message.starts_with("unknown") { names.next() } else { None };
             let hint = unknown.and_then(|name| text::nearest(name, names));
             let hint = hint.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
             self.error(error.span().map_or(0, |span| span.start), format_args!("{message}{hint}"))
@@ -110,13 +111,14 @@ impl Source {
         self.line_starts.partition_point(|&start| start <= offset)
     }
 
+    /// An error that quotes the line, with a caret under `offset`.
     pub fn error(&self, offset: usize, cause: impl Display) -> Error {
         let number = self.line(offset);
         let start = self.line_starts[number - 1];
         let line = self.text[start..].lines().next().unwrap_or_default().replace('\t', " ");
         let column = line.char_indices().take_while(|(at, _)| start + at < offset).count();
-        let skipped = column.saturating_sub(SHOWN);
-        let shown: String = line.chars().skip(skipped).take(2 * SHOWN).collect();
+        let skipped = column.saturating_sub(CONTEXT_CHARS);
+        let shown: String = line.chars().skip(skipped).take(2 * CONTEXT_CHARS).collect();
         let (name, caret) = (text::of(&self.path), column - skipped + 1);
         Error::own(format!("{name}:{number}: {cause}\n{number:>5} | {shown}\n      | {:>caret$}", "^"))
     }

@@ -23,7 +23,7 @@ use project::Project;
 pub use run::RunOptions;
 use run::RunSettings;
 
-use crate::config::pattern::{Expanded, Unexpanded};
+use crate::config::pattern::{ExpandError, Expanded};
 use crate::error::{Error, Result};
 use crate::model::Mode;
 use crate::text;
@@ -78,21 +78,22 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// `None` if one of its variables is unset.
+    /// The entry with `~` and its variables expanded. `None` if one of its variables is unset.
     pub fn expanded(&self, project: &Project) -> Result<Option<Expanded>> {
         match Expanded::new(text::bytes(&self.text), project.home(), &project.environment) {
             Ok(expanded) => Ok(Some(expanded)),
-            Err(Unexpanded::Unset) => Ok(None),
-            Err(Unexpanded::Wrong(cause)) => Err(self.origin.error(cause)),
+            Err(ExpandError::Unset) => Ok(None),
+            Err(ExpandError::Invalid(cause)) => Err(self.origin.error(cause)),
         }
     }
 
-    /// Likewise, as an absolute path with no glob.
+    /// The entry as an absolute path, with no character taken as a glob. `None` if one of its variables is unset.
     pub fn path(&self, project: &Project) -> Result<Option<PathBuf>> {
         Ok(self.expanded(project)?.map(|expanded| self.origin.directory(project).join(text::path(&expanded.bytes()))))
     }
 }
 
+/// The `live` and `allow` lists of one section of the policy.
 #[derive(Clone, Default)]
 pub struct Lists {
     pub live: Vec<Entry>,
@@ -156,14 +157,14 @@ impl Settings {
     }
 }
 
-/// Lists add up.
+/// The file's entries followed by the flag's: a flag adds to a list, and never replaces it.
 fn merged<const PORTS: bool>(
     source: Option<&Arc<Source>>,
-    written: &file::List<PORTS>,
+    from_file: &file::List<PORTS>,
     flag: &'static str,
-    given: &[OsString],
+    from_flags: &[OsString],
 ) -> Vec<Entry> {
-    let written = source.into_iter().flat_map(|source| written.entries(source));
-    let given = given.iter().map(|text| Entry { text: text.clone(), origin: Origin::Flag(flag) });
-    written.chain(given).collect()
+    let from_file = source.into_iter().flat_map(|source| from_file.entries(source));
+    let from_flags = from_flags.iter().map(|text| Entry { text: text.clone(), origin: Origin::Flag(flag) });
+    from_file.chain(from_flags).collect()
 }

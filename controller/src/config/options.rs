@@ -7,7 +7,7 @@ use clap::Arg;
 
 use crate::model::Mode;
 
-/// Makes a flag that is on when bare, and takes `=false` to overrule the file.
+/// Makes a boolean flag that is true when given alone, and accepts `=false` to override the file.
 pub(super) trait Switch {
     fn switch(self) -> Self;
 }

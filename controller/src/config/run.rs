@@ -29,20 +29,20 @@ pub struct RunOptions {
     #[arg(long)]
     pub all_tiers: bool,
     /// End the whole process tree after this long, such as 90s or 30m
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
     /// End the whole process tree once it holds this much, such as 4GiB
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_memory: Option<u64>,
 }
 
-fn duration(text: &str) -> std::result::Result<Duration, String> {
+fn parse_duration(text: &str) -> std::result::Result<Duration, String> {
     let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let parsed = seconds.or_else(|| humantime::parse_duration(text).ok()).filter(|duration| !duration.is_zero());
     parsed.ok_or_else(|| format!("`{text}` is not a duration above zero, such as 90s, 30m or 1h30m"))
 }
 
-fn size(text: &str) -> std::result::Result<u64, String> {
+fn parse_size(text: &str) -> std::result::Result<u64, String> {
     let parsed = text.trim().parse().ok().map(|size: ByteSize| size.as_u64()).filter(|&bytes| bytes > 0);
     parsed.ok_or_else(|| format!("`{text}` is not a size above zero, such as 512MiB or 4GB"))
 }
@@ -67,7 +67,7 @@ pub struct RunSettings {
     pub share: Vec<Entry>,
     /// In the file's order.
     pub tiers: Vec<Tier>,
-    /// The one that this run is under.
+    /// The tier that this run uses.
     pub tier: Option<Tier>,
     pub redis: Option<Redis>,
     pub timeout: Option<Duration>,
@@ -76,7 +76,7 @@ pub struct RunSettings {
 
 impl RunSettings {
     pub(super) fn of_file(file: &File, source: &Arc<Source>) -> Result<Self> {
-        fn limit<T>(
+        fn parse_limit<T>(
             value: &Option<Spanned<Scalar>>,
             source: &Source,
             parse: fn(&str) -> std::result::Result<T, String>,
@@ -88,9 +88,9 @@ impl RunSettings {
         }
         let mut tiers: Vec<_> = file.tier.iter().collect();
         tiers.sort_by_key(|(name, _)| name.span().start);
-        let tiers = tiers
-            .into_iter()
-            .map(|(name, tier)| Ok(Tier { name: name.get_ref().clone(), variables: variables(&tier.env, source)? }));
+        let tiers = tiers.into_iter().map(|(name, tier)| {
+            Ok(Tier { name: name.get_ref().clone(), variables: checked_variables(&tier.env, source)? })
+        });
         let redis = file.redis.as_ref().map(|redis| Redis {
             url: Entry {
                 text: redis.url.get_ref().into(),
@@ -104,12 +104,13 @@ impl RunSettings {
             share: file.isolate.share.entries(source),
             tiers: tiers.collect::<Result<_>>()?,
             redis,
-            timeout: limit(&file.limits.timeout, source, duration)?,
-            max_memory: limit(&file.limits.max_memory, source, size)?,
+            timeout: parse_limit(&file.limits.timeout, source, parse_duration)?,
+            max_memory: parse_limit(&file.limits.max_memory, source, parse_size)?,
             ..Self::default()
         })
     }
 
+    /// Overrides the file's settings with the flags, and checks that the result makes sense.
     pub fn apply(&mut self, options: &RunOptions) -> Result<()> {
         self.isolate = options.isolate.unwrap_or(self.isolate);
         self.keep = options.keep.unwrap_or(false);
@@ -136,7 +137,7 @@ impl RunSettings {
     }
 }
 
-fn variables(written: &Variables, source: &Source) -> Result<Vec<(String, String)>> {
+fn checked_variables(written: &Variables, source: &Source) -> Result<Vec<(String, String)>> {
     let checked = |(name, value): (&Spanned<String>, &Scalar)| {
         super::env_table::check_variable(name.get_ref(), &value.0)
             .map_err(|cause| source.error(name.span().start, cause))?;

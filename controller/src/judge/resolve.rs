@@ -13,7 +13,7 @@ use testfence_policy::call::{At, MAX_LINKS};
 use super::{Judge, Judgement, Verdict};
 use crate::model::Caller;
 use crate::os::{self, SpecialLink};
-use crate::rules::paths::push_by_text;
+use crate::rules::paths::push_lexically;
 use crate::text;
 
 pub struct Reached {
@@ -184,7 +184,7 @@ impl Walk<'_> {
             .iter()
             .rev()
             .flat_map(|name| Path::new(name).components())
-            .for_each(|name| push_by_text(&mut spelling, name));
+            .for_each(|name| push_lexically(&mut spelling, name));
         self.links.push(Link { at, spelling });
         let target = match os::special_link(self.caller.tid, self.here.as_fd(), name, link)? {
             Some(SpecialLink::Direct { is_open_for_writing }) => {

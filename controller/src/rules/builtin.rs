@@ -20,6 +20,7 @@ pub struct BuiltIn {
     daemon: Vec<Daemon>,
 }
 
+/// A condition under which a group of rules applies.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum When {
@@ -29,6 +30,7 @@ pub enum When {
     Online,
 }
 
+/// Rules that share a reason, a role and a condition.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Group {
@@ -60,6 +62,7 @@ impl Group {
     }
 }
 
+/// A build daemon, recognised by a word of its command line.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Daemon {
@@ -69,7 +72,7 @@ pub struct Daemon {
 }
 
 impl BuiltIn {
-    /// The names of the variables that steer a tool to its state.
+    /// The names of the variables that point a tool at its state.
     pub fn steering_variables(&self) -> impl Iterator<Item = &str> {
         let steered = self.write.iter().filter(|group| group.role == Role::Steered).flat_map(|group| &group.live);
         steered.filter_map(|entry| entry.strip_prefix('$'))
@@ -77,11 +80,11 @@ impl BuiltIn {
 
     /// The build daemon that has this command line.
     pub fn daemon(&self, argv: &[String]) -> Option<&Daemon> {
-        // A short word counts only as the program's own name: `sccache gcc` has it, `make sccache` not.
-        let names = |daemon: &Daemon, index: usize, word: &String| {
+        // A word with no dot counts only as the program's name: `sccache gcc` matches, but `make sccache` does not.
+        let is_match = |daemon: &Daemon, index: usize, word: &String| {
             word.rsplit('/').next() == Some(&daemon.word) && (index == 0 || daemon.word.contains('.'))
         };
-        self.daemon.iter().find(|daemon| argv.iter().enumerate().any(|(index, word)| names(daemon, index, word)))
+        self.daemon.iter().find(|daemon| argv.iter().enumerate().any(|(index, word)| is_match(daemon, index, word)))
     }
 }
 
@@ -89,7 +92,7 @@ impl BuiltIn {
 mod tests {
     use super::*;
 
-    /// `for_reads` looks at these only under that setting, so any other group would guard nothing.
+    /// Without `--strict` or a user's rule about reads, `for_reads` is not called, so any other group would be skipped.
     #[test]
     fn every_rule_about_reads_waits_for_strict() {
         assert!(BUILT_IN.read.iter().all(|group| group.when == Some(When::Strict)));

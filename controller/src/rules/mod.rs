@@ -20,14 +20,14 @@ use crate::error::Result;
 use crate::model::{Finding, Kind, Locus, MatchedRule, RuleSubject, Target};
 use crate::text;
 
-/// Live comes last, so that it wins a tie.
+/// What a rule does. `Live` sorts last, so that it wins a tie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Allow,
     Live,
 }
 
-/// What a built-in rule stands for, where the judge treats that specially.
+/// What a built-in rule is about. The judge treats some roles specially.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -37,27 +37,28 @@ pub enum Role {
     /// The project, whether protected or not.
     Project,
     Home,
-    /// The dotfiles of a home that is otherwise usable. They stand for the home, so they lose ties.
+    /// The dotfiles of a home that must otherwise stay writable, such as `/tmp`. This rule stands in for the rule about
+    /// the whole home, so it loses every tie.
     Dotfiles,
     Git,
-    /// Named by a variable that steers a tool to its state.
+    /// A place named by a variable that points a tool at its state, such as `KUBECONFIG`.
     Steered,
     Redis,
     Socket,
     /// The guard's own files.
     Own,
-    /// All that no rule names.
+    /// Every path that no other rule covers.
     Elsewhere,
 }
 
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub effect: Effect,
-    /// As it was written.
+    /// The rule as it was written.
     pub text: String,
     pub origin: Origin,
     pub role: Role,
-    /// Completes a sentence that starts with the rule. Empty for a user's.
+    /// Completes a sentence that starts with the rule's text. It is empty for a user's rule.
     pub because: &'static str,
     /// The advice for a leak, where the usual advice for its kind would be wrong.
     pub fix: Option<&'static str>,

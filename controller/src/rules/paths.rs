@@ -21,54 +21,56 @@ pub struct PathRules {
     pub root: Node,
     /// Each rule and the place that it resolved to, in the order added.
     pub listed: Vec<(Arc<Rule>, PathBuf, Option<Glob>)>,
-    /// What `readlink` said, since many rules share their first components.
-    links: HashMap<OsString, Found>,
+    /// A cache of `readlink` results, since many rules share their first components.
+    links: HashMap<OsString, LinkStatus>,
 }
 
-enum Found {
+enum LinkStatus {
     Link(PathBuf),
-    Other,
-    Nothing,
+    NotLink,
+    Missing,
 }
 
-impl Found {
+impl LinkStatus {
     fn at(path: &Path) -> io::Result<Self> {
         match path.read_link() {
             Ok(target) => Ok(Self::Link(target)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::Nothing),
-            // The first is how `readlink` says that the file is no symlink.
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput || os::means_absent(&error) => Ok(Self::Other),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::Missing),
+            // `InvalidInput` is how `readlink` reports that the file is not a symlink.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput || os::means_absent(&error) => Ok(Self::NotLink),
             Err(error) => Err(error),
         }
     }
 }
 
+/// One path component, with the rules that are anchored at it.
 #[derive(Default)]
 pub struct Node {
     pub children: BTreeMap<OsString, Node>,
     pub rule: Option<Arc<Rule>>,
     pub globs: Vec<GlobRule>,
     pub is_link: bool,
-    /// Whether a live, or an allowing, rule names something below.
+    /// Whether a live rule names something below this node.
     pub holds_live: bool,
+    /// Whether an allowing rule names something below this node.
     pub holds_allowed: bool,
 }
 
 pub struct GlobRule {
     pub rule: Arc<Rule>,
     pub glob: Glob,
-    /// Compiled on first use, which most runs never come to.
+    /// Compiled on first use, because most runs never need it.
     matcher: OnceLock<GlobMatcher>,
 }
 
 impl GlobRule {
-    /// How many components a match has, or `None` if any number.
+    /// How many components a match has, or `None` if that is not fixed.
     pub fn reach(&self) -> Option<usize> {
         let text = self.glob.glob();
         (!text.contains("**") && !text.contains('{')).then(|| text.split('/').count())
     }
 
-    /// How many of `names` the glob matches: the fewest that will do.
+    /// The smallest number of leading `names` that the glob matches.
     fn depth_in(&self, names: &[&OsStr]) -> Option<usize> {
         let matcher = self.matcher.get_or_init(|| self.glob.compile_matcher());
         let mut path = PathBuf::new();
@@ -80,6 +82,7 @@ impl GlobRule {
     }
 }
 
+/// The components of an absolute path, without the root.
 fn names(path: &Path) -> Vec<&OsStr> {
     path.iter().skip(1).collect()
 }
@@ -92,14 +95,14 @@ impl PathRules {
         for spelling in &spellings {
             let mut node = &mut self.root;
             for name in names(spelling) {
-                node.hold(rule.effect);
+                node.mark_rule_below(rule.effect);
                 node = node.children.entry(os::folded(name).into_owned()).or_default();
             }
             if let Some(glob) = &glob {
                 node.holds_allowed |= rule.effect == Effect::Allow;
                 node.globs.push(GlobRule { rule: rule.clone(), glob: glob.clone(), matcher: OnceLock::new() });
             } else {
-                node.settle(&rule);
+                node.set_rule(&rule);
             }
         }
         for spelling in &spellings[..spellings.len() - 1] {
@@ -118,35 +121,42 @@ impl PathRules {
         Ok(self.spellings(path)?.pop().unwrap_or_default())
     }
 
-    /// The path as it stands at each symlink, and last with none left.
+    /// Follows the path's symlinks one at a time. Returns its spelling before each is followed, and last the fully
+    /// resolved path, so the list is never empty.
     fn spellings(&mut self, path: &Path) -> Result<Vec<PathBuf>> {
-        let (mut spellings, mut done, mut rest) = (Vec::new(), PathBuf::from("/"), path.to_owned());
+        let mut spellings = Vec::new();
+        let mut resolved = PathBuf::from("/");
+        let mut rest = path.to_owned();
         'again: loop {
             let (mut components, mut is_missing) = (rest.components(), false);
             while let Some(component) = components.next() {
-                push_by_text(&mut done, component);
-                // Nothing can be below what is missing.
+                push_lexically(&mut resolved, component);
+                // Nothing exists below a missing component, so skip `readlink` until a `..` leads back out.
                 is_missing &= matches!(component, Component::Normal(_));
                 if is_missing {
                     continue;
                 }
-                let found = match self.links.entry(done.clone().into()) {
+                let found = match self.links.entry(resolved.clone().into()) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => {
-                        new.insert(Found::at(&done).context(format_args!("look at {}", text::of(&done)))?)
+                        new.insert(LinkStatus::at(&resolved).context(format_args!("look at {}", text::of(&resolved)))?)
                     }
                 };
-                is_missing = matches!(found, Found::Nothing);
-                if let (Found::Link(target), ..MAX_LINKS) = (found, spellings.len()) {
-                    let mut spelling = done.clone();
-                    components.clone().for_each(|component| push_by_text(&mut spelling, component));
+                is_missing = matches!(found, LinkStatus::Missing);
+                if let LinkStatus::Link(target) = found
+                    && spellings.len() < MAX_LINKS
+                {
+                    let mut spelling = resolved.clone();
+                    for component in components.clone() {
+                        push_lexically(&mut spelling, component);
+                    }
                     spellings.push(spelling);
-                    done.pop();
+                    resolved.pop();
                     rest = target.join(components.as_path());
                     continue 'again;
                 }
             }
-            spellings.push(done);
+            spellings.push(resolved);
             return Ok(spellings);
         }
     }
@@ -156,12 +166,12 @@ impl PathRules {
         for name in names(spelling) {
             path.push(name);
             node = node.children.entry(os::folded(name).into_owned()).or_default();
-            node.is_link |= matches!(self.links.get(path.as_os_str()), Some(Found::Link(_)));
+            node.is_link |= matches!(self.links.get(path.as_os_str()), Some(LinkStatus::Link(_)));
         }
     }
 
-    /// The nodes on the way to a path, from the root, as far as there are any.
-    fn trail<'a>(&'a self, names: &[&OsStr]) -> impl Iterator<Item = &'a Node> {
+    /// The nodes from the root towards a path, ending where the tree does.
+    fn nodes_along<'a>(&'a self, names: &[&OsStr]) -> impl Iterator<Item = &'a Node> {
         let mut names = names.iter();
         std::iter::successors(Some(&self.root), move |node| node.children.get(&*os::folded(names.next()?)))
     }
@@ -170,18 +180,18 @@ impl PathRules {
     pub fn find(&self, path: &Path) -> Option<&Rule> {
         let names = names(path);
         let mut matches = Vec::new();
-        for (depth, node) in self.trail(&names).enumerate() {
+        for (depth, node) in self.nodes_along(&names).enumerate() {
             matches.extend(node.rule.iter().map(|rule| (depth, rule)));
             let globs = node.globs.iter();
             matches.extend(globs.filter_map(|glob| Some((depth + glob.depth_in(&names[depth..])?, &glob.rule))));
         }
-        // Of equals the first wins, which is the built-in one.
+        // Among equal rules the first wins, which is the built-in one. `max_by_key` picks the last, hence `rev`.
         matches.into_iter().rev().max_by_key(|(depth, rule)| (*depth, rule.rank())).map(|(_, rule)| &**rule)
     }
 
     fn node(&self, path: &Path) -> Option<&Node> {
         let names = names(path);
-        self.trail(&names).nth(names.len())
+        self.nodes_along(&names).nth(names.len())
     }
 
     pub fn leads_to_allowed(&self, path: &Path) -> bool {
@@ -196,7 +206,8 @@ impl PathRules {
         }
     }
 
-    /// The first of a directory's contents that would be live if the directory were at `place`, by a rule that `counts`.
+    /// Finds the first entry under `directory` that would be live if the directory were moved to `place`. Only the
+    /// rules that `counts` accepts are considered.
     pub fn first_live_among(
         &self,
         directory: &Path,
@@ -204,7 +215,7 @@ impl PathRules {
         counts: impl Fn(&Rule) -> bool,
     ) -> io::Result<Option<(PathBuf, &Rule)>> {
         let has_live_glob = |node: &Node| node.globs.iter().any(|glob| glob.rule.is_live());
-        let may_hold_live = self.trail(&names(place)).any(has_live_glob)
+        let may_hold_live = self.nodes_along(&names(place)).any(has_live_glob)
             || self.node(place).is_some_and(|node| node.holds_live || node.any_below(&has_live_glob));
         if !may_hold_live || !directory.symlink_metadata().if_present()?.is_some_and(|entry| entry.is_dir()) {
             return Ok(None);
@@ -225,15 +236,16 @@ impl PathRules {
 }
 
 impl Node {
-    fn hold(&mut self, effect: Effect) {
+    fn mark_rule_below(&mut self, effect: Effect) {
         match effect {
             Effect::Live => self.holds_live = true,
             Effect::Allow => self.holds_allowed = true,
         }
     }
 
-    /// Decides a tie. A rule that only repeats a built-in one leaves it its role.
-    fn settle(&mut self, rule: &Arc<Rule>) {
+    /// Sets this node's rule, unless it has one of at least the same rank. A user's rule that only repeats a built-in
+    /// one takes over its role.
+    fn set_rule(&mut self, rule: &Arc<Rule>) {
         self.rule = Some(match self.rule.take() {
             Some(old) if old.rank() >= rule.rank() => old,
             Some(old) if old.effect == rule.effect => Arc::new(Rule { role: old.role, ..Rule::clone(rule) }),
@@ -242,18 +254,21 @@ impl Node {
     }
 
     fn first_live_below(&self) -> Option<&Rule> {
-        let mut children = self.children.values().filter(|_| self.holds_live);
+        if !self.holds_live {
+            return None;
+        }
+        let mut children = self.children.values();
         children
             .find_map(|child| child.rule.as_deref().filter(|rule| rule.is_live()).or_else(|| child.first_live_below()))
     }
 
-    fn any_below(&self, test: &impl Fn(&Self) -> bool) -> bool {
-        self.children.values().any(|child| test(child) || child.any_below(test))
+    fn any_below(&self, predicate: &impl Fn(&Self) -> bool) -> bool {
+        self.children.values().any(|child| predicate(child) || child.any_below(predicate))
     }
 }
 
-/// Adds a component with no look at the file system.
-pub fn push_by_text(path: &mut PathBuf, component: Component) {
+/// Appends a component, resolving `.` and `..` without looking at the file system.
+pub fn push_lexically(path: &mut PathBuf, component: Component) {
     match component {
         Component::ParentDir => drop(path.pop()),
         Component::CurDir => {}

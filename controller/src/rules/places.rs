@@ -18,6 +18,7 @@ use crate::text;
 /// How the tempfile crate names what it makes.
 const RUST_TEMP: &str = ".tmp??????*";
 
+/// Builds the rules about writes: the built-in ones, then the project, the homes, live sockets and the user's.
 pub fn for_writes(
     settings: &Settings,
     conditions: &[When],
@@ -28,7 +29,7 @@ pub fn for_writes(
     let mut rules = PathRules::default();
     // Containers point the home and the XDG variables at places like these, which must stay usable.
     let mut shared = vec![PathBuf::from("/"), project.root.clone()];
-    for (rule, Pattern { base, glob }) in built_in(&BUILT_IN.write, conditions, project) {
+    for (rule, Pattern { base, glob }) in expand_built_in(&BUILT_IN.write, conditions, project) {
         match rule.role {
             Role::Temp => shared.push(rules.resolve(&base)?),
             Role::Steered => {
@@ -61,7 +62,7 @@ pub fn for_writes(
     let mut listening = Vec::new();
     for listener in listeners {
         if let Endpoint::Path(path) = &listener.endpoint
-            && look_at(path)?.is_some_and(|file| file.file_type().is_socket())
+            && metadata(path)?.is_some_and(|file| file.file_type().is_socket())
         {
             listening.push(path.as_path());
         }
@@ -69,23 +70,23 @@ pub fn for_writes(
     for socket in listening.into_iter().chain(endpoints.live_sockets()) {
         rules.add(Rule::built_in(Effect::Live, text::of(socket), Role::Socket, "is a live socket"), socket, None)?;
     }
-    add_users(&mut rules, &settings.write, project)?;
+    add_user_rules(&mut rules, &settings.write, project)?;
     if settings.run.isolate {
-        add_users(&mut rules, &Lists { live: Vec::new(), allow: settings.run.share.clone() }, project)?;
+        add_user_rules(&mut rules, &Lists { live: Vec::new(), allow: settings.run.share.clone() }, project)?;
     }
     Ok(rules)
 }
 
 pub fn for_reads(settings: &Settings, conditions: &[When]) -> Result<PathRules> {
     let mut rules = PathRules::default();
-    for (rule, Pattern { base, glob }) in built_in(&BUILT_IN.read, conditions, &settings.project) {
+    for (rule, Pattern { base, glob }) in expand_built_in(&BUILT_IN.read, conditions, &settings.project) {
         rules.add(rule, &base, glob)?;
     }
-    add_users(&mut rules, &settings.read, &settings.project)?;
+    add_user_rules(&mut rules, &settings.read, &settings.project)?;
     Ok(rules)
 }
 
-fn look_at(path: &Path) -> Result<Option<Metadata>> {
+fn metadata(path: &Path) -> Result<Option<Metadata>> {
     os::metadata(path).context(format_args!("look at {}", text::of(path)))
 }
 
@@ -101,7 +102,7 @@ fn add_project(rules: &mut PathRules, settings: &Settings) -> Result<()> {
     if settings.protect_checkout {
         add(Effect::Live, root, Role::Project, "is the checkout, which is protected, except files that git ignores")?;
         for directory in project.search_path() {
-            if look_at(&directory.join("Cargo.toml"))?.is_some() {
+            if metadata(&directory.join("Cargo.toml"))?.is_some() {
                 add(Effect::Allow, &directory.join("target"), Role::Plain, "is cargo's target directory")?;
             }
         }
@@ -112,13 +113,14 @@ fn add_project(rules: &mut PathRules, settings: &Settings) -> Result<()> {
         let spelled = git.strip_prefix(&project.root).map_or(git.clone(), |rest| root.join(rest));
         add(Effect::Live, &spelled, Role::Git, "is the checkout's git directory")?;
     }
-    if look_at(&root.join(".env"))?.is_some_and(|file| file.is_file()) {
+    if metadata(&root.join(".env"))?.is_some_and(|file| file.is_file()) {
         add(Effect::Live, &root.join(".env"), Role::Plain, "holds your own settings")?;
     }
     Ok(())
 }
 
-fn built_in(groups: &'static [Group], conditions: &[When], project: &Project) -> Vec<(Rule, Pattern)> {
+/// Expands the built-in rules that apply, once for each home, and leaves out repeats.
+fn expand_built_in(groups: &'static [Group], conditions: &[When], project: &Project) -> Vec<(Rule, Pattern)> {
     let mut found = Vec::new();
     for rule in groups.iter().filter(|group| group.applies(conditions)).flat_map(Group::rules) {
         let mut seen = Vec::new();
@@ -126,8 +128,12 @@ fn built_in(groups: &'static [Group], conditions: &[When], project: &Project) ->
         let expanded = homes.filter_map(|home| Expanded::new(rule.text.as_bytes(), home, &project.environment).ok());
         for item in expanded.flat_map(Expanded::items) {
             let bytes = item.bytes();
-            let is_stray = rule.text.starts_with('$') && !bytes.starts_with(b"/") || bytes == b"/";
-            if let (false, Ok(pattern)) = (is_stray || seen.contains(&bytes), item.pattern(&project.root)) {
+            // Skip a variable that holds a relative path, and anything that expands to the root directory.
+            let is_unusable = (rule.text.starts_with('$') && !bytes.starts_with(b"/")) || bytes == b"/";
+            if is_unusable || seen.contains(&bytes) {
+                continue;
+            }
+            if let Ok(pattern) = item.pattern(&project.root) {
                 found.push((rule.clone(), pattern));
                 seen.push(bytes);
             }
@@ -136,7 +142,7 @@ fn built_in(groups: &'static [Group], conditions: &[When], project: &Project) ->
     found
 }
 
-fn add_users(rules: &mut PathRules, lists: &Lists, project: &Project) -> Result<()> {
+fn add_user_rules(rules: &mut PathRules, lists: &Lists, project: &Project) -> Result<()> {
     for (rule, expanded) in user_rules(lists, project)? {
         add_user_rule(rules, rule, expanded, project)?;
     }
@@ -147,9 +153,9 @@ pub fn add_user_rule(rules: &mut PathRules, rule: Rule, expanded: Expanded, proj
     let directory = rule.origin.directory(project);
     for item in expanded.items() {
         let Pattern { base, glob } = item.pattern(directory).map_err(|cause| rule.origin.error(cause))?;
-        // A directory such as `app/[id]` is meant as it stands.
+        // If a path such as `app/[id]` exists, the rule covers that literal path as well as what the glob matches.
         let literal = directory.join(text::path(&item.bytes()));
-        if glob.is_some() && look_at(&literal)?.is_some() {
+        if glob.is_some() && metadata(&literal)?.is_some() {
             rules.add(rule.clone(), &literal, None)?;
         }
         rules.add(rule.clone(), &base, glob)?;

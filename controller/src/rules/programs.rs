@@ -44,12 +44,12 @@ impl ProgramRules {
         Ok(rules)
     }
 
-    /// Whether a name alone can't show that a program is allowed.
+    /// Whether some live rule is a glob or a path, so that a program's name alone can't show that it is allowed.
     pub fn needs_more_than_names(&self) -> bool {
         self.globs.iter().any(|(_, rule)| rule.is_live()) || self.paths.has_live()
     }
 
-    /// The rule for a program, given each path that it went by. A rule for a path beats one for a name.
+    /// The rule for a program, given each path that leads to it. A rule for a path beats a rule for a name.
     pub fn find<'a>(&self, paths: impl Iterator<Item = &'a Path> + Clone) -> Option<&Rule> {
         let by_path = paths.clone().filter_map(|path| self.paths.find(path));
         let by_name = paths.filter_map(Path::file_name).flat_map(|name| self.for_name(name));

@@ -1,5 +1,5 @@
-//! Boils the policy down to the table that each process gets. It may say "ask" too often, but must
-//! never say "plain" where the judge would find a leak.
+//! Encodes the policy as the table that each process reads. The table may say "ask" too often, but it must never say
+//! "plain" where the judge would find a leak.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::fs::FileTypeExt;
@@ -13,7 +13,7 @@ use super::{Policy, Role};
 use crate::os::Endpoint;
 use crate::text;
 
-/// Written to so often that they must not cost a round trip.
+/// These are written to so often that they must not cost a round trip to the controller.
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/tty", "/dev/urandom", "/dev/ptmx"];
 
 /// What the table carries beside the rules.
@@ -30,7 +30,7 @@ struct Tree {
     children: BTreeMap<Vec<u8>, Tree>,
 }
 
-/// The whole file, status words included.
+/// Returns the contents of the table's file, including its status words.
 pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
     let live_addresses = || policy.endpoints().addresses.iter().filter(|(_, rule)| rule.is_live());
     let listening = policy.listeners().iter().filter_map(|listener| match listener.endpoint {
@@ -51,7 +51,7 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
     areas[Area::Variables as usize] = Tree::of_names(policy.settings().env.prefixes());
     for device in DEVICES.map(Path::new) {
         if device.symlink_metadata().is_ok_and(|file| file.file_type().is_char_device()) {
-            areas[Area::Write as usize].descend(device).marks = mark::DEVICE;
+            areas[Area::Write as usize].get_or_insert(device).marks = mark::DEVICE;
         }
     }
 
@@ -64,20 +64,22 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
         (feature::WATCHED_VARIABLES, !policy.settings().env.is_empty()),
     ];
     let features = features.iter().filter(|(_, on)| *on).fold(0, |all, (bit, _)| all | bit);
-    lay_out([MAGIC, features, extras.pass_key.unwrap_or(0), 0], &areas)
+    serialize([MAGIC, features, extras.pass_key.unwrap_or(0), 0], &areas)
 }
 
-fn lay_out(header: [u32; HEADER_LEN / 4], areas: &[Tree]) -> Vec<u8> {
+/// Writes the trees breadth first, so that each node's children are adjacent. The names follow the last node.
+fn serialize(header: [u32; HEADER_LEN / 4], areas: &[Tree]) -> Vec<u8> {
     let count: usize = areas.iter().map(Tree::size).sum();
     let mut queue: VecDeque<(&[u8], &Tree)> = areas.iter().map(|tree| (&[][..], tree)).collect();
-    let (mut words, mut names, mut next) = (header.to_vec(), Vec::new(), areas.len());
+    let mut words = header.to_vec();
+    let mut names = Vec::new();
+    let mut first_child = areas.len();
     while let Some((name, tree)) = queue.pop_front() {
         let offset = HEADER_LEN + count * NODE_LEN + names.len();
-        words.extend(
-            [offset, name.len() << 8 | usize::from(tree.marks), next, tree.children.len()].map(|word| word as u32),
-        );
+        let len_and_marks = name.len() << 8 | usize::from(tree.marks);
+        words.extend([offset, len_and_marks, first_child, tree.children.len()].map(|word| word as u32));
         names.extend_from_slice(name);
-        next += tree.children.len();
+        first_child += tree.children.len();
         queue.extend(tree.children.iter().map(|(name, child)| (&name[..], child)));
     }
     [0; STATUS_LEN].into_iter().chain(words.into_iter().flat_map(u32::to_ne_bytes)).chain(names).collect()
@@ -122,8 +124,8 @@ impl Tree {
         Self { marks, children }
     }
 
-    /// The node for a path, made along with its parents where there is none.
-    fn descend(&mut self, path: &Path) -> &mut Self {
+    /// Returns the node for a path, creating it and its parents if they are missing.
+    fn get_or_insert(&mut self, path: &Path) -> &mut Self {
         path.iter().skip(1).fold(self, |tree, name| {
             let marks = tree.marks & mark::ASK;
             tree.children.entry(text::bytes(name).to_vec()).or_insert_with(|| Self { marks, ..Self::default() })
