@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Guard;
 use crate::model::{Answer, Caller, Finding, Kind, Leak, Mode, Process};
-use crate::report::Standing;
+use crate::report::LeakStatus;
 use crate::{os, trace};
 
 impl Guard {
@@ -41,8 +41,8 @@ impl Guard {
                 chain.iter().rev().map(|&pid| Process::new(pid, os::argv(pid).unwrap_or_default())).collect();
             leak.at = trace::source_line(caller, &self.settings().project).map(Into::into);
         }
-        let (leak, standing) = self.ledger().record(leak, finding);
-        if standing == Standing::New && self.settings().mode != Mode::Audit {
+        let (leak, leak_status) = self.ledger().record(leak, finding);
+        if leak_status == LeakStatus::New && self.settings().mode != Mode::Audit {
             // This comes first, so that the test's "end" can no longer go into a journal, where it would get no answer.
             self.files.mark_leaked();
             self.blame.charge(&owner, leak);

@@ -1,4 +1,4 @@
-//! Writing a file without ever leaving half of one.
+//! Writes a file atomically, so that a failure never leaves half of one.
 
 use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -18,20 +18,20 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Fails now for a file that could not be written later.
+    /// Checks that the file can be written, so that a bad path fails before the tests run.
     pub fn new(path: PathBuf, what: &'static str) -> Result<Self> {
         let destination = Self { path, what };
-        let tried = match destination.path.metadata() {
+        let access = match destination.path.metadata() {
             Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             Ok(_) => rustix::fs::access(&destination.path, rustix::fs::Access::WRITE_OK).map_err(Into::into),
             Err(_) => Ok(()),
         };
-        destination.explain(tried.and_then(|()| destination.draft().map(drop)))?;
+        destination.add_context(access.and_then(|()| destination.create_temp_file().map(drop)))?;
         Ok(destination)
     }
 
-    fn explain(&self, result: io::Result<()>) -> Result<()> {
-        // tempfile's errors name the draft, which the user never asked for.
+    fn add_context(&self, result: io::Result<()>) -> Result<()> {
+        // tempfile's errors name the temporary file, which means nothing to the user.
         result.map_err(|error| io::Error::from(error.kind())).context(format_args!(
             "write the {} {}",
             self.what,
@@ -39,8 +39,9 @@ impl Destination {
         ))
     }
 
-    /// A new file beside the real one, and the real one's path. `None` for a pipe or a device.
-    fn draft(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
+    /// Creates a temporary file beside the real one, and returns it with the real one's path. Returns `None` for a pipe
+    /// or a device, which is written directly.
+    fn create_temp_file(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
         // These lead to a file that is open already, such as the log, which must not be replaced.
         if ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|place| self.path.starts_with(place))
             || self.path.metadata().is_ok_and(|found| !found.is_file())
@@ -48,23 +49,24 @@ impl Destination {
             return Ok(None);
         }
         let real = self.path.canonicalize().unwrap_or(self.path.clone());
-        let draft = tempfile::Builder::new()
+        let temp_file = tempfile::Builder::new()
             .prefix(".testfence")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(real.parent().unwrap_or(&real))?;
-        Ok(Some((draft, real)))
+        Ok(Some((temp_file, real)))
     }
 
     pub fn write(&self, render: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let fill = |file: &File| {
+        let write_to = |file: &File| {
             let mut out = BufWriter::new(file);
             render(&mut out).and_then(|()| out.flush())
         };
-        self.explain(self.draft().and_then(|draft| match draft {
-            Some((draft, real)) => {
-                fill(draft.as_file()).and_then(|()| draft.persist(real).map(drop).map_err(|failure| failure.error))
+        self.add_context(self.create_temp_file().and_then(|temp_file| {
+            match temp_file {
+                Some((temp_file, real)) => write_to(temp_file.as_file())
+                    .and_then(|()| temp_file.persist(real).map(drop).map_err(|failure| failure.error)),
+                None => write_to(&File::options().append(true).open(&self.path)?),
             }
-            None => fill(&File::options().append(true).open(&self.path)?),
         }))
     }
 }

@@ -44,12 +44,12 @@ pub fn read(path: &Path, project: &Project) -> Result<Report> {
         )));
     }
     let mut report = serde_json::from_slice(bytes).map_err(explain)?;
-    complete(&mut report, project);
+    fill_in_defaults(&mut report, project);
     Ok(report)
 }
 
-/// Fills in the fields that a report need not have.
-fn complete(report: &mut Report, project: &Project) {
+/// Fills in the optional fields that a report may lack.
+fn fill_in_defaults(report: &mut Report, project: &Project) {
     let places = Places::new(project);
     for leak in &mut report.leaks {
         leak.audited |= report.mode == Mode::Audit;
@@ -58,12 +58,13 @@ fn complete(report: &mut Report, project: &Project) {
             leak.portable_target = places.portable(leak.kind, &target, &rule).map_or(leak.target.clone(), Into::into);
         }
     }
-    let is_testfences_own = match report.exit_status {
+    // If testfence did not choose the exit status, then it is the command's.
+    let is_own_status = match report.exit_status {
         status::LEAK => !report.stale.is_empty() || report.leaks.iter().any(Leak::fails_the_run),
         status::OWN_ERROR => !report.unjudged.is_empty(),
         _ => false,
     };
-    if report.command_status == 0 && !is_testfences_own {
+    if report.command_status == 0 && !is_own_status {
         report.command_status = report.exit_status;
     }
 }

@@ -13,10 +13,11 @@ use crate::text::printable;
 
 const PROPERTY: &str = "test_live_path_rejections_total";
 
-/// All that a report has on one test.
+/// Everything that a report says about one test.
 #[derive(Default)]
 struct Case<'a> {
     seconds: f64,
+    /// False for a wider scope, such as a module's fixture.
     is_test: bool,
     was_cut_short: bool,
     leaks: Vec<&'a Leak>,
@@ -28,9 +29,9 @@ type Cases<'a> = BTreeMap<Option<&'a str>, Case<'a>>;
 pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Result<()> {
     let mut xml = quick_junit::Report::new("testfence");
     for (tier, cases) in by_tier(report) {
-        let name = safe(&entry::title(Some("testfence"), tier));
+        let name = xml_safe(&entry::title(Some("testfence"), tier));
         let mut suite = TestSuite::new(&name);
-        suite.add_property(("run_id", &*safe(&printable(&report.run_id))));
+        suite.add_property(("run_id", &*xml_safe(&printable(&report.run_id))));
         suite.set_time(duration(cases.values().filter(|case| case.is_test).map(|case| case.seconds).sum()));
         for (test, case) in cases {
             let mut rendered = case.render(test, report, project);
@@ -50,8 +51,9 @@ fn unjudged_suite(report: &Report) -> TestSuite {
     let mut suite = TestSuite::new("testfence guard");
     for unjudged in &report.unjudged {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_type("unjudged").set_message(safe(&entry::unjudged(unjudged)));
-        let mut case = TestCase::new(safe(&entry::title(Some("(unjudged calls)"), unjudged.tier.as_deref())), status);
+        status.set_type("unjudged").set_message(xml_safe(&entry::unjudged(unjudged)));
+        let mut case =
+            TestCase::new(xml_safe(&entry::title(Some("(unjudged calls)"), unjudged.tier.as_deref())), status);
         case.set_classname("testfence guard");
         suite.add_test_case(case);
     }
@@ -77,7 +79,7 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
         cases.retain(|_, case| case.is_test || case.was_cut_short || !case.leaks.is_empty() || !case.stale.is_empty());
     }
     tiers.retain(|_, cases| !cases.is_empty());
-    // Many readers take a file with no case for an error, and a ceiling must show somewhere.
+    // Many readers treat a file with no test case as an error, and a ceiling that was hit needs a case to show in.
     let is_unexplained = report.ceiling.is_some() && report.unfinished_tests.is_empty();
     if tiers.is_empty() || is_unexplained {
         tiers.entry(report.tier.as_deref()).or_default().entry(None).or_default().was_cut_short = is_unexplained;
@@ -87,33 +89,37 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
 
 impl Case<'_> {
     fn render(&self, test: Option<&str>, report: &Report, project: &Project) -> TestCase {
-        let (failing, excused): (Vec<&Leak>, Vec<&Leak>) = self.leaks.iter().partition(|leak| leak.fails_the_run());
+        let (failing, non_failing): (Vec<&Leak>, Vec<&Leak>) = self.leaks.iter().partition(|leak| leak.fails_the_run());
         let describe = |leaks: &[&Leak]| {
             let mut text = String::new();
             entry::abridged(&mut text, leaks, project);
-            safe(&plain(&text))
+            xml_safe(&plain(&text))
         };
         let fail = |how, kind: &str, message: String, description: String| {
             let mut status = TestCaseStatus::non_success(how);
-            status.set_type(kind).set_message(safe(&message)).set_description(description);
+            status.set_type(kind).set_message(xml_safe(&message)).set_description(description);
             status
         };
         let status = if let Some(first) = failing.first() {
             let message = format!("{} {}", first.kind, entry::target(first, project));
             fail(NonSuccessKind::Failure, "leak", message, describe(&failing))
-        } else if let Some(first) = self.stale.first().filter(|_| report.mode != Mode::Audit) {
+        } else if let Some(first) = self.stale.first()
+            && report.mode != Mode::Audit
+        {
             let lines: String = self.stale.iter().map(|stale| entry::stale(stale) + "\n").collect();
-            fail(NonSuccessKind::Failure, "stale", entry::stale(first), safe(&lines) + entry::STALE_FIX)
-        } else if let Some(ceiling) = report.ceiling.as_ref().filter(|_| self.was_cut_short) {
+            fail(NonSuccessKind::Failure, "stale", entry::stale(first), xml_safe(&lines) + entry::STALE_FIX)
+        } else if let Some(ceiling) = &report.ceiling
+            && self.was_cut_short
+        {
             fail(NonSuccessKind::Error, "ceiling", format!("{} was hit", printable(ceiling)), String::new())
         } else {
             TestCaseStatus::success()
         };
 
-        let mut case = TestCase::new(safe(&entry::title(test, None)), status);
+        let mut case = TestCase::new(xml_safe(&entry::title(test, None)), status);
         case.set_time(duration(self.seconds));
-        if !excused.is_empty() {
-            case.set_system_out(describe(&excused));
+        if !non_failing.is_empty() {
+            case.set_system_out(describe(&non_failing));
         }
         let mut counts = BTreeMap::<Kind, u64>::new();
         for leak in &self.leaks {
@@ -131,7 +137,7 @@ fn duration(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
 
-/// XML has no way to hold these two, and they are not control characters.
-fn safe(text: &str) -> String {
+/// Escapes the two characters that XML forbids and that `printable` lets through.
+fn xml_safe(text: &str) -> String {
     text.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
 }

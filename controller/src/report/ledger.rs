@@ -1,4 +1,4 @@
-//! The leaks of a run, while it runs.
+//! Collects a run's leaks while it runs, and turns them into a report at the end.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -16,18 +16,18 @@ use crate::model::{
 
 /// Whether a leak fails its test and the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum LeakStatus {
     New,
-    /// The baseline has it, or is about to.
+    /// The baseline has it, or `--update-baseline` is about to add it.
     Known,
 }
 
 /// Which leaks are known.
 #[derive(Clone, Default)]
-pub enum Known {
+pub enum KnownLeaks {
     #[default]
     None,
-    Those(Arc<Baseline>),
+    InBaseline(Arc<Baseline>),
     All,
 }
 
@@ -39,7 +39,7 @@ fn key(leak: &Leak) -> Key {
 
 #[derive(Default)]
 pub struct Ledger {
-    known: Known,
+    known: KnownLeaks,
     tier: Option<Arc<str>>,
     places: Places,
     secrets: Secrets,
@@ -53,22 +53,23 @@ pub struct Ledger {
     unjudged: Vec<Unjudged>,
 }
 
-fn share<T: ?Sized + Eq + Hash>(known: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
-    match known.get(value) {
+/// Replaces `value` with an equal one from `pool`, or adds it there, so that repeated values are stored once.
+fn intern<T: ?Sized + Eq + Hash>(pool: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
+    match pool.get(value) {
         Some(same) => *value = same.clone(),
-        None => drop(known.insert(value.clone())),
+        None => drop(pool.insert(value.clone())),
     }
 }
 
-/// Says whether that changed the text.
-fn rewrite(text: &mut Arc<str>, how: impl Fn(&str) -> Cow<str>) -> bool {
-    let Cow::Owned(new) = how(text) else { return false };
+/// Applies `transform` to the text, and returns whether it changed.
+fn rewrite(text: &mut Arc<str>, transform: impl Fn(&str) -> Cow<str>) -> bool {
+    let Cow::Owned(new) = transform(text) else { return false };
     *text = new.into();
     true
 }
 
 impl Ledger {
-    pub(super) fn new(known: Known, project: &Project) -> Self {
+    pub(super) fn new(known: KnownLeaks, project: &Project) -> Self {
         Self {
             known,
             places: Places::new(project),
@@ -77,7 +78,7 @@ impl Ledger {
         }
     }
 
-    /// A baseline's entry may hold in one tier only, so this must come before the first leak.
+    /// This must be called before the first leak, because a baseline entry may apply to one tier only.
     pub fn set_tier(&mut self, tier: Option<&str>) {
         self.tier = tier.map(Into::into);
     }
@@ -86,34 +87,36 @@ impl Ledger {
         self.positions.contains_key(&key(leak))
     }
 
-    /// `leak` is one call, made from `finding`. Returns the entry that it went into.
-    pub fn record(&mut self, mut leak: Leak, finding: &Finding) -> (Arc<Leak>, Standing) {
-        leak.test.iter_mut().for_each(|test| share(&mut self.texts, test));
+    /// Records one leaking call, which was built from `finding`. Returns the entry that counts it.
+    pub fn record(&mut self, mut leak: Leak, finding: &Finding) -> (Arc<Leak>, LeakStatus) {
+        if let Some(test) = &mut leak.test {
+            intern(&mut self.texts, test);
+        }
         let position = *self.positions.entry(key(&leak)).or_insert(self.leaks.len());
         match self.leaks.get_mut(position) {
             Some(entry) => entry.count += 1,
-            None => self.enter(leak, finding),
+            None => self.add_entry(leak, finding),
         }
         let entry = &self.leaks[position];
-        (entry.clone().into(), if entry.known { Standing::Known } else { Standing::New })
+        (entry.clone().into(), if entry.known { LeakStatus::Known } else { LeakStatus::New })
     }
 
-    fn enter(&mut self, mut leak: Leak, finding: &Finding) {
+    fn add_entry(&mut self, mut leak: Leak, finding: &Finding) {
         let portable = self.places.portable(finding.kind, &finding.target, &finding.rule.subject);
         leak.portable_target = portable.map_or_else(|| leak.target.clone(), Into::into);
         self.mask(&mut leak);
         for text in [&mut leak.call, &mut leak.rule, &mut leak.because] {
-            share(&mut self.texts, text);
+            intern(&mut self.texts, text);
         }
         if let Some(at) = &mut leak.at {
-            share(&mut self.source_lines, at);
+            intern(&mut self.source_lines, at);
         }
-        share(&mut self.chains, &mut leak.processes);
+        intern(&mut self.chains, &mut leak.processes);
         leak.tier = self.tier.clone();
         leak.known = match &self.known {
-            Known::None => false,
-            Known::Those(baseline) => baseline.has(&leak),
-            Known::All => true,
+            KnownLeaks::None => false,
+            KnownLeaks::InBaseline(baseline) => baseline.has(&leak),
+            KnownLeaks::All => true,
         };
         self.leaks.push(leak);
     }
@@ -121,11 +124,13 @@ impl Ledger {
     fn mask(&mut self, leak: &mut Leak) {
         leak.processes =
             leak.processes.iter().map(|process| self.commands.masked(process, &mut self.secrets)).collect();
-        let in_target = |text: &mut Arc<str>| rewrite(text, |text| self.secrets.target(text));
-        if in_target(&mut leak.target) | leak.spelled.as_mut().is_some_and(in_target) {
-            // They are made from the target.
+        let mask_target = |text: &mut Arc<str>| rewrite(text, |text| self.secrets.target(text));
+        let target_changed = mask_target(&mut leak.target);
+        let spelling_changed = leak.spelled.as_mut().is_some_and(mask_target);
+        if target_changed || spelling_changed {
+            // These texts quote the target, so they may hold the same secret.
             for text in [&mut leak.portable_target, &mut leak.fix, &mut leak.rule, &mut leak.because] {
-                in_target(text);
+                mask_target(text);
             }
         }
         if let Some(test) = &mut leak.test {

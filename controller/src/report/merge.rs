@@ -1,4 +1,4 @@
-//! Several runs, told as one.
+//! Merges the reports of several runs into one.
 
 use std::collections::{HashMap, HashSet};
 
@@ -31,31 +31,31 @@ pub fn merge(reports: Vec<Report>) -> Report {
         for leak in report.leaks {
             let position = *positions.entry(leak.identity()).or_insert(merged.leaks.len());
             match merged.leaks.get_mut(position) {
-                Some(entry) => absorb(entry, &leak),
+                Some(entry) => merge_leak(entry, &leak),
                 None => merged.leaks.push(leak),
             }
         }
     }
-    keep_first(&mut merged.lanes);
-    keep_first(&mut merged.warnings);
+    remove_repeats(&mut merged.lanes);
+    remove_repeats(&mut merged.warnings);
     merged.unguarded.sort();
     merged.unguarded.dedup();
-    // An entry that one shard missed, another may have matched.
+    // An entry that is stale in one shard may have matched a leak in another.
     merged.stale = Baseline::new(std::mem::take(&mut merged.stale)).unmatched(&merged.leaks).cloned().collect();
     merged.command_status = first_failure(merged.shards.iter());
     merged.settle();
     merged
 }
 
-/// The entry takes the worse of each pair of facts.
-fn absorb(entry: &mut Leak, same: &Leak) {
+/// Adds a repeat of a leak to its entry. The entry is blocked, known or audited only if both were.
+fn merge_leak(entry: &mut Leak, same: &Leak) {
     entry.count = entry.count.saturating_add(same.count);
     entry.blocked &= same.blocked;
     entry.known &= same.known;
     entry.audited &= same.audited;
 }
 
-fn keep_first(texts: &mut Vec<String>) {
+fn remove_repeats(texts: &mut Vec<String>) {
     let mut seen = HashSet::new();
     texts.retain(|text| seen.insert(text.clone()));
 }

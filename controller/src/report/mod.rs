@@ -1,4 +1,4 @@
-//! What a run found, and the forms in which it is told.
+//! What a run found, and the formats in which it is reported.
 
 mod baseline;
 mod commands;
@@ -18,7 +18,7 @@ mod terminal;
 use std::collections::HashMap;
 
 pub use self::json::read;
-pub use self::ledger::{Ledger, Standing};
+pub use self::ledger::{LeakStatus, Ledger};
 pub use self::mask::url as mask_url;
 pub use self::merge::merge;
 pub use self::options::Options;
@@ -26,7 +26,7 @@ pub use self::output::Output;
 pub use self::terminal::{failure_message, say};
 use crate::model::Leak;
 
-/// The leaks of each test in each tier, in the order in which they first came.
+/// Groups leaks by tier and test, in the order in which each group first leaked.
 fn by_test<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Vec<Vec<&'a Leak>> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for leak in leaks {

@@ -25,7 +25,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// The same options, for use from any directory.
+    /// The same options with absolute paths, so that they work from any directory.
     pub fn anchored(&self, cwd: &Path) -> Self {
         let mut anchored = self.clone();
         for path in anchored.files.0.values_mut().chain(&mut anchored.baseline) {
@@ -34,7 +34,7 @@ impl Options {
         anchored
     }
 
-    /// These options, and the earlier ones where these are silent.
+    /// These options, falling back on `earlier` for those that are not given.
     pub fn or(self, earlier: Self) -> Self {
         Self {
             files: ReportFiles(earlier.files.0.into_iter().chain(self.files.0).collect()),

@@ -1,4 +1,4 @@
-//! Where a report goes.
+//! Sends a finished report to the terminal, to GitHub Actions and to the files that were asked for.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use super::baseline::{self, Baseline};
 use super::destination::Destination;
 use super::formats::Format;
 use super::github::GitHub;
-use super::ledger::Known;
+use super::ledger::KnownLeaks;
 use super::terminal::{self, Detail};
 use super::{Ledger, Options};
 use crate::config::project::Project;
@@ -26,12 +26,13 @@ pub struct Output {
 }
 
 impl Output {
-    /// Fails now for a file that could not be read or written later.
+    /// Reads the baseline and checks the output files, so that a bad path fails before the tests run.
     pub fn prepare(options: &Options, run_id: &str, project: &Project) -> Result<Self> {
         let Options { files, baseline, update_baseline } = options.anchored(&project.cwd);
         let baseline = baseline.map(PathBuf::from);
-        let fill = |path: &Path| path.to_str().map_or(path.to_owned(), |path| path.replace("{run_id}", run_id).into());
-        let files: Vec<_> = files.iter().map(|(format, path)| (format, fill(path))).collect();
+        let with_run_id =
+            |path: &Path| path.to_str().map_or(path.to_owned(), |path| path.replace("{run_id}", run_id).into());
+        let files: Vec<_> = files.iter().map(|(format, path)| (format, with_run_id(path))).collect();
         let reports = files.iter().map(|(format, path)| (format.flag, path));
         check_distinct(reports.chain(baseline.iter().map(|path| ("baseline", path))))?;
         if update_baseline && baseline.is_none() {
@@ -63,14 +64,15 @@ impl Output {
 
     pub fn ledger(&self) -> Ledger {
         let known = match (&self.update, &self.baseline) {
-            (Some(_), _) => Known::All,
-            (None, Some(baseline)) => Known::Those(baseline.clone()),
-            (None, None) => Known::None,
+            (Some(_), _) => KnownLeaks::All,
+            (None, Some(baseline)) => KnownLeaks::InBaseline(baseline.clone()),
+            (None, None) => KnownLeaks::None,
         };
         Ledger::new(known, &self.project)
     }
 
-    /// Returns the status to exit with. One file's failure keeps no other from being written.
+    /// Writes the report everywhere, and returns the status to exit with. If one file fails, the others are still
+    /// written.
     pub fn deliver(&self, mut report: Report) -> u8 {
         let updated = self.apply_baseline(&mut report);
         if updated.is_err() && report.exit_status == 0 {
@@ -79,7 +81,12 @@ impl Output {
         self.github.annotate(&report, &self.project);
         terminal::print(&report, &self.project, self.detail);
         self.github.summarise(&report, &self.project);
-        let mut results = vec![updated.map(|news| news.iter().for_each(|news| terminal::say(news)))];
+        let mut results = Vec::new();
+        match updated {
+            Ok(Some(line)) => terminal::say(&line),
+            Ok(None) => {}
+            Err(error) => results.push(Err(error)),
+        }
         for (format, file) in &self.files {
             results.push(file.write(&|out| (format.write)(&report, &self.project, out)));
         }

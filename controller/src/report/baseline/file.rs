@@ -31,13 +31,13 @@ struct File {
     #[serde(rename = "version")]
     _version: u32,
     #[serde(default)]
-    leak: Vec<Written>,
+    leak: Vec<RawEntry>,
 }
 
-/// An entry as a person may have left it.
+/// An entry as it is in the file, which a user may have edited.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[leak]] table")]
-struct Written {
+struct RawEntry {
     test: Option<String>,
     kind: Kind,
     target: Spanned<String>,
@@ -50,7 +50,7 @@ pub fn read(path: &Path) -> Result<Baseline> {
     if source.text.trim().is_empty() {
         return Ok(Baseline::default());
     }
-    // First, since a newer file may have keys that would only confuse the message.
+    // Check the version first, because a newer file's unknown keys would give a confusing error.
     let Some(version) = source.parse::<Versioned>()?.version else {
         return Err(Error::own(format!(
             "{} is no baseline: it has no `version = {VERSION}` at its top",
@@ -61,25 +61,25 @@ pub fn read(path: &Path) -> Result<Baseline> {
         let cause = format!("a newer testfence wrote this baseline; this one reads version {VERSION}, so upgrade it");
         return Err(source.error(version.span().start, cause));
     }
-    let entry = |written: Written| {
-        let target = written.target.get_ref();
+    let entry = |raw: RawEntry| {
+        let target = raw.target.get_ref();
         if target.trim().is_empty() {
-            return Err(source.error(written.target.span().start, "the target is empty"));
+            return Err(source.error(raw.target.span().start, "the target is empty"));
         }
-        let given = |text: Option<String>| text.filter(|text| !text.is_empty()).map(Into::into);
+        let non_empty = |text: Option<String>| text.filter(|text| !text.is_empty()).map(Into::into);
         Ok(BaselineEntry {
-            test: given(written.test),
-            kind: written.kind,
-            target: if matches!(written.kind, Kind::Write | Kind::Read) { tidy(target) } else { target }.into(),
-            tier: given(written.tier),
-            note: given(written.note),
+            test: non_empty(raw.test),
+            kind: raw.kind,
+            target: if matches!(raw.kind, Kind::Write | Kind::Read) { normalise(target) } else { target }.into(),
+            tier: non_empty(raw.tier),
+            note: non_empty(raw.note),
         })
     };
     source.parse::<File>()?.leak.into_iter().map(entry).collect::<Result<_>>().map(Baseline::new)
 }
 
-/// A trailing slash or a leading `./` changes nothing.
-fn tidy(path: &str) -> &str {
+/// Removes a trailing slash and a leading `./`, unless that `./` keeps a `~` or `$` literal.
+fn normalise(path: &str) -> &str {
     let path = path.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(path);
     path.strip_prefix("./").filter(|rest| !rest.starts_with(['~', '$'])).unwrap_or(path)
 }

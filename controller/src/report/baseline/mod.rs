@@ -1,4 +1,4 @@
-//! The leaks that a project knows of, and has yet to mend.
+//! The baseline: the leaks that a project knows of and has not fixed yet.
 
 pub mod file;
 mod pattern;
@@ -52,12 +52,17 @@ impl Baseline {
         Self { entries, positions }
     }
 
+    /// The positions of the entries that match this leak.
     fn matching(&self, leak: &Leak) -> impl Iterator<Item = usize> {
-        let under = |target| self.positions.get(&(leak.test.clone(), leak.kind, target)).into_iter().flatten().copied();
-        let fits = |&position: &usize| pattern::matches(&self.entries[position].target, &leak.portable_target);
-        let holds =
+        let with_target =
+            |target| self.positions.get(&(leak.test.clone(), leak.kind, target)).into_iter().flatten().copied();
+        let matches_target =
+            |&position: &usize| pattern::matches(&self.entries[position].target, &leak.portable_target);
+        let matches_tier =
             |&position: &usize| self.entries[position].tier.is_none() || self.entries[position].tier == leak.tier;
-        under(Some(leak.portable_target.clone())).chain(under(None).filter(fits)).filter(holds)
+        with_target(Some(leak.portable_target.clone()))
+            .chain(with_target(None).filter(matches_target))
+            .filter(matches_tier)
     }
 
     pub fn has(&self, leak: &Leak) -> bool {
@@ -76,12 +81,13 @@ impl Baseline {
             leak.known = self.has(leak);
         }
         // A call that was not judged may have been a known leak, so then no entry counts as stale.
-        let ran = if report.unjudged.is_empty() { Ran::new(report) } else { Ran::default() };
-        report.stale = self.unmatched(&report.leaks).filter(|entry| ran.covers(entry)).cloned().collect();
+        let completed = if report.unjudged.is_empty() { Completed::new(report) } else { Completed::default() };
+        report.stale = self.unmatched(&report.leaks).filter(|entry| completed.covers(entry)).cloned().collect();
         report.settle();
     }
 
-    /// Without the stale entries and with the new leaks of a report that this baseline was applied to.
+    /// Returns this baseline without the report's stale entries and with its new leaks. [`Self::apply`] must have been
+    /// called on the report.
     pub fn updated(&self, report: &Report) -> Update {
         let new: BTreeSet<_> = report.leaks.iter().filter(|leak| !leak.known).map(BaselineEntry::of).collect();
         let kept = self.entries.iter().filter(|entry| report.stale.binary_search(entry).is_err()).cloned();
@@ -89,29 +95,30 @@ impl Baseline {
     }
 }
 
-/// What ran to its end, and so had its chance to leak: each test, or with none the whole command, by tier.
+/// The tests that ran to their end, and so had the chance to leak, each with the tiers in which it did. The key `None`
+/// stands for the command as a whole.
 #[derive(Default)]
-struct Ran<'a>(HashMap<Option<&'a str>, HashSet<Option<&'a str>>>);
+struct Completed<'a>(HashMap<Option<&'a str>, HashSet<Option<&'a str>>>);
 
-impl<'a> Ran<'a> {
+impl<'a> Completed<'a> {
     fn new(report: &'a Report) -> Self {
-        let mut ran = HashMap::<_, HashSet<_>>::new();
+        let mut completed = HashMap::<_, HashSet<_>>::new();
         let finished = report.tests.iter().filter(|test| test.finished).map(|test| (&*test.name, &test.tier));
-        // A test that only TESTFENCE_TEST names is heard of only when it leaks.
+        // A test that only TESTFENCE_TEST names is seen only when it leaks.
         let leaked = report.leaks.iter().filter_map(|leak| Some((leak.test.as_deref()?, &leak.tier)));
         for (test, tier) in finished.chain(leaked) {
-            ran.entry(Some(test)).or_default().insert(tier.as_deref());
+            completed.entry(Some(test)).or_default().insert(tier.as_deref());
         }
         for test in &report.unfinished_tests {
-            ran.remove(&Some(&*test.name));
+            completed.remove(&Some(&*test.name));
         }
-        // From here up, a status says that the command was cut short or never began.
-        let is_whole = |command_status| command_status < status::CEILING;
-        if is_whole(report.command_status) && report.shards.iter().all(|shard| is_whole(shard.command_status)) {
+        // A status of `CEILING` or above means that the command was cut short or never started.
+        let ran_to_end = |command_status| command_status < status::CEILING;
+        if ran_to_end(report.command_status) && report.shards.iter().all(|shard| ran_to_end(shard.command_status)) {
             let tiers = report.shards.iter().map(|shard| shard.tier.as_deref());
-            ran.insert(None, tiers.chain([report.tier.as_deref()]).collect());
+            completed.insert(None, tiers.chain([report.tier.as_deref()]).collect());
         }
-        Self(ran)
+        Self(completed)
     }
 
     fn covers(&self, entry: &BaselineEntry) -> bool {

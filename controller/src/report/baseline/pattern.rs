@@ -3,20 +3,20 @@
 //! globset would compile a regex for each entry, and give a meaning to the brackets in a file's name.
 
 #[derive(Clone, Copy, PartialEq)]
-enum Piece {
-    Letter(char),
-    InName,
-    Anything,
+enum Token {
+    Literal(char),
+    Star,
+    DoubleStar,
 }
 
-fn pieces(pattern: &str) -> impl Iterator<Item = Piece> {
-    let mut letters = pattern.chars().peekable();
+fn tokens(pattern: &str) -> impl Iterator<Item = Token> {
+    let mut chars = pattern.chars().peekable();
     std::iter::from_fn(move || {
-        Some(match letters.next()? {
-            '\\' => Piece::Letter(letters.next_if(|next| matches!(next, '*' | '\\')).unwrap_or('\\')),
-            '*' if letters.next_if_eq(&'*').is_some() => Piece::Anything,
-            '*' => Piece::InName,
-            letter => Piece::Letter(letter),
+        Some(match chars.next()? {
+            '\\' => Token::Literal(chars.next_if(|next| matches!(next, '*' | '\\')).unwrap_or('\\')),
+            '*' if chars.next_if_eq(&'*').is_some() => Token::DoubleStar,
+            '*' => Token::Star,
+            character => Token::Literal(character),
         })
     })
 }
@@ -27,27 +27,31 @@ pub fn escape(text: &str) -> String {
 
 /// The one text that a pattern matches, if it has no wildcard.
 pub fn literal(pattern: &str) -> Option<String> {
-    pieces(pattern).map(|piece| if let Piece::Letter(letter) = piece { Some(letter) } else { None }).collect()
+    tokens(pattern).map(|token| if let Token::Literal(character) = token { Some(character) } else { None }).collect()
 }
 
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let letters: Vec<_> = text.chars().collect();
-    // Whether the pieces so far can match the text's first N letters.
-    let mut reached = vec![false; letters.len() + 1];
+    let chars: Vec<_> = text.chars().collect();
+    // `reached[n]` says whether the tokens so far can match the first `n` characters of the text.
+    let mut reached = vec![false; chars.len() + 1];
     reached[0] = true;
-    for piece in pieces(pattern) {
-        if let Piece::Letter(wanted) = piece {
-            (0..letters.len()).rev().for_each(|at| reached[at + 1] = reached[at] && letters[at] == wanted);
+    for token in tokens(pattern) {
+        if let Token::Literal(wanted) = token {
+            for at in (0..chars.len()).rev() {
+                reached[at + 1] = reached[at] && chars[at] == wanted;
+            }
             reached[0] = false;
         } else {
-            let is_covered = |letter| piece == Piece::Anything || letter != '/';
-            (0..letters.len()).for_each(|at| reached[at + 1] |= reached[at] && is_covered(letters[at]));
+            let is_covered = |character| token == Token::DoubleStar || character != '/';
+            for (at, &character) in chars.iter().enumerate() {
+                reached[at + 1] |= reached[at] && is_covered(character);
+            }
         }
         if !reached.contains(&true) {
             return false;
         }
     }
-    reached[letters.len()]
+    reached[chars.len()]
 }
 
 #[cfg(test)]

@@ -11,16 +11,16 @@ use crate::text;
 #[derive(Default)]
 pub struct Places {
     project: Option<Project>,
-    /// Directories and their spellings. The deepest wins, and then the last.
+    /// Directories and their portable spellings. The deepest match wins, and among equals the last.
     named: OnceCell<Vec<(PathBuf, String)>>,
 }
 
-fn real(path: PathBuf) -> PathBuf {
+fn canonical(path: PathBuf) -> PathBuf {
     path.canonicalize().unwrap_or(path)
 }
 
 fn by_variable(project: &Project, name: &str) -> Option<PathBuf> {
-    project.environment.absolute_path(name).map(real)
+    project.environment.absolute_path(name).map(canonical)
 }
 
 fn named(project: &Project) -> Vec<(PathBuf, String)> {
@@ -29,15 +29,19 @@ fn named(project: &Project) -> Vec<(PathBuf, String)> {
         named.extend(directory.filter(|path| path.parent().is_some()).map(|path| (path, spelling.to_owned())));
     };
     add(project.root.parent().map(Into::into), "..");
-    add(Some(real("/tmp".into())), "$TMPDIR");
+    add(Some(canonical("/tmp".into())), "$TMPDIR");
     add(by_variable(project, "TMPDIR"), "$TMPDIR");
     add(by_variable(project, "XDG_RUNTIME_DIR"), "$XDG_RUNTIME_DIR");
     add(Some(project.root.clone()), "");
-    project.git_directories.iter().for_each(|directory| add(Some(directory.clone()), ".git"));
-    project.real_homes.iter().for_each(|home| add(Some(home.clone()), "~"));
-    // Wherever its variable has moved it, such a directory goes by its usual place.
+    for directory in &project.git_directories {
+        add(Some(directory.clone()), ".git");
+    }
+    for home in &project.real_homes {
+        add(Some(home.clone()), "~");
+    }
+    // An XDG directory is spelled as its default place, even if its variable has moved it.
     for (variable, usual) in XDG_DIRECTORIES {
-        add(project.real_homes.first().map(|home| real(home.join(usual))), &format!("~/{usual}"));
+        add(project.real_homes.first().map(|home| canonical(home.join(usual))), &format!("~/{usual}"));
         add(by_variable(project, variable), &format!("~/{usual}"));
     }
     named
@@ -48,7 +52,7 @@ impl Places {
         Self { project: Some(project.clone()), named: OnceCell::new() }
     }
 
-    /// `None` if the target's own spelling will do.
+    /// The target's portable spelling, or `None` if its own spelling is portable already.
     pub fn portable(&self, kind: Kind, target: &Target, rule: &RuleSubject) -> Option<String> {
         match (kind, target, rule) {
             // The rule has the name that made the program live, where its file may be `/usr/bin/snap`.
@@ -62,18 +66,16 @@ impl Places {
 
     fn path(&self, path: &Path, rule: &RuleSubject) -> Option<String> {
         let named = self.named.get_or_init(|| self.project.as_ref().map(named).unwrap_or_default());
-        let around = named.iter().filter(|(directory, _)| path.starts_with(directory));
-        let nearest = around.max_by_key(|(directory, _)| directory.as_os_str().len()).cloned();
+        let containing = named.iter().filter(|(directory, _)| path.starts_with(directory));
+        let nearest = containing.max_by_key(|(directory, _)| directory.as_os_str().len()).cloned();
         // Outside the home and the project, a variable such as KUBECONFIG says more than the place does.
-        let steered = || {
+        let by_rule_variable = || {
             let RuleSubject::Variable(name) = rule else { return None };
-            Some((
-                by_variable(self.project.as_ref()?, name).filter(|directory| path.starts_with(directory))?,
-                format!("${name}"),
-            ))
+            let directory = by_variable(self.project.as_ref()?, name)?;
+            path.starts_with(&directory).then(|| (directory, format!("${name}")))
         };
         let is_vague = nearest.as_ref().is_none_or(|(_, spelling)| spelling == "$TMPDIR" || spelling == "..");
-        let (directory, spelling) = is_vague.then(steered).flatten().or(nearest)?;
+        let (directory, spelling) = if is_vague { by_rule_variable().or(nearest)? } else { nearest? };
         let rest = text::of(path.strip_prefix(directory).ok()?);
         Some(match (&*spelling, &*rest) {
             ("", "") => ".".to_owned(),
@@ -85,7 +87,7 @@ impl Places {
     }
 }
 
-/// A host's name leads to other addresses on another machine, so the name is what is kept.
+/// Spells an address by its host's name, because that name may resolve to other addresses on another machine.
 fn by_host_name(address: SocketAddr, rule: &RuleSubject) -> Option<String> {
     let host = match rule {
         RuleSubject::Host(host) => host,

@@ -9,40 +9,40 @@ use crate::report::by_test;
 use crate::report::terminal::{entry, plain};
 use crate::text::{self, printable};
 
-/// GitHub shows ten errors of a step. One is its own, for the exit status, and one counts the rest.
-const MOST: usize = 8;
+/// GitHub shows ten errors for a step. It uses one itself for the exit status, and one is kept to count the rest.
+const MAX_ANNOTATIONS: usize = 8;
 
 pub fn render(report: &Report, project: &Project) -> String {
     let mut out = String::new();
     let level = |fails| if fails { "error" } else { "warning" };
     if let Some(ceiling) = &report.ceiling {
         let mut message = format!("{} was hit", printable(ceiling));
-        for test in report.unfinished_tests.iter().take(MOST) {
+        for test in report.unfinished_tests.iter().take(MAX_ANNOTATIONS) {
             let _ = write!(message, "\nrunning: {}", entry::title(Some(&test.name), test.tier.as_deref()));
         }
-        command(&mut out, "error", None, "ceiling", &message);
+        write_command(&mut out, "error", None, "ceiling", &message);
     }
     if !report.unjudged.is_empty() {
-        let causes: Vec<_> = report.unjudged.iter().take(MOST).map(entry::unjudged).collect();
-        command(&mut out, "error", None, "unjudged calls", &causes.join("\n"));
+        let causes: Vec<_> = report.unjudged.iter().take(MAX_ANNOTATIONS).map(entry::unjudged).collect();
+        write_command(&mut out, "error", None, "unjudged calls", &causes.join("\n"));
     }
-    let room = MOST - usize::from(report.ceiling.is_some()) - usize::from(!report.unjudged.is_empty());
+    let room = MAX_ANNOTATIONS - usize::from(report.ceiling.is_some()) - usize::from(!report.unjudged.is_empty());
     let groups = by_test(report.leaks.iter().filter(|leak| !leak.known));
     for leaks in groups.iter().take(room) {
         let mut message = String::new();
         entry::abridged(&mut message, leaks, project);
         let (fails, title) = (leaks.iter().any(|leak| leak.fails_the_run()), entry::title_of(leaks[0]));
-        command(&mut out, level(fails), source(leaks[0], project), &format!("leak in {title}"), &plain(&message));
+        write_command(&mut out, level(fails), source(leaks[0], project), &format!("leak in {title}"), &plain(&message));
     }
     for stale in report.stale.iter().take(room.saturating_sub(groups.len())) {
         let title = entry::title(stale.test.as_deref(), stale.tier.as_deref());
         let message = format!("{title}: {}; {}", entry::stale(stale), entry::STALE_FIX);
-        command(&mut out, level(report.mode != Mode::Audit), None, "stale baseline entry", &message);
+        write_command(&mut out, level(report.mode != Mode::Audit), None, "stale baseline entry", &message);
     }
     let rest = (groups.len() + report.stale.len()).saturating_sub(room);
     if rest > 0 {
         let message = format!("and {rest} more; see the step summary");
-        command(&mut out, level(report.mode != Mode::Audit), None, "more", &message);
+        write_command(&mut out, level(report.mode != Mode::Audit), None, "more", &message);
     }
     out
 }
@@ -53,29 +53,36 @@ type Source = (PathBuf, Option<u32>);
 /// The line that made the call, or else the file that the test's name begins with.
 fn source(leak: &Leak, project: &Project) -> Option<Source> {
     let in_repository = |file: &str| {
-        let mut found = [&project.root, &project.cwd].into_iter().flat_map(|base| base.join(file).canonicalize());
-        found.find_map(|path| path.strip_prefix(&project.root).ok().filter(|_| path.is_file()).map(Path::to_owned))
+        let candidates = [&project.root, &project.cwd].into_iter().flat_map(|base| base.join(file).canonicalize());
+        candidates
+            .filter(|path| path.is_file())
+            .find_map(|path| path.strip_prefix(&project.root).ok().map(Path::to_owned))
     };
     let by_call = || {
         let at = leak.at.as_deref()?;
         Some((in_repository(&at.file)?, at.line))
     };
-    by_call().or_else(|| Some((in_repository(leak.test.as_deref()?.split("::").next()?)?, None)))
+    let by_test_name = || {
+        let file = leak.test.as_deref()?.split("::").next()?;
+        Some((in_repository(file)?, None))
+    };
+    by_call().or_else(by_test_name)
 }
 
-fn command(out: &mut String, level: &str, source: Option<Source>, title: &str, message: &str) {
+fn write_command(out: &mut String, level: &str, source: Option<Source>, title: &str, message: &str) {
     let _ = write!(out, "::{level} ");
     if let Some((file, line)) = source {
         let line = line.map(|line| format!("line={line},")).unwrap_or_default();
-        let _ = write!(out, "file={},{line}", property(&printable(&text::of(file))));
+        let _ = write!(out, "file={},{line}", escape_property(&printable(&text::of(file))));
     }
-    let _ = writeln!(out, "title={}::{}", property(&format!("testfence: {title}")), data(message.trim_end()));
+    let _ =
+        writeln!(out, "title={}::{}", escape_property(&format!("testfence: {title}")), escape_data(message.trim_end()));
 }
 
-fn data(text: &str) -> String {
+fn escape_data(text: &str) -> String {
     text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
 }
 
-fn property(text: &str) -> String {
-    data(text).replace(':', "%3A").replace(',', "%2C")
+fn escape_property(text: &str) -> String {
+    escape_data(text).replace(':', "%3A").replace(',', "%2C")
 }

@@ -14,28 +14,28 @@ use crate::model::Report;
 use crate::{os, text};
 
 pub struct GitHub {
-    is_here: bool,
+    is_in_actions: bool,
     summary: Option<PathBuf>,
 }
 
 impl GitHub {
     pub fn find(environment: &Environment) -> Self {
         Self {
-            is_here: environment.get("GITHUB_ACTIONS").is_some_and(|value| value == "true"),
+            is_in_actions: environment.get("GITHUB_ACTIONS").is_some_and(|value| value == "true"),
             summary: environment.non_empty("GITHUB_STEP_SUMMARY").map(Into::into),
         }
     }
 
     /// The runner reads workflow commands from standard error too.
     pub fn annotate(&self, report: &Report, project: &Project) {
-        let commands = if self.is_here { annotations::render(report, project) } else { String::new() };
+        let commands = if self.is_in_actions { annotations::render(report, project) } else { String::new() };
         if !commands.is_empty() {
             // A command must begin its line, and the tests may have left theirs unfinished.
             os::descriptors::print_error(format!("\n{commands}"));
         }
     }
 
-    /// Nobody asked for the summary, so its failure fails nothing.
+    /// Appends to the step summary. The user did not ask for it, so a failure to write it does not fail the run.
     pub fn summarise(&self, report: &Report, project: &Project) {
         let Some(path) = &self.summary else { return };
         let file = File::options().append(true).create(true).open(path);

@@ -1,15 +1,15 @@
-//! A leak for people: which test, what it touched, through which processes, and what to do.
+//! Formats a leak for people: the test, what it touched, through which processes, and how to fix it.
 
 use std::fmt::Write;
 use std::path::Path;
 
-use super::{BAD, LABEL};
+use super::{ERROR, LABEL};
 use crate::config::project::Project;
 use crate::model::Unjudged;
 use crate::model::{BaselineEntry, Kind, Leak, Process};
 use crate::text::{self, counted, printable};
 
-const LONGEST_COMMAND: usize = 60;
+const MAX_COMMAND_LEN: usize = 60;
 
 pub const NO_TEST: &str = "(outside any test)";
 
@@ -33,9 +33,10 @@ pub fn target(leak: &Leak, project: &Project) -> String {
     })
 }
 
-pub fn fate(leak: &Leak) -> String {
-    let fate = if leak.blocked { "blocked" } else { "went through" };
-    if leak.count > 1 { format!("{fate}, {} times", leak.count) } else { fate.to_owned() }
+/// Says whether the call was blocked, and how often it was made.
+pub fn outcome(leak: &Leak) -> String {
+    let outcome = if leak.blocked { "blocked" } else { "went through" };
+    if leak.count > 1 { format!("{outcome}, {} times", leak.count) } else { outcome.to_owned() }
 }
 
 pub fn stale(entry: &BaselineEntry) -> String {
@@ -53,11 +54,11 @@ pub fn unjudged(entry: &Unjudged) -> String {
 
 pub const STALE_FIX: &str = "remove the entry, or run with --update-baseline";
 
-/// The leaks of one test. `more` counts its calls that are not among them.
+/// Writes the leaks of one test. `more` counts its leaking calls that are not among them.
 pub fn group(out: &mut String, leaks: &[&Leak], more: u64, project: &Project) {
-    let _ = writeln!(out, "{BAD}leak:{BAD:#} {}", leaks.first().map_or(NO_TEST.to_owned(), |leak| title_of(leak)));
+    let _ = writeln!(out, "{ERROR}leak:{ERROR:#} {}", leaks.first().map_or(NO_TEST.to_owned(), |leak| title_of(leak)));
     for leak in leaks {
-        let _ = writeln!(out, "  {BAD}{:<8}{BAD:#} {}  ({})", leak.kind, target(leak, project), fate(leak));
+        let _ = writeln!(out, "  {ERROR}{:<8}{ERROR:#} {}  ({})", leak.kind, target(leak, project), outcome(leak));
         let chain = leak.processes.iter().map(command);
         let chain = chain.collect::<Vec<_>>().join(" > ");
         let at = leak.at.as_ref().map(ToString::to_string);
@@ -69,7 +70,11 @@ pub fn group(out: &mut String, leaks: &[&Leak], more: u64, project: &Project) {
             ("fix", Some(&*leak.fix)),
         ];
         for (label, text) in details {
-            text.filter(|text| !text.is_empty()).into_iter().for_each(|text| detail(out, label, text));
+            if let Some(text) = text
+                && !text.is_empty()
+            {
+                detail(out, label, text);
+            }
         }
     }
     if more > 0 {
@@ -77,7 +82,7 @@ pub fn group(out: &mut String, leaks: &[&Leak], more: u64, project: &Project) {
     }
 }
 
-/// The first few leaks of one test, and a count of the rest.
+/// Writes the first few leaks of one test, and a count of the rest.
 pub fn abridged(out: &mut String, leaks: &[&Leak], project: &Project) {
     let (shown, rest) = leaks.split_at(leaks.len().min(5));
     group(out, shown, rest.iter().fold(0, |calls, leak| leak.count.saturating_add(calls)), project);
@@ -91,15 +96,16 @@ fn command(Process { pid, argv }: &Process) -> String {
     if argv.is_empty() { pid.to_string() } else { command_line(argv) }
 }
 
+/// Shortens a command line for display.
 pub fn command_line(argv: &[String]) -> String {
     let name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
     // A script is known by its own name, not its interpreter's.
     let is_script = argv.get(1).is_some_and(|second| second.contains("/bin/")) && name(&argv[0]).starts_with("python");
     let mut words = argv.iter().skip(is_script.into());
     let program = words.next().map(|program| name(program)).unwrap_or_default();
-    let words = words.take(LONGEST_COMMAND).map(|word| text::quoted(word.as_bytes()));
+    let words = words.take(MAX_COMMAND_LEN).map(|word| text::quoted(word.as_bytes()));
     let line = words.fold(program, |line, word| format!("{line} {word}"));
-    match line.char_indices().nth(LONGEST_COMMAND) {
+    match line.char_indices().nth(MAX_COMMAND_LEN) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line,
     }

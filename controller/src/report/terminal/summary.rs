@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{BAD, DOUBTFUL, entry, unguarded_programs};
+use super::{ERROR, WARNING, entry, unguarded_programs};
 use crate::model::{Leak, Report, Unguarded};
 use crate::text::{counted, printable};
 
@@ -19,9 +19,9 @@ pub fn line(report: &Report) -> String {
         (0, 0, false) => {}
         (0, known, true) => parts.push(format!("no new leaks, {known} known")),
         (0, known, false) => parts.push(counted(known, "known leak")),
-        (count, 0, _) => parts.push(format!("{BAD}{}{BAD:#}{}", counted(count, "leak"), place(&new))),
+        (count, 0, _) => parts.push(format!("{ERROR}{}{ERROR:#}{}", counted(count, "leak"), leak_locations(&new))),
         (count, known, _) => {
-            parts.push(format!("{BAD}{}{BAD:#}{}, {known} known", counted(count, "new leak"), place(&new)))
+            parts.push(format!("{ERROR}{}{ERROR:#}{}, {known} known", counted(count, "new leak"), leak_locations(&new)))
         }
     }
     if !report.leaks.is_empty() {
@@ -32,27 +32,31 @@ pub fn line(report: &Report) -> String {
             through => format!("{through} went through"),
         });
     }
-    parts.extend(report.unjudged.first().map(|first| format!("{BAD}{}{BAD:#}", entry::unjudged(first))));
+    parts.extend(report.unjudged.first().map(|first| format!("{ERROR}{}{ERROR:#}", entry::unjudged(first))));
     match report.stale.len() {
         0 => {}
-        1 => parts.push(format!("{BAD}1 stale baseline entry{BAD:#}")),
-        stale => parts.push(format!("{BAD}{stale} stale baseline entries{BAD:#}")),
+        1 => parts.push(format!("{ERROR}1 stale baseline entry{ERROR:#}")),
+        stale => parts.push(format!("{ERROR}{stale} stale baseline entries{ERROR:#}")),
     }
-    parts.extend(report.ceiling.iter().map(|ceiling| format!("{BAD}ended by {}{BAD:#}", printable(ceiling))));
+    parts.extend(report.ceiling.iter().map(|ceiling| format!("{ERROR}ended by {}{ERROR:#}", printable(ceiling))));
     let failed = report.tiers.iter().filter(|tier| tier.exit_status != 0).count();
     if failed > 0 {
-        parts.push(format!("{BAD}{failed} of {} failed{BAD:#}", counted(report.tiers.len(), "tier")));
+        parts.push(format!("{ERROR}{failed} of {} failed{ERROR:#}", counted(report.tiers.len(), "tier")));
     }
     if unguarded > 0 {
-        parts.push(format!("{DOUBTFUL}{} unguarded{DOUBTFUL:#}", counted(unguarded, "program")));
+        parts.push(format!("{WARNING}{} unguarded{WARNING:#}", counted(unguarded, "program")));
     }
     let is_short = parts.len() == 1 && report.unjudged.is_empty() && report.peak_memory_bytes > 0;
     let peak = || is_short.then(|| format!("peak memory {}", memory(report.peak_memory_bytes)));
-    parts.join("; ") + &lanes(report).or_else(peak).map(|aside| format!(" ({aside})")).unwrap_or_default()
+    let summary = parts.join("; ");
+    match lanes_note(report).or_else(peak) {
+        Some(aside) => format!("{summary} ({aside})"),
+        None => summary,
+    }
 }
 
 /// What follows the number of leaks, as in "3 leaks: 2 in 1 test, 1 outside any test".
-fn place(leaks: &[&Leak]) -> String {
+fn leak_locations(leaks: &[&Leak]) -> String {
     let tests: HashSet<_> = leaks.iter().filter_map(|leak| leak.test.as_ref()).collect();
     match (tests.len(), leaks.iter().filter(|leak| leak.test.is_none()).count()) {
         (0, _) => " outside any test".to_owned(),
@@ -63,7 +67,8 @@ fn place(leaks: &[&Leak]) -> String {
     }
 }
 
-fn lanes(report: &Report) -> Option<String> {
+/// A note about the lanes, unless both were in use.
+fn lanes_note(report: &Report) -> Option<String> {
     let missing = report.unguarded.iter().find(|found| found.what == Unguarded::KERNEL_LANE);
     match (&report.lanes[..], missing.map(|found| printable(&found.why))) {
         ([lane], None) => Some(format!("{} lane only", printable(lane))),
