@@ -22,6 +22,7 @@ pub enum Error {
     /// Bad usage, or a request for help.
     #[error(transparent)]
     Usage(#[from] clap::Error),
+    /// A failure of testfence itself, as opposed to the guarded command's.
     #[error("{0}")]
     Own(String),
     #[error("{0}: command not found")]

@@ -1,4 +1,4 @@
-//! Turning other people's bytes into text.
+//! Converts untrusted bytes to text that is safe to show.
 
 use std::ffi::OsStr;
 use std::fmt::Write;
@@ -23,20 +23,21 @@ pub fn of_bytes(bytes: &[u8]) -> String {
     text
 }
 
+/// Like [`of_bytes`], for a path or an `OsStr`.
 pub fn of(text: impl AsRef<OsStr>) -> String {
     of_bytes(bytes(&text))
 }
 
 /// Control characters, and those that reorder the text around them.
-fn steers_terminal(letter: char) -> bool {
-    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+fn is_terminal_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Makes one line that is safe to show on a terminal.
 pub fn printable(text: &str) -> String {
     let mut line = String::new();
-    for letter in text.chars() {
-        if steers_terminal(letter) { line.extend(letter.escape_default()) } else { line.push(letter) }
+    for character in text.chars() {
+        if is_terminal_control(character) { line.extend(character.escape_default()) } else { line.push(character) }
     }
     line
 }
@@ -46,33 +47,35 @@ pub fn quoted(word: &[u8]) -> String {
     let is_bare = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./:=@%+,".contains(byte);
     match str::from_utf8(word) {
         Ok(text) if !word.is_empty() && word.iter().all(is_bare) => text.to_owned(),
-        Ok(text) if !text.contains(steers_terminal) => format!("'{}'", text.replace('\'', r"'\''")),
+        Ok(text) if !text.contains(is_terminal_control) => format!("'{}'", text.replace('\'', r"'\''")),
         _ => {
-            word.iter().fold("$'".to_owned(), |mut text, &byte| {
+            let mut text = "$'".to_owned();
+            for &byte in word {
                 let _ = if is_bare(&byte) { write!(text, "{}", byte as char) } else { write!(text, "\\x{byte:02x}") };
-                text
-            }) + "'"
+            }
+            text + "'"
         }
     }
 }
 
-/// "1 leak", "2 leaks".
+/// A count with its noun, such as "1 leak" or "2 leaks".
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// "1.5 GiB". bytesize's own form would make every start load libm.
+/// Formats a size such as "1.5 GiB". bytesize's formatter would make testfence load libm at every start.
 pub fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
     format!("{:.*} {unit}", usize::from(power > 0), bytes as f64 / (1_u64 << (10 * power)) as f64)
 }
 
-/// The candidate that `word` is most likely a slip for.
+/// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let scored = candidates.into_iter().map(|name| (strsim::jaro(&word.to_lowercase(), name), name));
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.6).map(|(_, name)| name)
+    let (score, name) = scored.max_by(|(one, _), (other, _)| one.total_cmp(other))?;
+    (score > 0.6).then_some(name)
 }
 
 #[cfg(test)]

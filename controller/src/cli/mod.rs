@@ -26,7 +26,7 @@ pub struct Cli {
     command: Command,
 }
 
-// Making every command's options would slow each run's start.
+// Build only the chosen command's options, because building them all would slow every start.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {

@@ -43,20 +43,22 @@ fn flags_for(option: &Arg, long: &str, value: &OsStr) -> std::result::Result<Vec
         }
         ArgAction::Append => {
             // Addresses have colons in them, and paths may have commas.
-            let of_paths = option.get_value_names().is_some_and(|names| names[0] == "PATH");
-            let separators: &[u8] = if of_paths { b":\n" } else { b",\n" };
+            let holds_paths = option.get_value_names().is_some_and(|names| names[0] == "PATH");
+            let separators: &[u8] = if holds_paths { b":\n" } else { b",\n" };
             let items = text::bytes(value).split(|byte| separators.contains(byte));
             items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty()).collect()
         }
         _ => vec![text::bytes(value)],
     };
-    let alone = Arg::new(option.get_id().clone()).long(long.to_owned()).value_parser(option.get_value_parser().clone());
-    let mut trial = Command::new("testfence").arg(alone);
+    // Parse each value by itself first, so that an error can name the variable.
+    let single_option =
+        Arg::new(option.get_id().clone()).long(long.to_owned()).value_parser(option.get_value_parser().clone());
+    let mut validator = Command::new("testfence").arg(single_option);
     let mut flags = Vec::new();
     for value in values {
         let mut flag = OsString::from(format!("--{long}="));
         flag.push(text::path(value));
-        trial.try_get_matches_from_mut([OsStr::new("testfence"), &flag]).map_err(|error| {
+        validator.try_get_matches_from_mut([OsStr::new("testfence"), &flag]).map_err(|error| {
             let message = error.to_string();
             let cause = message.split("\n\nFor more").next().unwrap_or_default();
             cause.trim_start_matches("error: ").to_owned()

@@ -197,7 +197,8 @@ impl Judge {
         let mut live =
             spellings.filter_map(|path| Some((path, self.policy.read().find(path).filter(|rule| rule.is_live())?)));
         live.next().map_or(Verdict::Allowed, |(spelling, rule)| {
-            let fix = format!("give the test a fake of its own (--isolate), {}", self.allowing("allow-read", spelling));
+            let fix =
+                format!("give the test a fake of its own (--isolate), {}", self.allow_hint("allow-read", spelling));
             self.path_leak(Kind::Read, &reached.path, at.path, rule, fix)
         })
     }

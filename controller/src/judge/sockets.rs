@@ -31,7 +31,7 @@ impl Judge {
 
     fn socket_file(&self, spelled: &[u8], reached: &Reached) -> Judgement {
         let leak = |rule: &Rule| {
-            let fix = format!("start a server of the test's own, {}", self.allowing("allow-connect", &reached.path));
+            let fix = format!("start a server of the test's own, {}", self.allow_hint("allow-connect", &reached.path));
             self.path_leak(Kind::Connect, &reached.path, spelled, rule, fix)
         };
         match self.policy.endpoints().sockets.find(&reached.path) {

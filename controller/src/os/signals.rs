@@ -15,10 +15,10 @@ use libc::{c_int, sigset_t};
 
 use super::Pid;
 
-/// The signals that ask for an end.
+/// The signals that ask a process to end.
 pub const INTERRUPTIONS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 
-/// What this process was started with.
+/// The signal mask, and the dispositions of `SIGPIPE` and `SIGCHLD`, that this process started with.
 struct Original {
     mask: sigset_t,
     pipe: libc::sighandler_t,
@@ -27,12 +27,12 @@ struct Original {
 
 static ORIGINAL: OnceLock<Original> = OnceLock::new();
 
-/// Rust's runtime ignores `SIGPIPE` before `main`, so this has to look before it does.
+/// Rust's runtime ignores `SIGPIPE` before `main`, so the original state is saved in a constructor that runs earlier.
 #[used]
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
 #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
-static REMEMBER: extern "C" fn() = {
-    extern "C" fn remember() {
+static SAVE_ORIGINAL: extern "C" fn() = {
+    extern "C" fn save_original() {
         let mut mask = set_of([]);
         // SAFETY: there is room for the mask, and both dispositions are valid ones.
         let (pipe, child) = unsafe {
@@ -41,7 +41,7 @@ static REMEMBER: extern "C" fn() = {
         };
         let _ = ORIGINAL.set(Original { mask, pipe, child });
     }
-    remember
+    save_original
 };
 
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
@@ -56,26 +56,26 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     }
 }
 
-fn meant_for_command() -> impl Iterator<Item = c_int> {
+fn forwarded_signals() -> impl Iterator<Item = c_int> {
     let own = [libc::SIGCHLD, libc::SIGPIPE, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
     (1..=super::LAST_SIGNAL).filter(move |signal| !own.contains(signal))
 }
 
-fn mask(how: c_int, set: &sigset_t) {
+fn change_mask(how: c_int, set: &sigset_t) {
     // SAFETY: the set is initialised.
     unsafe { libc::pthread_sigmask(how, set, null_mut()) };
 }
 
-/// For this thread, and the threads and processes that it starts from now on.
+/// Blocks the command's signals in this thread, and in the threads and processes that it starts from now on.
 pub fn block() {
-    mask(libc::SIG_BLOCK, &set_of(meant_for_command()));
+    change_mask(libc::SIG_BLOCK, &set_of(forwarded_signals()));
 }
 
 /// Lets a `SIGTERM` that comes from now on end this process.
 pub fn become_terminable() {
     take(libc::SIGTERM);
-    handle(libc::SIGTERM, libc::SIG_DFL);
-    mask(libc::SIG_UNBLOCK, &set_of([libc::SIGTERM]));
+    set_handler(libc::SIGTERM, libc::SIG_DFL);
+    change_mask(libc::SIG_UNBLOCK, &set_of([libc::SIGTERM]));
 }
 
 fn wait_for(set: &sigset_t) -> c_int {
@@ -107,7 +107,7 @@ extern "C" fn forward(signal: c_int) {
 }
 
 /// Gives a signal this handler, unless it is ignored, as under `nohup`.
-fn handle(signal: c_int, handler: libc::sighandler_t) {
+fn set_handler(signal: c_int, handler: libc::sighandler_t) {
     // SAFETY: the handler is the default, or `forward`.
     unsafe {
         if libc::signal(signal, handler) == libc::SIG_IGN {
@@ -119,8 +119,10 @@ fn handle(signal: c_int, handler: libc::sighandler_t) {
 impl<'a> Forwarding<'a> {
     pub fn to(socket: BorrowedFd<'a>) -> Self {
         SOCKET.store(socket.as_raw_fd(), Relaxed);
-        meant_for_command().for_each(|signal| handle(signal, forward as *const () as libc::sighandler_t));
-        mask(libc::SIG_UNBLOCK, &set_of(meant_for_command()));
+        for signal in forwarded_signals() {
+            set_handler(signal, forward as *const () as libc::sighandler_t);
+        }
+        change_mask(libc::SIG_UNBLOCK, &set_of(forwarded_signals()));
         Self(PhantomData)
     }
 }
@@ -133,23 +135,23 @@ impl Drop for Forwarding<'_> {
     }
 }
 
-/// For a command that has lost its controller.
+/// Sends signals directly to the command from now on, because its controller has died.
 pub fn forward_straight_to(process: Pid) {
     PROCESS.store(process, Relaxed);
 }
 
-/// The last signal that asked for an end.
+/// The last of the [`INTERRUPTIONS`] that was received.
 pub fn interruption() -> Option<c_int> {
     Some(INTERRUPTION.load(Relaxed)).filter(|&signal| signal != 0)
 }
 
-/// Takes this signal if it is waiting, and says whether it was.
+/// Consumes this signal if it is pending, and returns whether it was.
 pub fn take(signal: c_int) -> bool {
-    let mut waiting = set_of([]);
+    let mut pending = set_of([]);
     // SAFETY: the set is initialised.
-    let is_waiting =
-        unsafe { libc::sigpending(&raw mut waiting) == 0 && libc::sigismember(&raw const waiting, signal) == 1 };
-    is_waiting && wait_for(&set_of([signal])) == signal
+    let is_pending =
+        unsafe { libc::sigpending(&raw mut pending) == 0 && libc::sigismember(&raw const pending, signal) == 1 };
+    is_pending && wait_for(&set_of([signal])) == signal
 }
 
 /// Whether there is such a process, whoever owns it.
@@ -166,10 +168,10 @@ pub fn send(pid: Pid, signal: c_int) {
 
 /// Stops this process as that signal would, until something continues it.
 pub fn stop_by(signal: c_int) {
-    handle(signal, libc::SIG_DFL);
+    set_handler(signal, libc::SIG_DFL);
     // SAFETY: `raise` takes no pointer.
     unsafe { libc::raise(signal) };
-    handle(signal, forward as *const () as libc::sighandler_t);
+    set_handler(signal, forward as *const () as libc::sighandler_t);
 }
 
 /// Makes a command start with the mask and the dispositions that testfence started with.
@@ -180,7 +182,7 @@ pub fn restore_in(command: &mut Command) {
         command.pre_exec(|| {
             libc::signal(libc::SIGPIPE, original.pipe);
             libc::signal(libc::SIGCHLD, original.child);
-            mask(libc::SIG_SETMASK, &original.mask);
+            change_mask(libc::SIG_SETMASK, &original.mask);
             Ok(())
         })
     };

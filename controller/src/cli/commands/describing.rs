@@ -67,10 +67,11 @@ fn man_page() -> std::io::Result<Vec<u8>> {
         let mut shared = Vec::new();
         for argument in command.get_arguments().filter(|it| !it.is_hide_set() && it.get_id() != "help") {
             let entry = (argument.to_string(), help(argument));
+            let (usage, description) = &entry;
             if described.contains(&entry) {
-                shared.push(argument.get_long().map_or(entry.0, |long| format!("--{long}")));
+                shared.push(argument.get_long().map_or(usage.clone(), |long| format!("--{long}")));
             } else {
-                roff.control("TP", []).text([bold(&entry.0)]).text([roman(&entry.1)]);
+                roff.control("TP", []).text([bold(usage)]).text([roman(description)]);
                 described.push(entry);
             }
         }
@@ -103,7 +104,7 @@ fn help(argument: &clap::Arg) -> String {
 }
 
 fn schema() -> Result<Vec<u8>> {
-    // Editors' TOML plugins know no later draft.
+    // Editors' TOML plugins support no later draft of JSON Schema.
     let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<File>();
     schema.insert("title".into(), "testfence.toml".into());
     let mut text = serde_json::to_vec_pretty(&schema).context("write the schema")?;

@@ -16,7 +16,7 @@ pub fn run(environment: &Environment) -> Result<u8> {
     let scratch = tempfile::Builder::new().prefix("testfence-doctor-").tempdir().context("make a scratch directory")?;
     let mut works = false;
     for (lane, covers) in LANES {
-        let line = match prove(lane, scratch.path(), environment) {
+        let line = match check_lane(lane, scratch.path(), environment) {
             Ok(()) => {
                 works = true;
                 format!("works: it blocked a write into a scratch root (covers {covers})")
@@ -28,8 +28,8 @@ pub fn run(environment: &Environment) -> Result<u8> {
     Ok(if works { 0 } else { status::OWN_ERROR })
 }
 
-/// Runs a real leak under one lane, free of the user's settings.
-fn prove(lane: &str, scratch: &Path, environment: &Environment) -> std::result::Result<(), String> {
+/// Checks that a lane blocks a real leak, ignoring the user's settings. The error says why it did not.
+fn check_lane(lane: &str, scratch: &Path, environment: &Environment) -> std::result::Result<(), String> {
     let (live, json) = (scratch.join(format!("live-{lane}")), scratch.join(format!("{lane}.json")));
     let mut run = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
     let is_setting = |name: &[u8]| {
@@ -48,8 +48,8 @@ fn prove(lane: &str, scratch: &Path, environment: &Environment) -> std::result::
 
     let report = std::fs::read(&json).ok().and_then(|bytes| serde_json::from_slice::<Report>(&bytes).ok());
     let Some(report) = report else {
-        let said = text::of_bytes(&output.stderr);
-        let cause = said.trim().trim_start_matches("testfence: ").trim_start_matches(NO_KERNEL_LANE[0]);
+        let stderr = text::of_bytes(&output.stderr);
+        let cause = stderr.trim().trim_start_matches("testfence: ").trim_start_matches(NO_KERNEL_LANE[0]);
         return Err(cause.trim_end_matches(NO_KERNEL_LANE[1]).to_owned());
     };
     if let Some(unjudged) = report.unjudged.first() {

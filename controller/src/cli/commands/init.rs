@@ -18,7 +18,7 @@ pub fn run(environment: &Environment) -> Result<u8> {
     }
     let path = project.root.join(FILE_NAME);
     let written = File::create_new(&path).and_then(|mut file| {
-        // Half a policy would stand in the way of the next try.
+        // Remove a partly written file, which would make the next `init` refuse.
         file.write_all(TEMPLATE.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
     });
     written.context(format_args!("write {}", text::of(&path)))?;

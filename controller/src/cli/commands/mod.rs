@@ -34,7 +34,7 @@ pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
     }
 }
 
-/// Writes a command's result to standard output. A reader that has seen enough is no error.
+/// Writes a command's result to standard output. A closed pipe, as with `| head`, is not an error.
 fn print(text: &str) -> Result<()> {
     match os::descriptors::write_all(std::io::stdout(), text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

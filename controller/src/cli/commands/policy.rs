@@ -52,59 +52,45 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
 /// The tables that only a wrapped command gets, where the policy has them.
 fn service_tables(out: &mut String, Settings { run, env, .. }: &Settings) {
     let list = |entries: &[Entry]| Value::from(entries.iter().map(|entry| text::of(&entry.text)).collect::<Vec<_>>());
+    // Builds a table without the keys that are unset, empty or false. A table with no key left is `None`.
     let table = |pairs: Vec<(&str, Option<Value>)>| {
         let pairs = pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty) || *value == Value::from(false);
-        Some(Value::Table(pairs.filter(|(_, value)| !is_empty(value)).collect()))
-            .filter(|table| *table != Value::Table(Table::new()))
+        let table: Table = pairs.filter(|(_, value)| !is_empty(value)).collect();
+        (!table.is_empty()).then_some(Value::Table(table))
     };
     let overrides = env.overrides.iter().map(|(name, declared)| {
-        (
-            &**name,
-            table(vec![
-                ("value", declared.value.clone().map(Value::from)),
-                ("reason", Some((*declared.reason).into())),
-            ]),
-        )
+        let value = declared.value.clone().map(Value::from);
+        (name.as_str(), table(vec![("value", value), ("reason", Some(declared.reason.as_str().into()))]))
     });
     let tiers = run.tiers.iter().map(|tier| {
         let variables = tier.variables.iter().map(|(name, value)| (name.clone(), Value::from(&**value))).collect();
         (&*tier.name, table(vec![("env", Some(Value::Table(variables)))]))
     });
+    let isolate = table(vec![
+        ("enabled", Some(run.isolate.into())),
+        ("unset", Some(list(&run.unset))),
+        ("share", Some(list(&run.share))),
+    ]);
+    let env = table(vec![
+        ("base", env.base.as_ref().map(|base| text::of_bytes(&pattern::escape(&base.path)).into())),
+        ("watch", Some(env.watched.patterns().collect::<Vec<_>>().into())),
+        ("override", table(overrides.collect())),
+    ]);
+    let redis = run.redis.as_ref().and_then(|redis| {
+        let url = report::mask_url(&text::of(&redis.url.text)).as_ref().into();
+        table(vec![("url", Some(url)), ("scripts", Some(redis.scripts.into()))])
+    });
+    let limits = table(vec![
+        ("timeout", run.timeout.map(|timeout| humantime::format_duration(timeout).to_string().into())),
+        ("max-memory", run.max_memory.map(|bytes| bytes.to_string().into())),
+    ]);
     let tables = table(vec![
-        (
-            "isolate",
-            table(vec![
-                ("enabled", Some(run.isolate.into())),
-                ("unset", Some(list(&run.unset))),
-                ("share", Some(list(&run.share))),
-            ]),
-        ),
-        (
-            "env",
-            table(vec![
-                ("base", env.base.as_ref().map(|base| text::of_bytes(&pattern::escape(&base.path)).into())),
-                ("watch", Some(env.watched.patterns().collect::<Vec<_>>().into())),
-                ("override", table(overrides.collect())),
-            ]),
-        ),
+        ("isolate", isolate),
+        ("env", env),
         ("tier", table(tiers.collect())),
-        (
-            "redis",
-            run.redis.as_ref().and_then(|redis| {
-                table(vec![
-                    ("url", Some(report::mask_url(&text::of(&redis.url.text)).as_ref().into())),
-                    ("scripts", Some(redis.scripts.into())),
-                ])
-            }),
-        ),
-        (
-            "limits",
-            table(vec![
-                ("timeout", run.timeout.map(|timeout| humantime::format_duration(timeout).to_string().into())),
-                ("max-memory", run.max_memory.map(|bytes| bytes.to_string().into())),
-            ]),
-        ),
+        ("redis", redis),
+        ("limits", limits),
     ]);
     if let Some(Value::Table(tables)) = tables {
         let _ = write!(out, "\n{tables}");
@@ -120,7 +106,12 @@ fn paths<'a>(policy: &Policy, rules: &'a PathRules) -> Vec<Line<'a>> {
     for (rule, base, glob) in &rules.listed {
         let mut entry = pattern::escape(&policy.settings().project.abbreviate(base));
         match glob {
-            Some(glob) => entry.extend((entry != b"/").then_some(b'/').into_iter().chain(glob.glob().bytes())),
+            Some(glob) => {
+                if entry != b"/" {
+                    entry.push(b'/');
+                }
+                entry.extend(glob.glob().bytes());
+            }
             // A rule that lost a tie is not in force, and would win it if it were read back as the user's.
             None if rules.find(base).is_some_and(|winner| winner.effect != rule.effect) => continue,
             None => {}
@@ -141,7 +132,8 @@ fn section(out: &mut String, name: &str, lines: Vec<Line>) {
             } else {
                 format!("built in: {}", rule.because)
             });
-            // These have exceptions, or come and go, in ways that a file can't say.
+            // These rules have exceptions, or depend on what is running, which a file can't express. They become
+            // comments.
             let is_special = matches!(rule.role, Role::Redis | Role::Socket | Role::Dotfiles);
             let _ = match str::from_utf8(entry).ok().filter(|entry| !is_special && printable(entry) == **entry) {
                 Some(entry) => writeln!(out, "  {}, # {note}", Value::from(entry)),

@@ -37,9 +37,11 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
 
     let (verb, mut status) = (if options.dry_run { "would remove" } else { "removed" }, 0);
     for path in &leftovers {
-        match clear(path, options.dry_run) {
-            Ok(things) => {
-                things.iter().try_for_each(|thing| super::print(&format!("{verb} {}\n", printable(thing))))?
+        match remove_leftover(path, options.dry_run) {
+            Ok(items) => {
+                for item in items {
+                    super::print(&format!("{verb} {}\n", printable(&item)))?;
+                }
             }
             Err(cause) => status = Error::own(format!("can't remove {}: {cause}", text::of(path))).print(),
         }
@@ -51,43 +53,44 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
 }
 
 /// Returns what was removed. A run's directory stays until its gates have cleaned up, since they need it for that.
-fn clear(path: &Path, dry_run: bool) -> std::io::Result<Vec<String>> {
-    let mut things = Vec::new();
+fn remove_leftover(path: &Path, dry_run: bool) -> std::io::Result<Vec<String>> {
+    let mut items = Vec::new();
     for gate in GATES {
-        things.extend((gate.prune)(path, dry_run)?);
+        items.extend((gate.prune)(path, dry_run)?);
     }
     if !dry_run {
         workspace::remove(path)?;
     }
-    things.push(text::of(path));
-    Ok(things)
+    items.push(text::of(path));
+    Ok(items)
 }
 
-/// Our own real directories in `parent`.
+/// The directories in `parent` that have this prefix, belong to this user and are not symlinks.
 fn candidates(parent: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     let named = entries.filter(move |entry| text::bytes(&entry.file_name()).starts_with(prefix.as_bytes()));
     named.map(|entry| entry.path()).filter(|path| install::is_own(path))
 }
 
-/// Whether a controller has written this file and is gone.
+/// Whether a controller wrote this file and has exited, which releases its lock.
 fn is_abandoned(file: &Path) -> bool {
     file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
         && File::open(file).is_ok_and(|file| files::lock(&file).is_ok())
 }
 
-/// Whether a process still has this in its environment. Its controller is dead, but the run is not.
-fn is_carried(text: &[u8]) -> bool {
-    let has = |entry: &Vec<u8>| entry.starts_with(b"TESTFENCE_") && entry.windows(text.len()).any(|part| part == text);
-    // Where that can't be told, the files stay.
-    let may_carry = |pid| os::environment(pid).map_or(true, |entries| entries.iter().any(has));
-    os::all_processes().map_or(true, |all| all.into_iter().any(may_carry))
+/// Whether a process still has `text` in a `TESTFENCE_*` variable. Such a run is not over, even if its controller is.
+fn is_in_use(text: &[u8]) -> bool {
+    let mentions =
+        |entry: &Vec<u8>| entry.starts_with(b"TESTFENCE_") && entry.windows(text.len()).any(|part| part == text);
+    // If a process can't be inspected, assume that it uses the files, so that they are kept.
+    let may_use = |pid| os::environment(pid).map_or(true, |entries| entries.iter().any(mentions));
+    os::all_processes().map_or(true, |all| all.into_iter().any(may_use))
 }
 
 fn dead_runs(environment: &Environment) -> Vec<PathBuf> {
     let bases = install::bases(environment).filter(|base| install::is_own(base));
     let runs = bases.flat_map(|base| candidates(&base, files::PREFIX));
-    runs.filter(|path| is_abandoned(&path.join(TABLE_FILE)) && !is_carried(text::bytes(path))).collect()
+    runs.filter(|path| is_abandoned(&path.join(TABLE_FILE)) && !is_in_use(text::bytes(path))).collect()
 }
 
 fn dead_workspaces(environment: &Environment) -> Vec<PathBuf> {
@@ -96,7 +99,7 @@ fn dead_workspaces(environment: &Environment) -> Vec<PathBuf> {
         .flat_map(|parent| parent.canonicalize());
     let is_dead = |path: &PathBuf| {
         is_abandoned(&path.join(workspace::MARKER))
-            && workspace::owner(path).is_some_and(|run_id| !is_carried(run_id.as_bytes()))
+            && workspace::owner(path).is_some_and(|run_id| !is_in_use(run_id.as_bytes()))
     };
     parents.flat_map(|parent| candidates(&parent, workspace::PREFIX)).filter(is_dead).collect()
 }

@@ -23,7 +23,7 @@ pub struct Options {
 
 pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let project = Project::find(environment)?;
-    // An id of its own, or `--json {run_id}.json` would overwrite a shard's file.
+    // The merged report needs a new id, or `--json {run_id}.json` would overwrite a shard's file.
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &project)?.in_full();
     let read = options.files.iter().map(|path| Ok((path, report::read(path, &project)?)));
@@ -33,7 +33,8 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     Ok(output.deliver(merged))
 }
 
-/// A glob soon takes in a copy of a file, or the result of an earlier merge.
+/// Drops the reports that add nothing, and returns the rest with warnings. A shell glob easily matches a copy of a
+/// file, or the result of an earlier merge.
 fn without_repeats(mut files: Vec<(&PathBuf, Report)>) -> (Vec<Report>, Vec<String>) {
     files.sort_by_key(|(_, report)| Reverse(report.shards.len()));
     let (mut runs, mut leaks) = (HashSet::new(), HashSet::new());

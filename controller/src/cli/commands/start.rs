@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use clap::Args;
 use testfence_policy::wire::Reply;
 
-use super::stop::Note;
+use super::stop::StartRecord;
 use crate::config::{self, Environment, RunOptions, Settings};
 use crate::error::{self, Context, Error, Result};
 use crate::gates::GATES;
@@ -48,10 +48,11 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     }
     debug_log::start(&options.log, environment)?;
     let mut settings = Settings::load(&options.policy, environment)?;
-    leave_out_services(&mut settings);
+    drop_unsupported_settings(&mut settings);
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports, &run_id, &settings.project)?;
     let (mut ready, ready_sender) = UnixStream::pair().context("make a socket pair")?;
+    // The child becomes the controller. The parent waits until it is ready, and exits with the status that it sends.
     if os::fork().context("start the controller")?.is_some() {
         drop(ready_sender);
         let mut status = [error::status::OWN_ERROR];
@@ -65,21 +66,22 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let (guard, variables) =
         Setup::new(PolicyBuilder::new(settings)?, RunResources::create(environment)?, run_id.clone())?
             .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
-    let note = Note { run_id: run_id.clone(), reports: options.reports.anchored(&guard.settings().project.cwd) };
-    let noted = note.leave_in(guard.files().directory()).context("write the run's files");
-    noted.and_then(|()| announce(&variables, environment)).inspect_err(|_| guard.files().remove())?;
+    let record =
+        StartRecord { run_id: run_id.clone(), reports: options.reports.anchored(&guard.settings().project.cwd) };
+    let saved = record.write_to(guard.files().directory()).context("write the run's files");
+    saved.and_then(|()| export_variables(&variables, environment)).inspect_err(|_| guard.files().remove())?;
     report::say(STARTED);
     os::descriptors::detach();
     let _ = (&ready_sender).write_all(&[0]);
     drop(ready_sender);
     if let Ok(connection) = stopped.recv() {
-        hand_over(&guard, run_id, &connection);
+        send_report(&guard, run_id, &connection);
     }
     Ok(0)
 }
 
-/// Drops the settings that need a wrapped command, and says that it has.
-fn leave_out_services(settings: &mut Settings) {
+/// Drops the settings that need a wrapped command, and tells the user which were dropped.
+fn drop_unsupported_settings(settings: &mut Settings) {
     let has_gate = GATES.iter().any(|gate| (gate.is_wanted)(settings));
     let Settings { run, env, project, .. } = settings;
     let has_limits = run.timeout.is_some() || run.max_memory.is_some();
@@ -95,7 +97,8 @@ fn leave_out_services(settings: &mut Settings) {
     }
 }
 
-fn announce(variables: &[Variable], environment: &Environment) -> Result<()> {
+/// Prints the variables as shell `export` lines. Under GitHub Actions, also passes them to the later steps.
+fn export_variables(variables: &[Variable], environment: &Environment) -> Result<()> {
     let (mut exports, mut for_github) = (String::new(), Vec::new());
     for variable in variables {
         let value = variable.applied_to(environment.get(variable.name));
@@ -113,12 +116,12 @@ fn announce(variables: &[Variable], environment: &Environment) -> Result<()> {
 }
 
 /// Ends the run, and gives its report to `testfence stop`.
-fn hand_over(guard: &Guard, run_id: String, connection: &UnixStream) {
+fn send_report(guard: &Guard, run_id: String, connection: &UnixStream) {
     guard.stop();
     let outcome = Outcome { run_id, lanes: vec!["shim".to_owned()], tests: guard.tests(), ..Outcome::default() };
     let report = guard.close(outcome);
     let file = os::unnamed_file(|out| Ok(serde_json::to_writer(out, &report)?));
     guard.files().remove();
-    // With no answer, `stop` says that the report is lost.
+    // If this fails, `stop` gets no answer and says that the report is lost.
     let _ = file.and_then(|file| lanes::shim::send(connection, Reply::File, Some(&file)));
 }

@@ -1,7 +1,7 @@
 //! `testfence stop`
 //!
-//! It runs under the shim itself, which refuses much once the controller is dead. rustix goes round libc
-//! on Linux, and so round the shim.
+//! This command runs under the shim, which refuses many calls once the controller is dead. So it uses rustix, which on
+//! Linux bypasses libc and therefore the shim.
 
 use std::fs::File;
 use std::io::{self, BufReader, Write};
@@ -28,23 +28,24 @@ pub struct Options {
     reports: report::Options,
 }
 
-const NOTE_FILE: &str = "started";
+const RECORD_FILE: &str = "started";
 
 /// What `start` leaves for `stop`, in the run's directory.
 #[derive(Serialize, Deserialize)]
-pub struct Note {
+pub struct StartRecord {
     pub run_id: String,
     pub reports: report::Options,
 }
 
-impl Note {
-    pub fn leave_in(&self, directory: &Path) -> io::Result<()> {
-        let file = File::options().write(true).create_new(true).mode(0o600).open(directory.join(NOTE_FILE))?;
+impl StartRecord {
+    pub fn write_to(&self, directory: &Path) -> io::Result<()> {
+        let file = File::options().write(true).create_new(true).mode(0o600).open(directory.join(RECORD_FILE))?;
         Ok(serde_json::to_writer(file, self)?)
     }
 
-    fn find_in(directory: &Path) -> Option<Self> {
-        let file = rustix::fs::open(directory.join(NOTE_FILE), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+    fn read_from(directory: &Path) -> Option<Self> {
+        let file =
+            rustix::fs::open(directory.join(RECORD_FILE), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
         serde_json::from_reader(BufReader::new(File::from(file))).ok()
     }
 }
@@ -59,7 +60,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
         }));
     };
     let not_ours = || Error::own("this run was not begun by your `testfence start`, so `stop` can't end it");
-    let note = Note::find_in(&directory).ok_or_else(not_ours)?;
+    let record = StartRecord::read_from(&directory).ok_or_else(not_ours)?;
     let connection = match connect(&directory) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
             // Without its directory, the run's variables do nothing.
@@ -72,8 +73,8 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     };
     // A bad report path must leave the run going, so that nothing is lost.
     let output =
-        Output::prepare(&options.reports.clone().or(note.reports), &note.run_id, &Project::find(environment)?)?;
-    let report = fetch(connection).context("get the report from the controller")?;
+        Output::prepare(&options.reports.clone().or(record.reports), &record.run_id, &Project::find(environment)?)?;
+    let report = fetch_report(connection).context("get the report from the controller")?;
     Ok(output.deliver(report.ok_or_else(|| Error::own("the controller ended without giving its report"))?))
 }
 
@@ -83,7 +84,7 @@ fn connect(directory: &Path) -> io::Result<UnixStream> {
     Ok(socket.into())
 }
 
-fn fetch(mut connection: UnixStream) -> io::Result<Option<Report>> {
+fn fetch_report(mut connection: UnixStream) -> io::Result<Option<Report>> {
     let request = Request { pid: os::own_pid(), tid: os::own_pid(), question: Question::Stop };
     let frame = postcard::to_stdvec(&request).map_err(io::Error::other)?;
     connection.write_all(&[&(frame.len() as u32).to_le_bytes()[..], &frame].concat())?;
@@ -94,8 +95,8 @@ fn fetch(mut connection: UnixStream) -> io::Result<Option<Report>> {
 fn remove(directory: &Path) -> io::Result<()> {
     rustix::fs::unlink(directory.join(TABLE_FILE))?;
     rustix::fs::unlink(directory.join(SOCKET_FILE))?;
-    rustix::fs::unlink(directory.join(NOTE_FILE))?;
-    // Only a run that leaked has this one, and an adapter's files may keep the directory.
+    rustix::fs::unlink(directory.join(RECORD_FILE))?;
+    // Only a run that leaked has this file, and an adapter's files may leave the directory non-empty.
     let _ = rustix::fs::unlink(directory.join(LEAKED_FILE));
     let _ = rustix::fs::rmdir(directory);
     Ok(())

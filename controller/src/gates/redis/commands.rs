@@ -1,4 +1,4 @@
-//! Whether a command keeps to the run's own keys.
+//! Decides whether a command touches only the run's own keys.
 
 use std::io;
 
@@ -7,7 +7,7 @@ use redis_protocol::resp2::types::OwnedFrame as Frame;
 use super::server::{Connection, Words, strings};
 use crate::text;
 
-/// These concern only their own connection, or read no data.
+/// Commands that affect only their own connection, or that read no data.
 const KEYLESS: &[&str] = &[
     "PING",
     "ECHO",
@@ -29,19 +29,22 @@ const KEYLESS: &[&str] = &[
     "PUNSUBSCRIBE",
     "SUNSUBSCRIBE",
 ];
-const OWN_CLIENT: &[&str] = &["SETNAME", "GETNAME", "SETINFO", "ID", "INFO", "REPLY", "MAINT_NOTIFICATIONS"];
+/// The subcommands of `CLIENT` that affect only their own connection.
+const CLIENT_SUBCOMMANDS: &[&str] = &["SETNAME", "GETNAME", "SETINFO", "ID", "INFO", "REPLY", "MAINT_NOTIFICATIONS"];
 
 pub enum Decision {
     Allowed,
-    /// It names this key, channel or pattern.
+    /// The command names this key, channel or pattern, which is outside the run's prefix.
     Outside(Vec<u8>),
-    /// It can't be pinned to keys. This is its name.
-    Unpinned(String),
+    /// The command, named here, has effects that are not limited to known keys.
+    Unscoped(String),
+    /// The command, named here, runs or loads a script, and scripts are not allowed.
     Script(String),
-    /// The server finds no sense in its arguments, so it is no leak, but is not safe to try.
+    /// The server can't parse the arguments. That is not a leak, but the command is not safe to forward.
     Malformed,
 }
 
+/// What the run's commands may touch.
 pub struct Bounds<'a> {
     pub prefix: &'a [u8],
     pub database: u32,
@@ -49,59 +52,59 @@ pub struct Bounds<'a> {
 }
 
 impl Bounds<'_> {
-    fn ask_for_keys(&self, words: &Words, key_lookup: &mut Connection) -> io::Result<Frame> {
-        // Redis 7 won't speak of a command that has no argument.
+    fn get_keys(&self, words: &Words, key_lookup: &mut Connection) -> io::Result<Frame> {
+        // Redis 7 refuses `COMMAND GETKEYS` for a command with no argument, so add a harmless one.
         let filler = (words.len() == 1).then_some(self.prefix);
         let words = words.iter().map(Vec::as_slice).chain(filler);
-        key_lookup.ask(&[&b"COMMAND"[..], b"GETKEYS"].into_iter().chain(words).collect::<Vec<_>>())
+        key_lookup.request(&[&b"COMMAND"[..], b"GETKEYS"].into_iter().chain(words).collect::<Vec<_>>())
     }
 
     /// `key_lookup` is a connection of the gate's own, for asking which arguments are keys.
     pub fn decide(&self, words: &Words, key_lookup: &mut Connection) -> io::Result<Decision> {
         let upper = |index: usize| words.get(index).map(|word| text::of_bytes(word).to_uppercase()).unwrap_or_default();
-        let following = |options: &[&str]| -> Words {
+        let values_of = |options: &[&str]| -> Words {
             (2..words.len())
                 .filter(|&index| options.contains(&&*upper(index - 1)))
                 .map(|index| words[index].clone())
                 .collect()
         };
         let (name, arguments) = (upper(0), &words[1..]);
-        let both = || format!("{name} {}", upper(1));
+        let with_subcommand = || format!("{name} {}", upper(1));
         let names = match &*name {
             name if KEYLESS.contains(&name) => return Ok(Decision::Allowed),
-            "CLIENT" if OWN_CLIENT.contains(&&*upper(1)) => return Ok(Decision::Allowed),
+            "CLIENT" if CLIENT_SUBCOMMANDS.contains(&&*upper(1)) => return Ok(Decision::Allowed),
             "SELECT" if upper(1) == self.database.to_string() => return Ok(Decision::Allowed),
             "SCRIPT" if matches!(&*upper(1), "LOAD" | "EXISTS") && self.scripts => return Ok(Decision::Allowed),
-            "SCRIPT" if matches!(&*upper(1), "LOAD" | "EXISTS") => return Ok(Decision::Script(both())),
+            "SCRIPT" if matches!(&*upper(1), "LOAD" | "EXISTS") => return Ok(Decision::Script(with_subcommand())),
             "EVAL" | "EVALSHA" | "EVAL_RO" | "EVALSHA_RO" | "FCALL" | "FCALL_RO" => match self.scripts {
                 true => words.iter().skip(3).take(upper(2).parse().unwrap_or(usize::MAX)).cloned().collect(),
                 false => return Ok(Decision::Script(name)),
             },
-            // They would carry a key to where the sweep does not look.
-            "MOVE" | "MIGRATE" => return Ok(Decision::Unpinned(name)),
-            "COPY" if following(&["DB"]).iter().any(|other| *other != self.database.to_string().as_bytes()) => {
-                return Ok(Decision::Unpinned(name));
+            // These would move a key to where the final sweep does not look.
+            "MOVE" | "MIGRATE" => return Ok(Decision::Unscoped(name)),
+            "COPY" if values_of(&["DB"]).iter().any(|other| *other != self.database.to_string().as_bytes()) => {
+                return Ok(Decision::Unscoped(name));
             }
             "KEYS" | "SUBSCRIBE" | "PSUBSCRIBE" | "SSUBSCRIBE" => arguments.to_vec(),
             "PUBSUB" if arguments.len() > 1 => arguments[1..].to_vec(),
             "PUBLISH" | "SPUBLISH" => arguments.iter().take(1).cloned().collect(),
-            "SCAN" if !following(&["MATCH"]).is_empty() => following(&["MATCH"]),
-            _ => match self.ask_for_keys(words, key_lookup)? {
-                Frame::Error(said) if said.contains("Invalid command") || said.contains("Invalid number") => {
+            "SCAN" if !values_of(&["MATCH"]).is_empty() => values_of(&["MATCH"]),
+            _ => match self.get_keys(words, key_lookup)? {
+                Frame::Error(message) if message.contains("Invalid command") || message.contains("Invalid number") => {
                     return Ok(Decision::Allowed);
                 }
-                Frame::Error(said) if said.contains("Invalid arguments") => return Ok(Decision::Malformed),
+                Frame::Error(message) if message.contains("Invalid arguments") => return Ok(Decision::Malformed),
                 Frame::Array(keys) if !keys.is_empty() => {
                     // SORT reads further keys by pattern, which the server does not list.
-                    let mut patterns = if name.starts_with("SORT") { following(&["BY", "GET"]) } else { Vec::new() };
+                    let mut patterns = if name.starts_with("SORT") { values_of(&["BY", "GET"]) } else { Vec::new() };
                     patterns.retain(|pattern| pattern.contains(&b'*'));
                     [strings(Frame::Array(keys)), patterns].concat()
                 }
                 // Other arguments are left out of the report, since they may be secrets.
                 _ if matches!(&*name, "CONFIG" | "CLIENT" | "SCRIPT" | "FUNCTION" | "ACL" | "DEBUG") => {
-                    return Ok(Decision::Unpinned(both()));
+                    return Ok(Decision::Unscoped(with_subcommand()));
                 }
-                _ => return Ok(Decision::Unpinned(name)),
+                _ => return Ok(Decision::Unscoped(name)),
             },
         };
         Ok(names.into_iter().find(|name| !name.starts_with(self.prefix)).map_or(Decision::Allowed, Decision::Outside))

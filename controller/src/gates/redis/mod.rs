@@ -74,7 +74,7 @@ fn open(run: &mut Preparation) -> Result<Arc<dyn Gate>> {
 }
 
 fn prune(directory: &Path, dry_run: bool) -> io::Result<Option<String>> {
-    let Some(claim) = Claim::left_in(directory) else { return Ok(None) };
+    let Some(claim) = Claim::read_from(directory) else { return Ok(None) };
     let keys = format!("the keys under {} in Redis at {}", claim.prefix(), claim.server.address);
     let had_keys =
         dry_run || claim.sweep().map_err(|cause| io::Error::other(format!("can't sweep {keys}: {cause}")))?;
@@ -192,7 +192,7 @@ fn finding(decision: Decision) -> Option<Finding> {
             "the key is not under TESTFENCE_KEY_PREFIX",
             "begin every key with $TESTFENCE_KEY_PREFIX",
         ),
-        Decision::Unpinned(name) => (
+        Decision::Unscoped(name) => (
             name,
             "the command can't be pinned to the run's own keys",
             "name keys under $TESTFENCE_KEY_PREFIX, or find them with SCAN and MATCH; the run's keys are swept at its end",

@@ -1,4 +1,4 @@
-//! The real server, and RESP on the way to it.
+//! The real Redis server's address, and connections that speak its protocol, RESP.
 
 use std::borrow::Borrow;
 use std::io::{self, Read, Write};
@@ -50,12 +50,14 @@ impl Server {
         };
         let has_port = host.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
         let address = if has_port { host.to_owned() } else { format!("{host}:6379") };
-        crate::rules::address::Address::parse(&address).ok().filter(|_| !address.starts_with(':')).ok_or(FORM)?;
+        if address.starts_with(':') || crate::rules::address::Address::parse(&address).is_err() {
+            return Err(FORM);
+        }
         let credentials = login.splitn(2, ':').filter(|word| !word.is_empty()).map(percent_decoded).collect();
         Ok(Self { address, database, credentials })
     }
 
-    /// Logged in, and in the right database.
+    /// Connects, logs in and selects the database.
     pub fn connect(&self) -> io::Result<Connection> {
         let mut stream = Err(io::Error::other("the host has no address"));
         for address in self.address.to_socket_addrs()? {
@@ -77,17 +79,17 @@ impl Server {
 pub struct Connection<S = TcpStream> {
     pub stream: S,
     received: Vec<u8>,
-    /// How much of that has been decoded.
-    done: usize,
+    /// How many bytes of `received` have been decoded.
+    decoded_len: usize,
 }
 
 impl<S: Borrow<TcpStream>> Connection<S> {
     pub fn new(stream: S) -> io::Result<Self> {
         stream.borrow().set_nodelay(true)?;
-        Ok(Self { stream, received: Vec::new(), done: 0 })
+        Ok(Self { stream, received: Vec::new(), decoded_len: 0 })
     }
 
-    /// The crate's encoder would make every start of testfence load libm.
+    /// Encodes the command itself, because redis-protocol's encoder would make testfence load libm at every start.
     pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<()> {
         let mut bytes = format!("*{}\r\n", words.len()).into_bytes();
         for word in words.iter().map(AsRef::as_ref) {
@@ -96,14 +98,14 @@ impl<S: Borrow<TcpStream>> Connection<S> {
         self.stream.borrow().write_all(&bytes)
     }
 
-    /// Reads until `decode` finds something, and how long it is.
-    fn next<T>(&mut self, decode: impl Fn(&[u8]) -> io::Result<Option<(T, usize)>>) -> io::Result<T> {
+    /// Reads until `decode` returns a value and the number of bytes that it used.
+    fn read_next<T>(&mut self, decode: impl Fn(&[u8]) -> io::Result<Option<(T, usize)>>) -> io::Result<T> {
         loop {
-            if let Some((found, len)) = decode(&self.received[self.done..])? {
-                self.done += len;
+            if let Some((found, len)) = decode(&self.received[self.decoded_len..])? {
+                self.decoded_len += len;
                 return Ok(found);
             }
-            self.received.drain(..std::mem::take(&mut self.done));
+            self.received.drain(..std::mem::take(&mut self.decoded_len));
             let mut chunk = [0; 16 * 1024];
             match self.stream.borrow().read(&mut chunk)? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
@@ -114,8 +116,8 @@ impl<S: Borrow<TcpStream>> Connection<S> {
 
     /// The next command from a client: an array, or a line as typed into telnet.
     pub fn next_command(&mut self) -> io::Result<Words> {
-        self.next(|bytes| match bytes.first() {
-            Some(b'*') => Ok(decode::decode(bytes).map_err(garbled)?.map(|(frame, len)| (strings(frame), len))),
+        self.read_next(|bytes| match bytes.first() {
+            Some(b'*') => Ok(decode::decode(bytes).map_err(protocol_error)?.map(|(frame, len)| (strings(frame), len))),
             _ => Ok(bytes
                 .iter()
                 .position(|&byte| byte == b'\n')
@@ -123,15 +125,15 @@ impl<S: Borrow<TcpStream>> Connection<S> {
         })
     }
 
-    /// The server's reply, which may be an error.
-    pub fn ask(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<Frame> {
+    /// Sends a command and returns the server's reply, which may be an error reply.
+    pub fn request(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<Frame> {
         self.send(words)?;
-        self.next(|bytes| decode::decode(bytes).map_err(garbled))
+        self.read_next(|bytes| decode::decode(bytes).map_err(protocol_error))
     }
 
-    /// For a command that must succeed.
+    /// Like [`Self::request`], but turns an error reply into an `Err`.
     pub fn run(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<Frame> {
-        match self.ask(words)? {
+        match self.request(words)? {
             Frame::Error(message) => {
                 Err(io::Error::other(format!("{} failed: {message}", text::of_bytes(words[0].as_ref()))))
             }
@@ -140,7 +142,7 @@ impl<S: Borrow<TcpStream>> Connection<S> {
     }
 }
 
-fn garbled(_: impl std::error::Error) -> io::Error {
+fn protocol_error(_: impl std::error::Error) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "what answers there does not speak Redis's protocol")
 }
 

@@ -1,33 +1,42 @@
-//! Tells one caller at a time from a crowd.
+//! Detects whether calls come from one thread at a time or from many at once.
 //!
-//! A lone caller is served quickest on its own core, which it has just left idle. Serving a crowd that
-//! way drags all of it onto one core.
+//! A single caller is served fastest on its own core, which it has just left idle. Serving many callers that way would
+//! pull them all onto one core.
 
 use crate::os::Pid;
 use crate::os::seccomp::Wake;
 
+/// The number of calls between decisions.
 const WINDOW: u32 = 32;
-/// A lone caller gives way now and then, to its child or to another of its threads.
-const MOST_TURNS: u32 = WINDOW / 8;
+/// Even a single caller is sometimes interrupted by its child or by another of its threads.
+const MAX_SWITCHES: u32 = WINDOW / 8;
 
 #[derive(Default)]
 pub struct Traffic {
-    last: Pid,
+    last_caller: Pid,
     calls: u32,
-    turns: u32,
+    switches: u32,
     wake: Wake,
 }
 
 impl Traffic {
     /// Counts a call, and returns the way to wake from now on if that has changed.
     pub fn count(&mut self, caller: Pid) -> Option<Wake> {
-        self.turns += u32::from(std::mem::replace(&mut self.last, caller) != caller);
+        if caller != self.last_caller {
+            self.last_caller = caller;
+            self.switches += 1;
+        }
         self.calls = (self.calls + 1) % WINDOW;
         if self.calls != 0 {
             return None;
         }
-        let wake = if std::mem::take(&mut self.turns) > MOST_TURNS { Wake::OnAnyCore } else { Wake::OnSameCore };
-        (std::mem::replace(&mut self.wake, wake) != wake).then_some(wake)
+        let wake = if self.switches > MAX_SWITCHES { Wake::OnAnyCore } else { Wake::OnSameCore };
+        self.switches = 0;
+        if wake == self.wake {
+            return None;
+        }
+        self.wake = wake;
+        Some(wake)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Times, as they compare with the births of processes and threads.
+//! Timestamps that can be compared with the start times (births) of processes and threads.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -11,12 +11,12 @@ use testfence_policy::journal::{self, NEWEST_ID_FILE, Stamp};
 use crate::os::Pid;
 use crate::text;
 
-/// A time at which a process or thread may have been born. The clock of births ticks only every
-/// 10 ms, so within a tick the order of ids decides.
+/// A point in time. The kernel records a start time only to a tick of 10 ms, so a moment also holds the newest process
+/// id, which orders moments that are close together.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment(Stamp);
 
-/// Fixed on both architectures. Under an emulator, asking for it can give zero.
+/// The tick is the same on both architectures. It is a constant because asking for it can give zero under an emulator.
 const NANOSECONDS_PER_TICK: u64 = 10_000_000;
 
 impl Moment {
@@ -43,14 +43,16 @@ impl Moment {
 
     /// Whether this birth came after that moment.
     pub fn is_after(self, other: Self) -> bool {
-        // Ids wrap round, but not far within a tick or two.
-        const HALF_OF_FEWEST_IDS: u32 = 16_384;
+        // Ids wrap around, but few are used within a tick or two. So a large difference means that they have wrapped,
+        // and that the smaller id is the newer. This is half of the kernel's default `pid_max`.
+        const WRAP_DISTANCE: u32 = 16_384;
         let [own_tick, other_tick] = [self, other].map(|moment| moment.0.nanoseconds_since_boot / NANOSECONDS_PER_TICK);
         if own_tick.abs_diff(other_tick) > 1 {
             return own_tick > other_tick;
         }
-        let (own, other) = (self.0.newest_id, other.0.newest_id);
-        (own > other) == (own.abs_diff(other) < HALF_OF_FEWEST_IDS)
+        let (own_id, other_id) = (self.0.newest_id, other.0.newest_id);
+        let has_wrapped = own_id.abs_diff(other_id) >= WRAP_DISTANCE;
+        if has_wrapped { own_id < other_id } else { own_id > other_id }
     }
 
     pub fn since(self, earlier: Self) -> Duration {

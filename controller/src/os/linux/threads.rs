@@ -1,4 +1,4 @@
-//! What blame needs to know of a runner that has no adapter.
+//! Inspects a process's threads and files, so that blame can name a test whose runner has no adapter.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -16,14 +16,14 @@ pub fn threads(pid: Pid) -> Vec<Pid> {
     numbers_in(entry(pid, "task")).unwrap_or_default()
 }
 
-/// At most the first 15 bytes of it. A thread that was given none has its creator's.
+/// The first 15 bytes of a thread's name. A thread that was never named has its creator's name.
 pub fn thread_name(tid: Pid) -> Option<Vec<u8>> {
     let mut name = fs::read(entry(tid, format!("task/{tid}/comm"))).ok()?;
     name.pop();
     Some(name)
 }
 
-/// The thread of `parent` that started `child`. A thread that ends leaves its children to the oldest.
+/// The thread of `parent` that started `child`. When a thread ends, its children pass to the oldest thread.
 pub fn starter(parent: Pid, child: Pid) -> Option<Pid> {
     let child = child.to_string();
     threads(parent).into_iter().find(|tid| {
@@ -32,7 +32,7 @@ pub fn starter(parent: Pid, child: Pid) -> Option<Pid> {
     })
 }
 
-/// An address within libc's own record of a thread, next to which its thread-local variables are.
+/// An address inside libc's record of a thread, which is next to the thread's thread-local variables.
 pub fn thread_record(tid: Pid) -> Option<usize> {
     let (mut head, mut len) = (0_usize, 0_usize);
     // SAFETY: the kernel writes one word to each.
@@ -40,7 +40,7 @@ pub fn thread_record(tid: Pid) -> Option<usize> {
     (result == 0 && head != 0).then_some(head)
 }
 
-/// Where a process has its executable's constants that hold addresses.
+/// The address range of the executable's constants that contain pointers (its RELRO segment).
 pub fn constants(pid: Pid) -> Option<Range<usize>> {
     let executable = crate::text::of(super::executable(pid).ok()??);
     let maps = crate::text::of_bytes(&fs::read(entry(pid, "maps")).ok()?);
@@ -59,7 +59,7 @@ pub fn working_directory(pid: Pid) -> Option<PathBuf> {
     fs::read_link(entry(pid, "cwd")).ok()
 }
 
-/// Adds to a process's standard error, if a runner is capturing that through a pipe.
+/// Writes to a process's standard error, if a runner is capturing that through a pipe.
 pub fn add_to_captured(pid: Pid, text: &str) {
     let path = entry(pid, "fd/2");
     if fs::metadata(&path).is_ok_and(|file| file.file_type().is_fifo()) {
