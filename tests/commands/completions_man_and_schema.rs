@@ -62,3 +62,14 @@ fn the_schema_takes_the_policy_that_testfence_prints() {
     let world = World::new();
     check_schema((&world.testfence(&["policy"]).assert_status(0).stdout, true));
 }
+
+#[test]
+fn a_commands_own_help_begins_as_the_list_of_commands_describes_it() {
+    let world = World::new();
+    let list = world.testfence(&["--help"]).stdout;
+    for command in ["run", "explain", "policy", "start", "stop", "prune", "report"] {
+        let help = world.testfence(&[command, "--help"]).stdout;
+        let description = help.lines().next().unwrap();
+        assert!(list.lines().any(|line| line.trim().starts_with(command) && line.ends_with(description)), "{help}");
+    }
+}

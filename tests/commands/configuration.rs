@@ -187,3 +187,14 @@ fn a_version_1_policy_file_keeps_every_setting() {
     let missing = Vec::from_iter(expected.split('|').map(str::trim).filter(|text| !printed.contains(text)));
     assert!(missing.is_empty(), "{missing:?}{run}");
 }
+
+#[test]
+fn the_table_in_pyproject_is_found_however_toml_spells_it() {
+    let world = World::new();
+    for text in ["[tool.\"testfence\".write]\nlive = 'golden'", "[tool]\ntestfence = { write.live = 'golden' }"] {
+        world.write("pyproject.toml", text);
+        world.guarded(&[]).run(&["mkdir", "golden"]).assert_blocked("write", &world.path("golden"));
+    }
+    world.write("pyproject.toml", "dependencies = ['testfence'\n");
+    world.guarded(&[]).run(&["mkdir", "golden"]).assert_clean();
+}

@@ -6,7 +6,7 @@ use crate::support::{Bystander, OWN_ERROR, World, has_ended, in_namespaces, wait
 
 const CEILING: i32 = 124;
 
-/// The processes that have not ended, but for the test itself, which is process 1.
+/// The processes that have not ended, except the test itself, which is process 1.
 fn living() -> Vec<String> {
     let names = fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     names.filter(|name| name.parse::<u32>().is_ok_and(|pid| pid != 1) && !has_ended(name)).collect()

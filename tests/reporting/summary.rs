@@ -122,3 +122,11 @@ fn the_summary_says_how_many_leaks_have_a_test_and_how_many_have_none() {
     let run = World::new().guarded(&[]).sh("TESTFENCE_TEST=one mkdir ~/a ~/b; mkdir ~/c; true");
     run.assert_stderr_has("testfence: 3 leaks: 2 in 1 test, 1 outside any test; nothing live was changed");
 }
+
+#[test]
+fn a_report_that_replaces_a_private_file_is_private_too() {
+    let world = World::new();
+    world.prepare("touch report.json && chmod 600 report.json");
+    world.testfence(&["--json", "report.json", "--", "true"]).assert_status(0);
+    world.unguarded().sh("test -s report.json && stat -c %a report.json").assert_stdout("600");
+}

@@ -95,7 +95,7 @@ impl Outcome {
         self
     }
 
-    /// Standard output is exactly this, but for trailing white space.
+    /// Standard output is exactly this, except for trailing white space.
     #[track_caller]
     pub fn assert_stdout(&self, text: &str) -> &Self {
         assert_eq!(self.stdout.trim_end(), text, "wrong output{self}");

@@ -108,7 +108,7 @@ impl World {
         ]
     }
 
-    /// Records the home, but for the project inside it.
+    /// Records the home, except the project inside it.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::take(&self.path("~"), &[&self.path(".")])
     }

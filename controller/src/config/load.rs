@@ -39,10 +39,8 @@ pub fn find(named: Option<&Path>, project: &Project) -> Result<Option<(Arc<Sourc
     }
     for name in [FILE_NAME, PYPROJECT] {
         for path in project.search_path().map(|directory| directory.join(name)) {
-            // A pyproject.toml is parsed only if it mentions testfence, so that a broken one is otherwise no error.
             let is_candidate = match name {
-                PYPROJECT => os::read_file(&path)
-                    .map(|bytes| text::of_bytes(&bytes.unwrap_or_default()).contains("tool.testfence")),
+                PYPROJECT => os::read_file(&path).map(|bytes| has_policy(&text::of_bytes(&bytes.unwrap_or_default()))),
                 _ => path.symlink_metadata().if_present().map(|found| found.is_some()),
             };
             if is_candidate.context(format_args!("read {}", text::of(&path)))?
@@ -53,6 +51,13 @@ pub fn find(named: Option<&Path>, project: &Project) -> Result<Option<(Arc<Sourc
         }
     }
     Ok(None)
+}
+
+/// Whether a pyproject.toml has our table, however that is spelled. A broken file is an error only if it names the table.
+fn has_policy(pyproject: &str) -> bool {
+    let has_table = |file: toml::Table| file.get("tool").is_some_and(|tools| tools.get("testfence").is_some());
+    pyproject.contains("tool.testfence")
+        || pyproject.contains("testfence") && pyproject.trim_start_matches('\u{feff}').parse().is_ok_and(has_table)
 }
 
 fn parse(source: Source) -> Result<Option<(Arc<Source>, File)>> {

@@ -53,6 +53,10 @@ impl Destination {
             .prefix(".testfence")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(real.parent().unwrap_or(&real))?;
+        if let Ok(replaced) = real.metadata() {
+            // Some file systems have no modes, and the report matters more than its mode.
+            let _ = temp_file.as_file().set_permissions(replaced.permissions());
+        }
         Ok(Some((temp_file, real)))
     }
 

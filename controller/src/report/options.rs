@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::formats::{FORMATS, Format};
 
-/// `start` stores these for `stop`. Paths are `OsString`s, because serde takes no `PathBuf` that is not UTF-8.
+// `start` stores these for `stop`. Paths are `OsString`s, because serde takes no `PathBuf` that is not UTF-8.
+// A doc comment here would replace the description of each command that has these options.
 #[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
 #[group(id = "reports")]
 #[command(next_help_heading = "Reports")]

@@ -48,6 +48,12 @@ pub fn start(
     signals::INTERRUPTIONS.into_iter().for_each(|signal| _ = signals::take(signal));
     launcher.start(command).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Error::NotFound(name),
-        _ => Error::NotRunnable(name, error),
+        _ => {
+            // The command is not at fault, and a run that was never made must not be called clean.
+            if os::is_shortage(&error) {
+                guard.count_unjudged(&error);
+            }
+            Error::NotRunnable(name, error)
+        }
     })
 }

@@ -29,7 +29,11 @@ fn percent_decoded(text: &str) -> Vec<u8> {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+        match piece
+            .get(..2)
+            .filter(|digits| !digits.starts_with('+'))
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+        {
             Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
             None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
         }
@@ -152,5 +156,13 @@ pub fn strings(frame: Frame) -> Words {
         Frame::Array(frames) => frames.into_iter().flat_map(strings).collect(),
         Frame::BulkString(bytes) | Frame::SimpleString(bytes) => vec![bytes],
         _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_two_hex_digits_make_an_escape() {
+        assert_eq!(super::percent_decoded("p%40s%+1%zz%4"), b"p@s%+1%zz%4");
     }
 }
