@@ -90,6 +90,24 @@ fn losing_the_shim(lanes: &str, damage: &str) -> (World, Outcome) {
     (world, run)
 }
 
+#[test]
+fn a_shim_that_was_moved_away_and_back_is_reported() {
+    in_namespaces(|| {
+        let world = World::new();
+        let gate = Gate::new(&world);
+        let script =
+            r#"echo "$LD_PRELOAD" > shim; read _ < $TMPDIR/gate; mkdir ~/.acme; echo > done; read _ < $TMPDIR/gate"#;
+        let running = world.guarded(&["--lanes", "shim"]).spawn(&["sh", "-c", script]);
+        let shim = world.wait_for("shim");
+        world.prepare(&format!("mv {shim} {shim}.away"));
+        gate.open();
+        world.wait_for("done");
+        world.prepare(&format!("mv {shim}.away {shim}"));
+        gate.open();
+        assert_not_called_clean(running.wait().assert_status(OWN_ERROR).assert_stderr_has("lost its only lane"));
+    });
+}
+
 fn a_loss_is_reported(damage: &str) {
     // Here the installed files are the test's own.
     in_namespaces(|| {

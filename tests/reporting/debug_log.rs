@@ -67,6 +67,10 @@ table! { gets_no_warning;
     a_runner_that_only_gives_its_version_gets_no_warning: "pytest --version",
     a_runner_that_fails_before_any_test_gets_no_warning: "pytest --no-such-option",
     a_runners_name_as_an_argument_gets_no_warning: "/bin/echo pytest && python -c pass pytest && python -m this pytest",
+    unittest_with_no_test_gets_no_warning: "python -m unittest -k nothing",
+    node_test_with_no_test_gets_no_warning: "echo 1 > plain.test.js && node --test",
+    mocha_with_no_test_gets_no_warning: "echo 'it(\"a\", () => {})' > a.js && mocha -g nothing a.js",
+    go_test_with_no_test_gets_no_warning: "go mod init acme && echo 'package acme' > a.go && go test -vet=off",
     a_fake_runner_that_a_test_starts_gets_no_warning: "pytest test_tool.py",
 }
 
@@ -74,13 +78,13 @@ table! { gets_no_warning;
 fn the_log_masks_secrets_and_shows_no_control_characters() {
     let world = World::new();
     let script = r#"mkdir ~/"$OUTER_TOKEN"; INNER_TOKEN=inner2secret sh -c 'mkdir ~/$INNER_TOKEN'; mkdir ~/"$ESCAPE""#;
-    let launch = world.guarded(&["--log", "log"]).env("OUTER_TOKEN", "outer2secret").env("ESCAPE", "a\x1b[2J\nb");
+    let launch = world.guarded(&["--log", "log"]).env("OUTER_TOKEN", "outerSECRET").env("ESCAPE", "a\x1b[2J\nb");
     launch.sh(script).assert_failed();
     assert_logged(
         &world,
-        &[&world.path("~/***"), r"a\u{1b}[2J\nb", "no adapter has spoken in this process or above it"],
+        &[&world.path("~/***"), r"a\u{1b}[2J\nb", "no adapter has begun a test in this process or above it"],
     );
-    assert!(!world.read("log").contains("2secret"), "{}", world.read("log"));
+    assert!(!world.read("log").to_lowercase().contains("secret"), "{}", world.read("log"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 // The mocha adapter. It wraps the runner's own steps, since a hook that throws would stop the suite.
 "use strict";
 
-const { Span } = require("./protocol.cjs");
+const { Span, ready } = require("./protocol.cjs");
 
 /** @typedef {(...results: any[]) => void} Next */
 
@@ -70,6 +70,7 @@ function adapt(request, exports) {
   if (isKnown && !adapted.has(runner)) {
     adapted.add(runner);
     attach(runner);
+    ready("mocha");
   }
 }
 

@@ -2,7 +2,7 @@
 "use strict";
 
 const { createHook } = require("node:async_hooks");
-const { Span } = require("./protocol.cjs");
+const { Span, ready } = require("./protocol.cjs");
 
 /**
  * @param {any} test
@@ -90,6 +90,7 @@ function attach() {
       adapt(Object.getPrototypeOf(resource));
     },
   }).enable();
+  ready("node:test");
 }
 
 module.exports = { attach };

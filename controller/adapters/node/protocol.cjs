@@ -108,4 +108,12 @@ class Span {
   }
 }
 
-module.exports = { Span };
+/**
+ * Says that the adapter is in place, so that a run with no test is not taken for one where it failed to load.
+ * @param {string} runner
+ */
+function ready(runner) {
+  say(`ready/${runner}`);
+}
+
+module.exports = { Span, ready };

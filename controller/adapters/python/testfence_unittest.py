@@ -30,6 +30,7 @@ def attach(unittest: Any) -> None:
     _wrap(suite, "_handleModuleTearDown", _tear_down_module)
     _wrap(suite, "_handleClassSetUp", _set_up_class)
     _wrap(suite, "_tearDownPreviousClass", _tear_down_class)
+    say("ready", "unittest")
 
 
 def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:

@@ -160,8 +160,8 @@ impl Blame {
                 );
             }
             (None, None) => log::debug!(
-                "blame: no test is named, because no adapter has spoken in this process or above it (processes {chain:?}), \
-                 and TESTFENCE_TEST is not set"
+                "blame: no test is named, because no adapter has begun a test in this process or above it (processes {chain:?}): \
+                 the runner is still starting up, or has no working adapter"
             ),
         }
         Ok(Owner { test: named.map(|(test, _)| test), spans: owning_spans, failing: unadapted.failing })

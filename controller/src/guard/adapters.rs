@@ -9,12 +9,14 @@ use testfence_policy::patch::EXEC_MESSAGE;
 use super::Guard;
 use crate::blame::Received;
 use crate::model::{Answer, Caller};
-use crate::os;
 use crate::report::debug_log;
 use crate::runners::{self, Launch, VariableChange};
+use crate::{os, text};
 
 /// How the open of a reserved path fails when there is nothing to tell, as it would with no guard.
 const NO_REPLY: Answer = Answer::Fail(libc::ENOTDIR);
+/// With this and its runner's name, an adapter says that it is in place, before any test has begun.
+const READY_MESSAGE: &[u8] = b"ready/";
 
 impl Guard {
     /// Gives the run's first command its adapter. The shim asks for that of each later one.
@@ -28,10 +30,17 @@ impl Guard {
 
     fn changes_for(&self, launch: &Launch) -> Option<Vec<VariableChange>> {
         let runner = runners::recognise(launch);
-        if let Some(runner) = runner {
-            self.runners.note_start(runner, launch, || self.members().chain(launch.starter).unwrap_or_default());
+        let changes = runners::changes_for(launch, runner);
+        match runner {
+            Some(runner) if changes.as_deref().is_some_and(runners::compiles_adapter_in) => {
+                self.runners.note_ready(runner.name.as_bytes())
+            }
+            Some(runner) => {
+                self.runners.note_start(runner, launch, || self.members().chain(launch.starter).unwrap_or_default())
+            }
+            None => {}
         }
-        runners::changes_for(launch, runner)
+        changes
     }
 
     /// Answers the open of a reserved path.
@@ -44,6 +53,11 @@ impl Guard {
         if let Some(command) = message.strip_prefix(EXEC_MESSAGE) {
             let launch = Launch::of_message(command, caller.pid(), self.files.directory(), &self.installed);
             return self.changes_for(&launch).map_or(Ok(NO_REPLY), |changes| reply_with(&runners::encode(&changes)));
+        }
+        if let Some(runner) = message.strip_prefix(READY_MESSAGE) {
+            log::debug!("adapter: process {} has loaded the adapter for {}", caller.pid(), text::of_bytes(runner));
+            self.runners.note_ready(runner);
+            return Ok(NO_REPLY);
         }
         self.runners.note_message(caller.pid(), || self.members().chain(caller.pid()).unwrap_or_default());
         match self.blame.receive(caller, message) {

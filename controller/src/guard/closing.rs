@@ -25,6 +25,10 @@ impl Guard {
         let _ = self.files.set_status(status::STOPPED);
     }
 
+    pub fn has_unjudged(&self) -> bool {
+        self.ledger().has_unjudged()
+    }
+
     /// Records that the run can't vouch for some of what happened in it.
     pub fn note_unchecked(&self, cause: String) {
         log::debug!("run: {cause}");
@@ -48,7 +52,12 @@ impl Guard {
         if report.command_status == 0 || report.leaks.iter().any(|leak| leak.test.is_none()) {
             report.warnings.extend(self.runners.warnings());
         }
-        log::debug!("run: the command ended with status {}, and {} leaks", report.command_status, report.leaks.len());
+        log::debug!(
+            "run: the command ended with status {}, after {} and {} of unjudged calls",
+            report.command_status,
+            text::counted(report.leaks.len(), "leak"),
+            text::counted(report.unjudged.len(), "cause")
+        );
         report
     }
 

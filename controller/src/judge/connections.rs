@@ -68,7 +68,7 @@ impl Judge {
             Address::Ip(ip, port) => {
                 let to = SocketAddr::new(canonical_ip(ip), port);
                 match using {
-                    SocketUse::Bind => Ok(self.bind(to)),
+                    SocketUse::Bind => self.bind(to),
                     _ if os::is_datagram(caller.tid, socket)? => self.connect(caller, to, Transport::Datagram),
                     _ => self.connect(caller, to, Transport::Stream),
                 }
@@ -79,13 +79,15 @@ impl Judge {
         }
     }
 
-    /// Only the user's rules count here: a port that is taken refuses the bind by itself, and a test may start its own Redis.
-    fn bind(&self, to: SocketAddr) -> Verdict {
-        match self.policy.endpoints().for_address(to).rule {
-            Some(rule) if to.port() != 0 && rule.is_live() && rule.origin.is_user() => {
-                connect_leak(Target::Address(to), rule)
-            }
-            _ => Verdict::Allowed,
+    /// Only the user's rules count here. A port that is taken refuses the bind by itself, and a test may
+    /// start its own Redis.
+    fn bind(&self, to: SocketAddr) -> Judgement {
+        let AddressMatch { rule, doubt } = self.policy.endpoints().for_address(to);
+        match (rule, doubt) {
+            _ if to.port() == 0 => Ok(Verdict::Allowed),
+            (Some(rule), _) if rule.is_live() && rule.origin.is_user() => Ok(connect_leak(Target::Address(to), rule)),
+            (_, Some(doubt)) if !doubt.is_outage => Err(io::Error::other(doubt.cause)),
+            _ => Ok(Verdict::Allowed),
         }
     }
 

@@ -23,9 +23,12 @@ impl<T, E: Into<io::Error>> IfPresent<T> for Result<T, E> {
 }
 
 pub fn means_absent(error: &io::Error) -> bool {
-    use libc::{EACCES, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM, ESRCH};
+    use libc::{EACCES, EHOSTDOWN, ELOOP, ENAMETOOLONG, ENODEV, ENOENT, ENOTCONN, ENOTDIR, EPERM, ESRCH, ESTALE};
+    const MISSING_OR_HIDDEN: [i32; 7] = [ENOENT, ENOTDIR, ESRCH, ELOOP, ENAMETOOLONG, EACCES, EPERM];
+    // A network mount that has lost its server is out of the tests' reach too, and must not keep runs from starting.
+    const DEAD_MOUNT: [i32; 4] = [ENOTCONN, EHOSTDOWN, ENODEV, ESTALE];
     match error.raw_os_error() {
-        Some(errno) => [ENOENT, ENOTDIR, ESRCH, ELOOP, ENAMETOOLONG, EACCES, EPERM].contains(&errno),
+        Some(errno) => MISSING_OR_HIDDEN.contains(&errno) || DEAD_MOUNT.contains(&errno),
         // The standard library gives this for a path with a NUL in it, which names nothing.
         None => error.kind() == io::ErrorKind::InvalidInput,
     }
@@ -75,8 +78,10 @@ mod tests {
 
     #[test]
     fn a_missing_thing_is_an_answer_and_a_shortage_is_not() {
-        assert!(matches!(Err::<(), _>(Errno::NOENT).if_present(), Ok(None)));
-        for errno in [Errno::MFILE, Errno::NFILE, Errno::NOMEM, Errno::IO, Errno::STALE] {
+        for errno in [Errno::NOENT, Errno::ACCESS, Errno::NOTCONN] {
+            assert!(matches!(Err::<(), _>(errno).if_present(), Ok(None)), "{errno}");
+        }
+        for errno in [Errno::MFILE, Errno::NFILE, Errno::NOMEM, Errno::IO] {
             assert!(Err::<(), _>(errno).if_present().is_err(), "{errno}");
         }
     }

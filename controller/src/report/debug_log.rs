@@ -70,7 +70,7 @@ impl log::Log for Logger {
 
     fn log(&self, record: &log::Record) {
         if self.enabled(record.metadata()) {
-            let message = self.secrets().command_line(&[record.args().to_string()]).join(" ");
+            let message = self.secrets().log_line(record.args().to_string());
             let seconds = self.began.elapsed().as_secs_f64();
             let line = format!("[{} {seconds:9.4}] {}\n", os::own_pid(), text::printable(&message));
             // One write keeps the line whole. A log that can't be written must not disturb the run.

@@ -32,11 +32,9 @@ impl Destination {
 
     fn add_context(&self, result: io::Result<()>) -> Result<()> {
         // tempfile's errors name the temporary file, which means nothing to the user.
-        result.map_err(|error| io::Error::from(error.kind())).context(format_args!(
-            "write the {} {}",
-            self.what,
-            text::of(&self.path)
-        ))
+        let without_path =
+            |error: io::Error| error.to_string().split(" at path ").next().unwrap_or_default().to_owned();
+        result.map_err(without_path).context(format_args!("write the {} {}", self.what, text::of(&self.path)))
     }
 
     /// Creates a temporary file beside the real one, and returns it with the real one's path. Returns `None` for a pipe

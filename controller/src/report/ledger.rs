@@ -150,6 +150,10 @@ impl Ledger {
         }
     }
 
+    pub fn has_unjudged(&self) -> bool {
+        !self.unjudged.is_empty()
+    }
+
     /// Records that an unknown number of calls went unchecked.
     pub fn note_unchecked(&mut self, cause: String) {
         self.unjudged.push(Unjudged { cause, count: 0, blocked: false, tier: self.tier.clone() });

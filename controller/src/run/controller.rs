@@ -65,7 +65,11 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     let mut meter = Meter::new(&guard.settings().run, guard.members());
     let end = match command::start(&launcher, &guard, &command, &services.variables, &variables) {
         Ok(pid) => follow(&launcher, front, pid, &mut meter),
-        Err(error) => End::Exited { status: error.print(), leaves_others: false },
+        Err(error) => {
+            let status = error.print();
+            // If its exec could not be judged, the fault is not the command's.
+            End::Exited { status: if guard.has_unjudged() { status::OWN_ERROR } else { status }, leaves_others: false }
+        }
     };
     // Before a ceiling ends them, since the report says which were running.
     outcome.tests = guard.tests();

@@ -4,12 +4,14 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use super::{Injection, Launch};
+use super::{Injection, Launch, VariableChange};
 use crate::state::install::publish;
 use crate::text;
 
 /// A cached pass runs nothing, and so would hide every leak. The user's own `-count` comes later and wins.
 const UNCACHED: &str = "-count=1";
+/// The adapter puts `GOFLAGS` back from this, so it is set only along with the overlay.
+const USERS_FLAGS: &str = "TESTFENCE_GOFLAGS";
 const TESTING: &str = "src/testing/testing.go";
 
 /// Where the adapter's calls go in `testing.go`. They share a line with what is there, so that the
@@ -42,7 +44,7 @@ pub fn inject(launch: &Launch) -> Injection {
     if theirs.starts_with(UNCACHED) && theirs.contains(&text::of(launch.run)) {
         return Ok(Vec::new());
     }
-    let overlay = match overlay(launch) {
+    let overlay = match overlay(launch, &theirs) {
         Ok(path) => format!(" -overlay={}", text::of(path)),
         Err(why) => {
             log::debug!("runner: it gets no adapter, and only its cache is turned off: {why}");
@@ -52,9 +54,14 @@ pub fn inject(launch: &Launch) -> Injection {
     let flags = format!("{UNCACHED}{overlay} {theirs}");
     let mut changes = vec![("GOFLAGS", Some(flags.trim_end().into()))];
     if !overlay.is_empty() {
-        changes.push(("TESTFENCE_GOFLAGS", Some(given.unwrap_or_default().into())));
+        changes.push((USERS_FLAGS, Some(given.unwrap_or_default().into())));
     }
     Ok(changes)
+}
+
+/// Whether these changes build the adapter into Go's test binaries. It then can't fail to load.
+pub fn compiles_adapter_in(changes: &[VariableChange]) -> bool {
+    changes.iter().any(|(name, _)| *name == USERS_FLAGS)
 }
 
 fn saved_flags(launch: &Launch) -> Option<String> {
@@ -69,7 +76,10 @@ fn saved_flags(launch: &Launch) -> Option<String> {
 }
 
 /// Writes the overlay for a toolchain, and returns the file that describes it.
-fn overlay(launch: &Launch) -> Result<PathBuf, String> {
+fn overlay(launch: &Launch, users_flags: &str) -> Result<PathBuf, String> {
+    if users_flags.split(' ').chain(launch.words.iter().map(String::as_str)).any(|flag| flag.starts_with("-overlay")) {
+        return Err("the command has an -overlay of its own".to_owned());
+    }
     let root = toolchain_root(launch).ok_or("Go's root was not found; set GOROOT")?;
     if text::of(&root).contains("/toolchain@") {
         return Err("Go refuses an overlay over a toolchain that it has downloaded into its module cache".to_owned());

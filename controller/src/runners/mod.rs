@@ -15,6 +15,7 @@ mod started;
 
 use std::ffi::OsString;
 
+pub use self::go::compiles_adapter_in;
 pub use self::launch::Launch;
 pub use self::started::StartedRunners;
 use crate::model::{Language, RUNNERS, Runner};
@@ -49,6 +50,9 @@ pub fn recognise(launch: &Launch) -> Option<&'static Runner> {
 ///
 /// Even an empty list has an effect: the shim then puts the guard's own variables back into a cleared environment.
 pub fn changes_for(launch: &Launch, runner: Option<&Runner>) -> Option<Vec<VariableChange>> {
+    if let Some(runner) = runner {
+        log::debug!("runner: process {} starts {} (program: {})", launch.starter, runner.name, launch.words[0]);
+    }
     let language = runner.and_then(Runner::language);
     let injected = language.and_then(|language| {
         let injection = inject(language, launch);

@@ -1,10 +1,10 @@
-//! Finds the runners that started, but whose adapter never spoke. Their leaks can't be given a test's name.
+//! Finds the runners that started, but whose adapter never spoke. Their leaks may have no test's name.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Launch;
-use crate::model::Runner;
+use crate::model::{RUNNERS, Runner};
 use crate::os::{self, Pid};
 
 /// With one of these, a runner is not expected to run any test.
@@ -19,9 +19,8 @@ const NO_TEST_FLAGS: &[&str] = &[
     "--listTests",
     "--showConfig",
     "--clearCache",
+    "--passWithNoTests",
     "--dry-run",
-    "-list",
-    "-bench",
 ];
 
 #[derive(Default)]
@@ -44,7 +43,6 @@ impl StartedRunners {
 
     /// `chain` gives the starting process and its ancestors.
     pub fn note_start(&self, runner: &'static Runner, launch: &Launch, chain: impl FnOnce() -> Vec<Pid>) {
-        log::debug!("runner: process {} starts {}, as {}", launch.starter, runner.name, launch.words[0]);
         let mut flags = launch.words.iter().filter_map(|word| word.split('=').next());
         if flags.any(|flag| NO_TEST_FLAGS.contains(&flag)) || self.state().working.contains(runner.name) {
             return;
@@ -54,6 +52,15 @@ impl StartedRunners {
         // Where a test starts a runner, or a fake of one, that test is named for its leaks anyway.
         if !chain.iter().any(|pid| state.speakers.contains(pid)) {
             state.silent.entry(runner.name).or_default().insert(launch.starter);
+        }
+    }
+
+    /// For a runner whose adapter is known to be in place, so that it is silent only if no test runs.
+    pub fn note_ready(&self, name: &[u8]) {
+        if let Some(runner) = RUNNERS.iter().find(|runner| runner.name.as_bytes() == name) {
+            let mut state = self.state();
+            state.silent.remove(runner.name);
+            state.working.insert(runner.name);
         }
     }
 
@@ -78,7 +85,7 @@ impl StartedRunners {
     pub fn warnings(&self) -> Vec<String> {
         let warning = |name| {
             format!(
-                "{name} started, but its adapter never reported a test, so no leak there can be given a test's name; \
+                "{name} started, but its adapter never reported a test, so its leaks may have no test's name; \
                  TESTFENCE_LOG=FILE may show why"
             )
         };

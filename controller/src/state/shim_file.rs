@@ -14,17 +14,16 @@ pub struct ShimFile {
     at_start: Option<Identity>,
 }
 
-/// It differs for a file that was removed or emptied and has been put back since, as another run would do.
+/// It differs for a file that was removed, moved or emptied, even if it has been put back since.
 #[derive(PartialEq)]
 struct Identity {
     inode: u64,
-    mode: u32,
-    modified: (i64, i64),
+    changed: (i64, i64),
 }
 
 fn identity_of(path: &Path) -> io::Result<Option<Identity>> {
     let file = os::metadata(path)?;
-    Ok(file.map(|file| Identity { inode: file.ino(), mode: file.mode(), modified: (file.mtime(), file.mtime_nsec()) }))
+    Ok(file.map(|file| Identity { inode: file.ino(), changed: (file.ctime(), file.ctime_nsec()) }))
 }
 
 impl ShimFile {

@@ -21,10 +21,13 @@ pub(super) fn entry(pid: Pid, name: impl AsRef<Path>) -> PathBuf {
 
 /// A file in a process's directory. A thread's name can be any bytes, which procfs would refuse.
 pub(super) fn parsed<T: FromRead>(pid: Pid, name: &str) -> io::Result<Option<T>> {
-    // A process that exits in the middle of the read leaves it empty.
-    let content = read_file(entry(pid, name))?.filter(|content| !content.is_empty());
-    let parse = |content: Vec<u8>| T::from_read(String::from_utf8_lossy(&content).as_bytes());
-    content.map(parse).transpose().map_err(|cause| io::Error::other(format!("can't parse /proc/PID/{name}: {cause}")))
+    let Some(content) = read_file(entry(pid, name))? else { return Ok(None) };
+    match T::from_read(String::from_utf8_lossy(&content).as_bytes()) {
+        Ok(parsed) => Ok(Some(parsed)),
+        // A process that is reaped in the middle of the read can leave it incomplete.
+        Err(_) if content.is_empty() || metadata(entry(pid, name))?.is_none() => Ok(None),
+        Err(cause) => Err(io::Error::other(format!("can't parse a process's file in /proc: {cause}"))),
+    }
 }
 
 /// A process, or one thread of it.

@@ -76,6 +76,12 @@ impl Secrets {
         hide(&text, secrets).split(WORD_SEPARATOR).map(str::to_owned).collect()
     }
 
+    /// Masks a line of the debug log. No script reads that, so a value is masked even where it could be any word.
+    pub fn log_line(&self, line: String) -> String {
+        let line = self.command_line(&[line]).join(" ");
+        hide(&line, occurrences(&self.wordlike, &line)).into_owned()
+    }
+
     /// Masks a path or a key, where `token=` is no sign of a secret.
     pub fn target<'a>(&self, text: &'a str) -> Cow<'a, str> {
         hide(text, occurrences(&self.distinct, text).chain(shapes::find(&Line::new(text))))
