@@ -8,8 +8,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use libfuzzer_sys::fuzz_target;
-use testfence_fuzz::os::Moment;
 use testfence_fuzz::model::Leak;
+use testfence_fuzz::os::Moment;
 use testfence_fuzz::spans::{Ancestor, SpanId, Spans, Speaker};
 use testfence_policy::message::{Message, Verb};
 
