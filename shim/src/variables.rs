@@ -4,17 +4,19 @@
 //! it only before the first change, in a process with one thread, or to start a program with it,
 //! where libc reads it too.
 
+use core::ffi::{c_char, c_int};
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 
 use testfence_policy::call::Call;
 
+use crate::buffer::c_string;
 use crate::environ::{CStrList, value_in};
 use crate::{guard, os, plain, runs, scratch, test_names};
 
 /// The list that the process started with, which libc never frees. Null after `clearenv`.
-static INITIAL: AtomicPtr<*const core::ffi::c_char> = AtomicPtr::new(null_mut());
+static INITIAL: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
 
 /// The watched variables that have changed since the start. Each entry is zero, or the hash of a name
 /// with [`IS_SET`] in its lowest bit. A name that finds no room is taken to be as it was at the start.
@@ -39,18 +41,34 @@ pub fn initial_value(name: &[u8]) -> Option<&'static [u8]> {
     unsafe { value_in(INITIAL.load(Relaxed), name) }
 }
 
-pub fn before_setenv(name: &[u8], value: &[u8], replaces: bool) {
-    change(name, Some(value), replaces);
+/// # Safety
+/// `name` and `value` must each be null or a C string.
+pub unsafe fn before_setenv(name: *const c_char, value: *const c_char, replace: c_int) {
+    // SAFETY: as the caller promises.
+    if let (Some(name), Some(value)) = unsafe { (c_string(name), c_string(value)) } {
+        change(name, Some(value), replace != 0);
+    }
 }
 
-pub fn before_unsetenv(name: &[u8]) {
-    change(name, None, true);
+/// # Safety
+/// `name` must be null or a C string.
+pub unsafe fn before_unsetenv(name: *const c_char) {
+    // SAFETY: as the caller promises.
+    if let Some(name) = unsafe { c_string(name) } {
+        change(name, None, true);
+    }
 }
 
 /// An entry with no `=` removes the variable.
-pub fn before_putenv(entry: &[u8]) {
-    let mut parts = entry.splitn(2, |&byte| byte == b'=');
-    change(parts.next().unwrap_or_default(), parts.next(), true);
+///
+/// # Safety
+/// `entry` must be null or a C string.
+pub unsafe fn before_putenv(entry: *const c_char) {
+    // SAFETY: as the caller promises.
+    if let Some(entry) = unsafe { c_string(entry) } {
+        let mut parts = entry.splitn(2, |&byte| byte == b'=');
+        change(parts.next().unwrap_or_default(), parts.next(), true);
+    }
 }
 
 #[cfg(target_os = "linux")]

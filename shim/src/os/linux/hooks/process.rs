@@ -8,7 +8,6 @@ use testfence_policy::syscall::{SYS_FCHROOT, is_checked};
 
 use super::libc_calls::check_then_call;
 use super::{CStrPtr, checked, fail, to_libc};
-use crate::buffer::c_string;
 use crate::os::Errno;
 use crate::os::linux::{process, raw};
 use crate::{guard, runs, variables};
@@ -57,21 +56,15 @@ hooks! {
     }
 
     fn setenv (name: CStrPtr, value: CStrPtr, replace: c_int) -> c_int {
-        if let (Some(name), Some(value)) = (c_string(name), c_string(value)) {
-            variables::before_setenv(name, value, replace != 0);
-        }
+        variables::before_setenv(name, value, replace);
         real!()
     }
     fn unsetenv (name: CStrPtr) -> c_int {
-        if let Some(name) = c_string(name) {
-            variables::before_unsetenv(name);
-        }
+        variables::before_unsetenv(name);
         real!()
     }
     fn putenv (entry: *mut c_char) -> c_int {
-        if let Some(entry) = c_string(entry) {
-            variables::before_putenv(entry);
-        }
+        variables::before_putenv(entry);
         real!()
     }
     fn clearenv () -> c_int {

@@ -6,7 +6,6 @@ use libc::pid_t;
 use testfence_policy::call::{Call, Recipient};
 
 use super::CStrPtr;
-use crate::buffer::c_string;
 use crate::{guard, variables};
 
 fn signal_call(pid: pid_t, signal: c_int) -> Option<Call<'static>> {
@@ -22,21 +21,15 @@ checked! {
 
 hooks! {
     fn setenv (name: CStrPtr, value: CStrPtr, replace: c_int) -> c_int {
-        if let (Some(name), Some(value)) = (c_string(name), c_string(value)) {
-            variables::before_setenv(name, value, replace != 0);
-        }
+        variables::before_setenv(name, value, replace);
         real!()
     }
     fn unsetenv (name: CStrPtr) -> c_int {
-        if let Some(name) = c_string(name) {
-            variables::before_unsetenv(name);
-        }
+        variables::before_unsetenv(name);
         real!()
     }
     fn putenv (entry: *mut c_char) -> c_int {
-        if let Some(entry) = c_string(entry) {
-            variables::before_putenv(entry);
-        }
+        variables::before_putenv(entry);
         real!()
     }
 
