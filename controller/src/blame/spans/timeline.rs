@@ -111,6 +111,7 @@ mod tests {
     use std::cell::Cell;
 
     use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -143,6 +144,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(23), ..Config::default() })]
+
         #[test]
         fn a_search_finds_what_a_scan_finds(
             periods in prop::collection::vec((0..50_u32, prop::option::of(0..50_u32)), 0..70),

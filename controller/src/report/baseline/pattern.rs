@@ -57,6 +57,7 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -67,6 +68,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(23), ..Config::default() })]
+
         #[test]
         fn an_escaped_text_matches_only_itself(text in r"[a*\\/é]{0,6}", other in r"[a*\\/é]{0,6}") {
             prop_assert_eq!(literal(&escape(&text)), Some(text.clone()));

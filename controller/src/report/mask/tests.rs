@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 use super::line::Line;
 use super::{Secrets, shapes, syntax, urls};
@@ -161,6 +162,8 @@ fn a_long_word_is_not_searched_again_for_each_secret_in_it() {
 }
 
 proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(23), ..Config::default() })]
+
     #[test]
     fn any_command_keeps_its_number_of_words(
         argv in prop::collection::vec(r#"(token|--password|-u|mysql|-p|://|Cookie|[ =:@'"\\$/,é\n]){0,12}"#, 0..5)
