@@ -28,6 +28,15 @@ pub(super) fn tool_path() -> String {
     format!("{venv}:{node}:{crates}:{rust}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:{inherited}")
 }
 
+/// A `PATH` that has a set of `tests/needs/sets` in front of the usual tools. A missing set fails the test.
+#[track_caller]
+#[allow(dead_code, reason = "only the `tools` target uses sets")]
+pub fn path_with_set(name: &str) -> String {
+    let set = repository(&format!("target/tools/sets/{name}"));
+    assert!(Path::new(&set).is_dir(), "this test needs more tools: run scripts/setup --set {name}");
+    format!("{set}/venv/bin:{set}/node/node_modules/.bin:{set}/conda/bin:{}", tool_path())
+}
+
 /// The absolute path of a tool. A missing one fails the test.
 #[track_caller]
 pub fn tool(name: &str) -> String {

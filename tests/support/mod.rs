@@ -21,6 +21,8 @@ mod wait;
 mod world;
 
 pub use bystander::Bystander;
+#[allow(unused_imports, reason = "only the `tools` target uses sets")]
+pub use fixtures::path_with_set;
 pub use fixtures::{Build, compile, fixture, repository, tool};
 pub use gate::Gate;
 pub use launch::Launch;

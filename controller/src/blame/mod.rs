@@ -34,6 +34,9 @@ pub struct Blame {
 #[derive(Default)]
 pub struct Owner {
     pub test: Option<Arc<str>>,
+    /// Whether a test may be behind the call, even if none can be named.
+    #[allow(dead_code)]
+    pub may_be_a_test: bool,
     /// The spans (tests or wider scopes) whose runners must be told of the leak.
     spans: Vec<SpanId>,
     /// The processes that must fail, where the runner has no adapter.
@@ -107,7 +110,7 @@ impl Blame {
     pub fn owner(&self, caller: &Caller, chain: &[Pid]) -> Owner {
         self.find_owner(caller, chain).unwrap_or_else(|cause| {
             log::debug!("blame: no test is named, because process {} could not be looked at: {cause}", caller.pid());
-            Owner::default()
+            Owner { may_be_a_test: true, ..Owner::default() }
         })
     }
 
@@ -164,7 +167,10 @@ impl Blame {
                  the runner is still starting up, or has no working adapter"
             ),
         }
-        Ok(Owner { test: named.map(|(test, _)| test), spans: owning_spans, failing: unadapted.failing })
+        let may_be_a_test = named.is_some()
+            || !unadapted.failing.is_empty()
+            || adapter.is_some_and(|adapter| adapter != caller.pid() || spans.is_in_test(adapter));
+        Ok(Owner { test: named.map(|(test, _)| test), may_be_a_test, spans: owning_spans, failing: unadapted.failing })
     }
 
     /// Records a leak against its owner, so that the owner fails when it ends.

@@ -1,0 +1,1 @@
+//! Recent releases of Go.

@@ -1,0 +1,1 @@
+//! A tool's own housekeeping is no leak.

@@ -1,0 +1,1 @@
+//! Recent releases of Node.js and its runners.

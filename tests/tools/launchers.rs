@@ -1,0 +1,1 @@
+//! Launchers that cache results or filter the environment.

@@ -1,0 +1,12 @@
+//! Tests with recent releases of real tools, from the sets in `tests/needs/sets`. Those are large, so these tests are a
+//! target of their own, which `.ci/steps/tools` runs.
+
+#[allow(dead_code, unused_imports)]
+#[path = "../support/mod.rs"]
+mod support;
+
+mod go;
+mod housekeeping;
+mod javascript;
+mod launchers;
+mod python;
