@@ -1,7 +1,9 @@
 //! What is live and what is allowed, and what each mode does about a leak.
 
 mod allowed;
+mod caches;
 mod connections;
+mod housekeeping;
 mod incidents;
 mod modes;
 mod programs;

@@ -170,6 +170,7 @@ fn a_cache_behind_a_symlink_is_writable() {
     let world = World::new();
     world.mkdir("~/disk/cache");
     world.symlink("~/disk/cache", "~/.cache");
+    world.write("acme/__init__.py", "");
     for lanes in LANES {
         let launch = world.guarded(&["--lanes", lanes]);
         launch.assert_writable("~/.cache/pip/entry");

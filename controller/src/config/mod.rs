@@ -110,7 +110,8 @@ pub struct Settings {
     pub exec: Lists,
     pub connect: Lists,
     pub protect_checkout: bool,
-    pub protect_credentials: bool,
+    /// Credentials may not be read, and other tools' caches are live.
+    pub strict: bool,
     pub offline: bool,
     pub allow_io_uring: bool,
     pub env: EnvTable,
@@ -146,7 +147,7 @@ impl Settings {
                 allow: merged(source, &file.connect.allow, "allow-connect", &options.allow_connect),
             },
             protect_checkout: options.protect_checkout.unwrap_or(strict || file.write.protect_checkout),
-            protect_credentials: strict,
+            strict,
             offline: options.offline.unwrap_or(strict || file.connect.offline),
             allow_io_uring: options.allow_io_uring.unwrap_or(file.allow_io_uring),
             env: source.map(|source| EnvTable::of_file(&file.env, source, &project)).transpose()?.unwrap_or_default(),

@@ -102,7 +102,7 @@ impl Guard {
             }
             _ => {}
         }
-        let verdict = self.judge.judge(caller, call);
+        let verdict = self.verdict(caller, call);
         logging::verdict(caller, call, &verdict);
         match verdict {
             Verdict::Allowed => Ok(Answer::Proceed),
@@ -116,6 +116,20 @@ impl Guard {
             Verdict::KernelWouldRefuse(errno) | Verdict::Denied(errno) => Ok(Answer::Fail(errno.raw_os_error())),
             Verdict::Leak(finding) => Ok(self.report_leak(caller, call.name(), &finding)),
             Verdict::Unknown(cause) => Err(cause),
+        }
+    }
+
+    /// A tool's housekeeping is a leak only where a test has started the tool. Otherwise the call is judged again,
+    /// since it may have another end that is live.
+    fn verdict(&self, caller: &Caller, call: &Call) -> Verdict {
+        let verdict = self.judge.judge(caller, call);
+        if !matches!(&verdict, Verdict::Leak(finding) if finding.may_be_housekeeping) {
+            return verdict;
+        }
+        match self.members().chain(caller.pid()) {
+            Ok(chain) if self.blame.owner(caller, &chain).may_be_a_test => verdict,
+            Ok(_) => self.judge.judge(&caller.outside_tests(), call),
+            Err(cause) => Verdict::Unknown(cause),
         }
     }
 

@@ -1,8 +1,8 @@
 //! `--isolate`: a throwaway home and a cleaned environment.
 
+mod toolchains;
 pub mod workspace;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -12,7 +12,6 @@ use serde::Deserialize;
 
 pub use self::workspace::Workspace;
 use crate::config::env_table::Names;
-use crate::config::pattern::Expanded;
 use crate::config::project::{Project, XDG_DIRECTORIES};
 use crate::config::{CommandEnvironment, Settings};
 use crate::error::{Context, Result};
@@ -20,14 +19,11 @@ use crate::rules::builtin::BUILT_IN;
 use crate::rules::{Effect, PolicyBuilder, Role, Rule};
 use crate::text;
 
-/// The contents of `environment.toml`, which explains each table.
+/// The contents of `environment.toml`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct EnvironmentRules {
     unset: Vec<String>,
-    caches: BTreeMap<String, String>,
-    installations: BTreeMap<String, String>,
-    evidence: BTreeMap<String, String>,
 }
 
 /// Creates the run's workspace, adds its rules to the policy, and points the command's environment at it.
@@ -42,6 +38,8 @@ pub fn prepare(policy: &mut PolicyBuilder, run_id: &str, variables: &mut Command
     clean_environment(policy.settings(), variables)?;
     fill_home(&workspace, &policy.settings().project, variables).context("fill the throwaway home")?;
     share(policy, &workspace.home())?;
+    toolchains::link(&policy.settings().project, &workspace.home())
+        .context("link toolchains into the throwaway home")?;
     Ok(workspace)
 }
 
@@ -58,21 +56,7 @@ fn clean_environment(settings: &Settings, variables: &mut CommandEnvironment) ->
         built_in.iter().any(matches)
     };
 
-    let pins = rules.caches.iter().map(|pin| (pin, true)).chain(rules.installations.iter().map(|pin| (pin, false)));
-    for ((name, place), is_cache) in pins {
-        let is_set = [name, &name.to_uppercase()].iter().any(|name| project.environment.non_empty(name).is_some());
-        if is_set || unset.has(name.as_bytes()) {
-            continue;
-        }
-        let Ok(expanded) = Expanded::new(place.as_bytes(), project.home(), &project.environment) else { continue };
-        let Some(first) = expanded.items().into_iter().next() else { continue };
-        let place = text::path(&first.bytes()).to_owned();
-        // An installation is pinned only if it exists.
-        let evidence = rules.evidence.get(name).map_or(place.clone(), |inside| place.join(inside));
-        if is_cache || evidence.exists() {
-            variables.set(name, place);
-        }
-    }
+    toolchains::pin(project, &unset, variables);
     variables.remove_where(|name| is_listed(name) || unset.has(name));
     Ok(())
 }
@@ -138,19 +122,22 @@ fn share(policy: &mut PolicyBuilder, home: &Path) -> Result<()> {
         if project.real_homes.iter().any(|own| own.starts_with(&resolved)) {
             return Err(entry.origin.error("sharing the whole home would isolate nothing; name a directory in it"));
         }
-        // Find the matching place in the throwaway home. An XDG directory may lie outside the real one.
-        let moved = XDG_DIRECTORIES
-            .iter()
-            .filter_map(|(name, place)| Some((project.environment.absolute_path(name)?, home.join(place))));
-        let mut places = moved.chain(project.homes.iter().map(|own| (own.clone(), home.to_owned())));
-        let link_path = places.find_map(|(from, to)| Some(to.join(real.strip_prefix(from).ok()?)));
-        let link_path = link_path.filter(|link_path| !link_path.iter().any(|name| name == ".."));
-        let link_path = link_path.ok_or_else(|| {
+        let link_path = place_in(home, &real, project).ok_or_else(|| {
             entry.origin.error("only a path in the home can be shared; for another, use [write] allow")
         })?;
         link(&real, &link_path, home).map_err(|cause| entry.origin.error(format_args!("can't share it: {cause}")))?;
     }
     Ok(())
+}
+
+/// The place in the throwaway home that matches a real path. An XDG directory may lie outside the real home.
+fn place_in(home: &Path, real: &Path, project: &Project) -> Option<PathBuf> {
+    let moved = XDG_DIRECTORIES
+        .iter()
+        .filter_map(|(name, place)| Some((project.environment.absolute_path(name)?, home.join(place))));
+    let mut places = moved.chain(project.homes.iter().map(|own| (own.clone(), home.to_owned())));
+    let place = places.find_map(|(from, to)| Some(to.join(real.strip_prefix(from).ok()?)));
+    place.filter(|place| !place.iter().any(|name| name == ".."))
 }
 
 fn link(real: &Path, link_path: &Path, home: &Path) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rustix::fs::FileType;
 use testfence_policy::call::{At, OpenFlags};
 
 use super::connections::{Transport, connect_leak, offline};
@@ -33,7 +34,20 @@ impl Judge {
                     allow("is a device, or the run's own")
                 }
                 Some((rule, _)) if self.is_ignored(rule, &reached, false)? => allow("is ignored by git"),
-                Some((rule, spelling)) => return Ok(self.write_leak(at, &reached.path, spelling, rule)),
+                Some((rule, _))
+                    if self
+                        .cache_folder(&reached, rule)?
+                        .is_some_and(|folder| folder != reached.path || reached.is(FileType::Directory)) =>
+                {
+                    allow("is in another tool's cache, which may be filled and refreshed, but not emptied")
+                }
+                Some((rule, spelling)) => {
+                    let mut finding = self.write_leak(at, &reached.path, spelling, rule);
+                    for tool in self.tools_that_keep(&reached.path, rule)? {
+                        finding.because += &format!("; {tool} itself may write here");
+                    }
+                    return Ok(finding.into());
+                }
             };
             Ok(Verdict::Allowed)
         });

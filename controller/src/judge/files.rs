@@ -8,9 +8,10 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 use testfence_policy::call::{At, Change, OpenFlags};
 
+use super::housekeeping::Excuse;
 use super::resolve::{Nth, Reached};
 use super::{Judge, Judgement, Verdict, git, refusal};
-use crate::model::{Caller, Kind};
+use crate::model::{Caller, Finding, Kind};
 use crate::rules::{Effect, Role, Rule};
 use crate::{os, text};
 
@@ -23,12 +24,18 @@ pub enum Write {
     Open(OpenFlags),
     Change(Change),
     MoveFrom,
-    MoveTo,
+    MoveTo { is_directory: bool },
 }
 
 impl Write {
-    fn takes_away(self) -> bool {
-        matches!(self, Self::MoveFrom | Self::MoveTo) || matches!(self, Self::Change(change) if change.removes())
+    /// Whether nothing is left at the path.
+    pub fn removes(self) -> bool {
+        matches!(self, Self::MoveFrom) || matches!(self, Self::Change(change) if change.removes())
+    }
+
+    /// Whether what is at the path is removed or replaced.
+    pub fn takes_away(self) -> bool {
+        self.removes() || matches!(self, Self::MoveTo { .. })
     }
 }
 
@@ -59,15 +66,17 @@ impl Judge {
     }
 
     pub(super) fn rename(&self, caller: &Caller, from: At, to: At) -> Judgement {
-        let (mut moving, mut is_missing) = (None, false);
+        let (mut moving, mut is_missing, mut is_directory) = (None, false, false);
         let source = self.reaching(caller, from, Nth::First, |reached| {
             (moving, is_missing) = (Some(reached.path.clone()), reached.file.is_none());
+            is_directory = reached.is(FileType::Directory);
             self.write(caller, Write::MoveFrom, from, &reached)
         })?;
+        let move_to = Write::MoveTo { is_directory };
         let target = self.reaching(caller, to, Nth::Second, |reached| match self.live_rule(&reached) {
             Some((rule, _)) if is_missing && rule.role == Role::Elsewhere => Ok(Verdict::Allowed),
-            _ => self.write(caller, Write::MoveTo, to, &reached)?.and(|| match moving {
-                Some(moving) if !refusal::fails_for_anyone(Write::MoveTo, &reached)? => {
+            _ => self.write(caller, move_to, to, &reached)?.and(|| match moving {
+                Some(moving) if !refusal::fails_for_anyone(move_to, &reached)? => {
                     self.arrival(to, &moving, &reached.path)
                 }
                 _ => Ok(Verdict::Allowed),
@@ -97,8 +106,11 @@ impl Judge {
 
     /// A directory that moves may have contents that are live in its new place.
     fn arrival(&self, at: At, from: &Path, to: &Path) -> Judgement {
-        let live = self.policy.write().first_live_among(from, to, |rule| rule.role != Role::Project)?;
-        Ok(live.map_or(Verdict::Allowed, |(path, rule)| self.write_leak(at, &path, &path, rule)))
+        // The new place itself has been judged, so a rule that covers it has been found not to hold there.
+        let covering = self.policy.write().find(to);
+        let counts = |rule: &Rule| rule.role != Role::Project && !covering.is_some_and(|own| std::ptr::eq(own, rule));
+        let live = self.policy.write().first_live_among(from, to, counts)?;
+        Ok(live.map_or(Verdict::Allowed, |(path, rule)| self.write_leak(at, &path, &path, rule).into()))
     }
 
     pub(super) fn link(&self, caller: &Caller, from: At, to: At) -> Judgement {
@@ -109,7 +121,8 @@ impl Judge {
             self.reaching(caller, from, Nth::First, |reached| match self.live_rule(&reached) {
                 // Writes through a second name would go unseen, in any mode. On this error, callers copy instead.
                 Some((rule, _)) if reached.file.is_some() && !self.is_ignored(rule, &reached, false)? => {
-                    Ok(Verdict::Denied(Errno::XDEV))
+                    let excuse = self.excuse(caller, Write::Change(Change::Truncate), &reached, rule)?;
+                    Ok(if excuse == Excuse::Granted { Verdict::Allowed } else { Verdict::Denied(Errno::XDEV) })
                 }
                 _ => Ok(Verdict::Allowed),
             })
@@ -140,11 +153,16 @@ impl Judge {
                 _ => return Ok(Verdict::Allowed),
             }
         }
+        let excuse = if is_ancestor { Excuse::None } else { self.excuse(caller, write, reached, rule)? };
+        if excuse == Excuse::Granted {
+            return Ok(Verdict::Allowed);
+        }
         let is_outside_the_roots = is_ancestor || rule.role == Role::Elsewhere;
         if is_outside_the_roots && let Some(refused) = refusal::predict(caller, write, reached)? {
             return Ok(refused);
         }
-        Ok(self.write_leak(at, &reached.path, spelling, rule))
+        let finding = self.write_leak(at, &reached.path, spelling, rule);
+        Ok(Finding { may_be_housekeeping: excuse == Excuse::OutsideTests, ..finding }.into())
     }
 
     /// The rule that makes a file live, and the spelling of its path that the rule is about.

@@ -18,13 +18,16 @@ impl From<Finding> for Verdict {
 
 impl Judge {
     pub(super) fn path_leak(&self, kind: Kind, path: &Path, spelled: &[u8], rule: &Rule, fix: String) -> Verdict {
+        self.path_finding(kind, path, spelled, rule, fix).into()
+    }
+
+    fn path_finding(&self, kind: Kind, path: &Path, spelled: &[u8], rule: &Rule, fix: String) -> Finding {
         let spelled = (!spelled.is_empty() && spelled != text::bytes(path)).then(|| text::path(spelled).to_owned());
         Finding { spelled, locus: self.locus(path, rule), ..rule.finding(kind, Target::Path(path.to_owned()), fix) }
-            .into()
     }
 
     /// `spelling` is the path that the rule is about.
-    pub(super) fn write_leak(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Verdict {
+    pub(super) fn write_leak(&self, at: At, path: &Path, spelling: &Path, rule: &Rule) -> Finding {
         let allow_hint = |path: &Path| self.allow_hint("allow", path);
         let fix = match rule.role {
             Role::Home | Role::Dotfiles | Role::Steered if self.policy.settings().run.isolate => {
@@ -43,7 +46,7 @@ impl Judge {
             Role::Own => "remove only what the test made, and leave testfence's files".to_owned(),
             _ => format!("write to a temp directory, {}", allow_hint(spelling)),
         };
-        self.path_leak(Kind::Write, path, at.path, rule, fix)
+        self.path_finding(Kind::Write, path, at.path, rule, fix)
     }
 
     /// The end of a fix: the flag that allows this path, quoted so that it can be pasted into a shell.

@@ -2,12 +2,14 @@
 
 #[cfg(all(test, target_os = "linux"))]
 mod agreement;
+mod caches;
 mod checkout;
 mod connections;
 mod explain;
 mod files;
 mod finding;
 mod git;
+mod housekeeping;
 pub mod members;
 mod programs;
 mod refusal;
@@ -19,17 +21,19 @@ use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use rustix::io::Errno;
 use testfence_policy::call::Call;
 
+use self::caches::CacheState;
 use self::checkout::Checkout;
 use self::members::Members;
 use crate::model::{Caller, Finding, Unguarded};
 use crate::os::{self, Pid};
 use crate::rules::Policy;
+use crate::rules::housekeeping::ToolPlaces;
 
 pub enum Verdict {
     Allowed,
@@ -76,6 +80,8 @@ pub struct Judge {
     pub remounted: AtomicBool,
     /// Remembered, because finding a socket's process means searching all processes.
     socket_owners: Mutex<HashMap<u64, Option<Pid>>>,
+    caches: CacheState,
+    tool_places: OnceLock<Vec<ToolPlaces>>,
 }
 
 impl Judge {
@@ -89,6 +95,8 @@ impl Judge {
             began,
             remounted: AtomicBool::new(false),
             socket_owners: Mutex::default(),
+            caches: CacheState::default(),
+            tool_places: OnceLock::new(),
         }
     }
 
@@ -120,6 +128,14 @@ impl Judge {
                 Ok(Verdict::Unguarded(caller.unguarded("it is a 32-bit program, whose calls no lane can see")))
             }
         }
+    }
+}
+
+/// Works something out on first use. A failure is not remembered.
+fn get_or_find<T>(cell: &OnceLock<T>, find: impl FnOnce() -> io::Result<T>) -> io::Result<&T> {
+    match cell.get() {
+        Some(found) => Ok(found),
+        None => find().map(|found| cell.get_or_init(|| found)),
     }
 }
 

@@ -51,7 +51,7 @@ pub fn fails_for_anyone(write: Write, reached: &Reached) -> io::Result<bool> {
         Write::Change(Change::Unlink) => !exists || is_directory || entries_are_fixed()?,
         Write::Change(Change::Truncate) => !exists || is_directory,
         Write::Change(_) | Write::MoveFrom => !exists,
-        Write::MoveTo => is_directory && has_entries()? || entries_are_fixed()?,
+        Write::MoveTo { .. } => is_directory && has_entries()? || entries_are_fixed()?,
     })
 }
 
@@ -72,7 +72,9 @@ fn forbidden(who: &Credentials, write: Write, reached: &Reached, directory: &Sta
             return (file.st_uid != who.user).then_some(Errno::PERM);
         }
         (Write::Change(Change::Times), Some(file)) if file.st_uid == who.user => return None,
-        (Write::Change(Change::Unlink | Change::Rmdir) | Write::MoveFrom | Write::MoveTo, _) | (_, None) => *directory,
+        (Write::Change(Change::Unlink | Change::Rmdir) | Write::MoveFrom | Write::MoveTo { .. }, _) | (_, None) => {
+            *directory
+        }
         (_, Some(file)) => *file,
     };
     (!may_write(&file)).then_some(Errno::ACCESS)

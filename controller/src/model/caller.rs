@@ -13,15 +13,21 @@ pub struct Caller<'a> {
     /// Looked up on first use, because the kernel names only the thread and most calls need no more.
     pid: OnceCell<Pid>,
     pub context: Context<'a>,
+    /// Whether it is known that no test is behind the call. Finding that out is slow, so it is left until it matters.
+    pub is_outside_tests: bool,
 }
 
 impl<'a> Caller<'a> {
     pub fn by_shim(pid: Pid, tid: Pid, context: Context<'a>) -> Self {
-        Self { tid, pid: pid.into(), context }
+        Self { tid, pid: pid.into(), context, is_outside_tests: false }
     }
 
     pub fn by_kernel(tid: Pid) -> Self {
-        Self { tid, pid: OnceCell::new(), context: Context::default() }
+        Self { tid, pid: OnceCell::new(), context: Context::default(), is_outside_tests: false }
+    }
+
+    pub fn outside_tests(&self) -> Self {
+        Self { pid: self.pid.clone(), is_outside_tests: true, ..*self }
     }
 
     /// This process.

@@ -19,6 +19,8 @@ pub struct Finding {
     pub fix: String,
     /// Whether the call is refused in every mode, because it would break the guard itself.
     pub is_vital: bool,
+    /// Whether a tool is writing its own files, which is no leak if no test has started that tool.
+    pub may_be_housekeeping: bool,
 }
 
 /// The live thing that a call would reach.

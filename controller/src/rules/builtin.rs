@@ -44,12 +44,13 @@ pub struct Group {
     allow: Vec<String>,
 }
 
-impl Group {
-    pub fn applies(&self, conditions: &[When]) -> bool {
-        self.when.is_none_or(|when| conditions.contains(&when))
-    }
+/// The rules of the groups whose condition holds.
+pub fn applying(groups: &'static [Group], conditions: &[When]) -> impl Iterator<Item = Rule> {
+    groups.iter().filter(|group| group.when.is_none_or(|when| conditions.contains(&when))).flat_map(Group::rules)
+}
 
-    pub fn rules(&'static self) -> impl Iterator<Item = Rule> {
+impl Group {
+    fn rules(&'static self) -> impl Iterator<Item = Rule> {
         let live = self.live.iter().map(|text| (Effect::Live, text));
         live.chain(self.allow.iter().map(|text| (Effect::Allow, text))).map(|(effect, text)| Rule {
             effect,

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
 use super::address::Address;
-use super::builtin::{BUILT_IN, Group, When};
+use super::builtin::{BUILT_IN, When, applying};
 use super::host_name::{Failure, FailureKind};
 use super::paths::PathRules;
 use super::{Effect, Role, Rule, places, user_rules};
@@ -46,7 +46,7 @@ pub fn is_socket_path(entry: &[u8]) -> bool {
 impl EndpointRules {
     pub fn new(settings: &Settings, conditions: &[When]) -> Result<Self> {
         let mut rules = Self::default();
-        let built_in = BUILT_IN.connect.iter().filter(|group| group.applies(conditions)).flat_map(Group::rules);
+        let built_in = applying(&BUILT_IN.connect, conditions);
         for rule in built_in.chain(from_environment(settings)) {
             let entry = rule.text.clone();
             if entry.starts_with('/') {

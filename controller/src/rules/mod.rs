@@ -2,13 +2,17 @@
 
 pub mod address;
 pub mod builtin;
+pub mod caches;
 pub mod endpoints;
 mod host_name;
+pub mod housekeeping;
+mod package_names;
 pub mod paths;
 mod places;
 mod policy;
 pub mod programs;
 pub mod table;
+pub mod tools;
 
 use serde::Deserialize;
 
@@ -73,6 +77,14 @@ impl Rule {
         self.effect == Effect::Live
     }
 
+    /// Whether this is a built-in rule about a wide place, such as the whole home. Only such a rule gives way to caches
+    /// and housekeeping: one that the user wrote, or that names something in particular, always holds.
+    pub fn is_general(&self) -> bool {
+        let is_xdg = self.role == Role::Steered && self.text.starts_with("$XDG_");
+        let is_wide = is_xdg || matches!(self.role, Role::Home | Role::Dotfiles | Role::Elsewhere | Role::Project);
+        is_wide && !self.origin.is_user()
+    }
+
     /// Between rules that are equally specific, the higher rank wins.
     pub fn rank(&self) -> (bool, bool, Effect) {
         (self.origin.is_user(), self.role != Role::Dotfiles, self.effect)
@@ -90,6 +102,7 @@ impl Rule {
             because: self.reason(),
             fix: self.fix.map_or(fix, str::to_owned),
             is_vital: self.role == Role::Own,
+            may_be_housekeeping: false,
         }
     }
 

@@ -4,9 +4,10 @@ use std::fs::Metadata;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::builtin::{BUILT_IN, Group, When};
+use super::builtin::{BUILT_IN, When, applying};
 use super::endpoints::EndpointRules;
 use super::paths::PathRules;
+use super::tools::{TOOLS, Tool};
 use super::{Effect, Role, Rule, user_rules};
 use crate::config::pattern::{Expanded, Pattern};
 use crate::config::project::Project;
@@ -29,7 +30,8 @@ pub fn for_writes(
     let mut rules = PathRules::default();
     // Containers point the home and the XDG variables at places like these, which must stay usable.
     let mut shared = vec![PathBuf::from("/"), project.root.clone()];
-    for (rule, Pattern { base, glob }) in expand_built_in(&BUILT_IN.write, conditions, project) {
+    let built_in = applying(&BUILT_IN.write, conditions).chain(TOOLS.values().flat_map(Tool::rules));
+    for (rule, Pattern { base, glob }) in expand_built_in(built_in, project) {
         match rule.role {
             Role::Temp => shared.push(rules.resolve(&base)?),
             Role::Steered => {
@@ -79,7 +81,7 @@ pub fn for_writes(
 
 pub fn for_reads(settings: &Settings, conditions: &[When]) -> Result<PathRules> {
     let mut rules = PathRules::default();
-    for (rule, Pattern { base, glob }) in expand_built_in(&BUILT_IN.read, conditions, &settings.project) {
+    for (rule, Pattern { base, glob }) in expand_built_in(applying(&BUILT_IN.read, conditions), &settings.project) {
         rules.add(rule, &base, glob)?;
     }
     add_user_rules(&mut rules, &settings.read, &settings.project)?;
@@ -119,10 +121,10 @@ fn add_project(rules: &mut PathRules, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// Expands the built-in rules that apply, once for each home, and leaves out repeats.
-fn expand_built_in(groups: &'static [Group], conditions: &[When], project: &Project) -> Vec<(Rule, Pattern)> {
+/// Expands built-in rules, once for each home, and leaves out repeats.
+pub fn expand_built_in(rules: impl Iterator<Item = Rule>, project: &Project) -> Vec<(Rule, Pattern)> {
     let mut found = Vec::new();
-    for rule in groups.iter().filter(|group| group.applies(conditions)).flat_map(Group::rules) {
+    for rule in rules {
         let mut seen = Vec::new();
         let homes = project.homes.iter().map(|home| Some(&**home)).chain([None]);
         let expanded = homes.filter_map(|home| Expanded::new(rule.text.as_bytes(), home, &project.environment).ok());

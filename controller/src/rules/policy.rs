@@ -59,7 +59,7 @@ pub struct ReadRules(PathRules);
 
 impl ReadRules {
     pub fn new(settings: &Settings) -> Result<Self> {
-        if !settings.protect_credentials && settings.read.live.is_empty() && settings.read.allow.is_empty() {
+        if !settings.strict && settings.read.live.is_empty() && settings.read.allow.is_empty() {
             return Ok(Self(PathRules::default()));
         }
         places::for_reads(settings, &conditions(settings)).map(Self)
@@ -127,7 +127,7 @@ fn conditions(settings: &Settings) -> Vec<When> {
     let project = &settings.project;
     let conditions = [
         (When::Macos, cfg!(target_os = "macos")),
-        (When::Strict, settings.protect_credentials),
+        (When::Strict, settings.strict),
         (When::Online, !settings.offline),
         (When::LiveCheckout, settings.protect_checkout || project.real_homes.contains(&project.root)),
     ];

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use globset::GlobMatcher;
 
-use super::builtin::{BUILT_IN, Group, When};
+use super::builtin::{BUILT_IN, When, applying};
 use super::paths::PathRules;
 use super::{Rule, places, user_rules};
 use crate::config::Settings;
@@ -24,7 +24,7 @@ pub struct ProgramRules {
 impl ProgramRules {
     pub fn new(settings: &Settings, conditions: &[When]) -> Result<Self> {
         let mut rules = Self::default();
-        for rule in BUILT_IN.exec.iter().filter(|group| group.applies(conditions)).flat_map(Group::rules) {
+        for rule in applying(&BUILT_IN.exec, conditions) {
             rules.names.insert(rule.text.clone().into(), rule);
         }
         for (rule, expanded) in user_rules(&settings.exec, &settings.project)? {

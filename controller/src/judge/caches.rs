@@ -1,0 +1,87 @@
+//! The rule for caches: another tool's folder in the cache directory may be filled and refreshed, but what was in it
+//! before the run may not be removed.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+use rustix::fs::FileType;
+use testfence_policy::call::Change;
+
+use super::files::Write;
+use super::resolve::Reached;
+use super::{Judge, get_or_find};
+use crate::os::{self, IfPresent};
+use crate::rules::caches::{self, LiveInCaches};
+use crate::rules::{Role, Rule};
+
+#[derive(Default)]
+pub struct CacheState {
+    directories: OnceLock<Vec<PathBuf>>,
+    /// Finding this means searching the project, so it waits for a write in a cache directory.
+    live: OnceLock<LiveInCaches>,
+    /// What the run has made in the caches, less what is in a folder that it made. Files' times are too coarse to tell.
+    made: Mutex<HashSet<PathBuf>>,
+}
+
+impl Judge {
+    /// Whether the rule for caches allows a write. `rule` is what would make it a leak.
+    pub(super) fn fills_cache(&self, write: Write, reached: &Reached, rule: &Rule) -> io::Result<bool> {
+        let Some(folder) = self.cache_folder(reached, rule)? else { return Ok(false) };
+        // A file that lies in the cache directory itself is in no tool's folder.
+        let makes_folder = matches!(write, Write::Change(Change::Mkdir) | Write::MoveTo { is_directory: true });
+        let is_folder =
+            if reached.file.is_some() { reached.is(FileType::Directory) } else { makes_folder || write.removes() };
+        if folder == reached.path && !is_folder {
+            return Ok(false);
+        }
+        let mut made = self.caches.made.lock().unwrap();
+        if reached.path.ancestors().any(|path| made.contains(path)) {
+            return Ok(true);
+        }
+        if write.removes() {
+            // Another run, side by side with this one, may have made it.
+            let entry = reached.path.symlink_metadata().if_present()?;
+            return entry.map_or(Ok(true), |entry| Ok(entry.created().or(entry.modified())? > self.began));
+        }
+        if reached.file.is_none() {
+            made.insert(reached.path.clone());
+        }
+        Ok(true)
+    }
+
+    /// The other tool's folder that a path is in, if the rule for caches is on.
+    pub(super) fn cache_folder(&self, reached: &Reached, rule: &Rule) -> io::Result<Option<PathBuf>> {
+        if self.policy.settings().strict || !rule.is_general() || rule.role == Role::Project {
+            return Ok(None);
+        }
+        if let Some(folder) = self.folder_in_caches(&reached.path)? {
+            return Ok(Some(folder));
+        }
+        // People move a large cache to another disk, and leave a symlink in its place.
+        for link in &reached.links {
+            if self.folder_in_caches(&link.spelling)?.is_some_and(|folder| folder == link.at)
+                && self.policy.write().find(&reached.path).is_none()
+                && let Some(real) = os::real_path(&link.at)?.filter(|real| reached.path.starts_with(real))
+            {
+                return Ok(Some(real));
+            }
+        }
+        Ok(None)
+    }
+
+    fn folder_in_caches(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        let project = &self.policy.settings().project;
+        for directory in get_or_find(&self.caches.directories, || caches::directories(project))? {
+            if let Ok(inside) = path.strip_prefix(directory)
+                && let Some(name) = inside.iter().next()
+            {
+                let (folder, live) =
+                    (directory.join(name), get_or_find(&self.caches.live, || LiveInCaches::find(project))?);
+                return Ok((!live.has(&folder, inside)).then_some(folder));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,106 @@
+//! Reads the table of tools. `README.md` in this folder says what each key means.
+
+mod process;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+pub use self::process::Command;
+use super::{Effect, Role, Rule};
+
+const TABLE: &str = concat!(
+    include_str!("python.toml"),
+    include_str!("javascript.toml"),
+    include_str!("compiled.toml"),
+    include_str!("task-runners.toml"),
+    include_str!("others.toml"),
+);
+
+/// Each tool, by its name.
+pub static TOOLS: LazyLock<BTreeMap<String, Tool>> =
+    LazyLock::new(|| toml::from_str(TABLE).expect("every run reads the table of tools"));
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Tool {
+    programs: Vec<String>,
+    signs: Vec<String>,
+    pub installs: bool,
+    caches: Vec<String>,
+    live: Vec<String>,
+    housekeeping: Vec<String>,
+    except: Vec<String>,
+    pub within_tests: bool,
+    pub credentials: Vec<String>,
+    pub pins: BTreeMap<String, String>,
+    pub pins_if_present: BTreeMap<String, String>,
+    pub evidence: BTreeMap<String, String>,
+    pub links: Vec<String>,
+    #[allow(dead_code)]
+    pub uncached: BTreeMap<String, String>,
+}
+
+impl Tool {
+    /// Whether a process with this command is the tool.
+    pub fn is(&self, command: &Command) -> bool {
+        self.programs.iter().any(|name| command.is_called(name)) || self.signs.iter().any(|sign| command.has(sign))
+    }
+
+    /// The rules that hold for every process.
+    pub fn rules(&self) -> impl Iterator<Item = Rule> {
+        let caches = rules(&self.caches, Effect::Allow, "is a toolchain's cache");
+        caches.chain(rules(&self.live, Effect::Live, "holds a toolchain's programs or settings"))
+    }
+
+    /// The rules that hold only for the tool itself.
+    pub fn housekeeping_rules(&self) -> impl Iterator<Item = Rule> {
+        let own = rules(&self.housekeeping, Effect::Allow, "is for a tool's own housekeeping");
+        own.chain(rules(&self.except, Effect::Live, "holds a tool's programs or settings"))
+    }
+}
+
+fn rules(paths: &[String], effect: Effect, because: &'static str) -> impl Iterator<Item = Rule> {
+    let paths = paths.iter().filter(|path| is_for_this_system(path));
+    paths.map(move |path| Rule::built_in(effect, path, Role::Plain, because))
+}
+
+pub fn is_for_this_system(path: &str) -> bool {
+    cfg!(target_os = "macos") || !path.starts_with("~/Library/")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::config::Environment;
+    use crate::config::pattern::{ExpandError, Expanded};
+
+    /// A run leaves out a built-in entry that it can't read, so only this test would show a mistake in one.
+    #[test]
+    fn every_path_in_the_table_can_be_read() {
+        let (home, environment) = (Path::new("/home/ada"), Environment::new([]));
+        for (name, tool) in TOOLS.iter() {
+            let lists = [&tool.caches, &tool.live, &tool.housekeeping, &tool.except, &tool.links];
+            for path in lists.into_iter().flatten().chain(tool.pins.values()).chain(tool.pins_if_present.values()) {
+                match Expanded::new(path.as_bytes(), Some(home), &environment) {
+                    Ok(expanded) => assert!(expanded.pattern(home).is_ok(), "{name}: {path}"),
+                    Err(ExpandError::Unset) => {}
+                    Err(ExpandError::Invalid(cause)) => panic!("{name}: {path}: {cause}"),
+                }
+            }
+            for glob in &tool.credentials {
+                assert!(globset::Glob::new(glob).is_ok(), "{name}: {glob}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_tool_that_has_housekeeping_or_installs_can_be_recognised() {
+        for (name, tool) in TOOLS.iter().filter(|(_, tool)| tool.installs || !tool.housekeeping.is_empty()) {
+            assert!(!tool.programs.is_empty() || !tool.signs.is_empty(), "{name}");
+        }
+    }
+}
