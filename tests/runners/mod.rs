@@ -5,6 +5,7 @@
 
 mod corners;
 mod journal;
+mod patterns;
 mod pytest;
 mod quiet;
 

@@ -1,0 +1,1 @@
+//! The rows of go test, bats and RSpec.
