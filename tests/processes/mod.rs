@@ -4,4 +4,5 @@ mod daemons;
 mod exit_status;
 mod nesting;
 mod other_users;
+mod signals;
 mod terminal;

@@ -49,6 +49,18 @@ fn ctrl_c_still_leaves_a_report() {
 }
 
 #[test]
+fn ctrl_c_ends_a_loop_in_the_shell_and_in_a_script() {
+    let world = World::new();
+    let repeat = "for i in 1 2 3; do $FENCE -- cat -n; touch went-on; done";
+    for line in [repeat.to_owned(), format!("bash -c '{repeat}'")] {
+        let mut terminal = Terminal::open(&world);
+        terminal.enter(&line).enter("line").expect("1\tline");
+        terminal.press(CTRL_C).expect("testfence: no leaks").expect_status(130);
+        assert!(!world.exists("went-on"));
+    }
+}
+
+#[test]
 fn ctrl_z_suspends_the_run_and_fg_resumes_it() {
     let world = World::new();
     let mut terminal = start_interactive_program(&world);

@@ -8,10 +8,11 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use libc::{c_int, sigset_t};
+use rustix::process::{Resource, Rlimit};
 
 use super::Pid;
 
@@ -89,11 +90,14 @@ fn wait_for(set: &sigset_t) -> c_int {
 static PROCESS: AtomicI32 = AtomicI32::new(0);
 static SOCKET: AtomicI32 = AtomicI32::new(-1);
 static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
+/// The signals that [`Forwarding`] has caught. Signal 1 is the lowest bit.
+static RECEIVED: AtomicU64 = AtomicU64::new(0);
 
 /// While it lives, each signal that is meant for the command goes down a socket as one byte.
 pub struct Forwarding<'a>(PhantomData<BorrowedFd<'a>>);
 
 extern "C" fn forward(signal: c_int) {
+    RECEIVED.fetch_or(1 << (signal - 1), Relaxed);
     if INTERRUPTIONS.contains(&signal) {
         INTERRUPTION.store(signal, Relaxed);
     }
@@ -145,6 +149,11 @@ pub fn interruption() -> Option<c_int> {
     Some(INTERRUPTION.load(Relaxed)).filter(|&signal| signal != 0)
 }
 
+/// Whether this process was sent that signal while it was forwarding.
+pub fn was_received(signal: c_int) -> bool {
+    RECEIVED.load(Relaxed) & (1 << (signal - 1)) != 0
+}
+
 /// Consumes this signal if it is pending, and returns whether it was.
 pub fn take(signal: c_int) -> bool {
     let mut pending = set_of([]);
@@ -172,6 +181,21 @@ pub fn stop_by(signal: c_int) {
     // SAFETY: `raise` takes no pointer.
     unsafe { libc::raise(signal) };
     set_handler(signal, forward as *const () as libc::sighandler_t);
+}
+
+/// Ends this process by a signal. It returns only in process 1, which the kernel shields from its own signals.
+///
+/// No core is dumped, because it would be of no use and could overwrite the command's.
+pub fn die_by(signal: c_int) {
+    let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    // Linux ignores that limit where cores are piped to a program, such as systemd-coredump.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    // SAFETY: the default is a valid disposition.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+    change_mask(libc::SIG_UNBLOCK, &set_of([signal]));
+    // SAFETY: `raise` takes no pointer.
+    unsafe { libc::raise(signal) };
 }
 
 /// Makes a command start with the mask and the dispositions that testfence started with.

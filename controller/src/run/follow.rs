@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 
 use crossbeam_channel::Sender;
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::RecvFlags;
 
 use super::ceilings::{Ceiling, Meter};
@@ -24,7 +24,7 @@ pub enum End {
 
 pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Meter) -> End {
     front.send(ControlMessage::Started(command));
-    // The sender stays here, so that the channel stays quiet if the front is killed.
+    // The sender stays here, so that the channel stays quiet after the front's last signal.
     let (sender, forwarded) = crossbeam_channel::unbounded();
     let (mut is_listening, mut is_stopped, mut stop_signal_seen) = (false, false, None);
     loop {
@@ -33,6 +33,9 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
                 // The command has had the signal that stopped it, and must not get it twice.
                 if let Ok(signal) = signal.map(i32::from) && stop_signal_seen.take_if(|seen| *seen == signal).is_none() {
                     forward(signal, command);
+                    if signal == libc::SIGINT {
+                        front.send(ControlMessage::GotInterrupt);
+                    }
                 }
                 continue;
             }
@@ -44,7 +47,10 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
                     continue;
                 }
                 Ok(Event::Continued | Event::Started(_)) => None,
-                Ok(Event::Exited { status, leaves_others }) => Some(End::Exited { status, leaves_others }),
+                Ok(Event::Exited { status, signal, leaves_others }) => {
+                    report_signals(front, signal);
+                    Some(End::Exited { status, leaves_others })
+                }
                 Ok(Event::WaitFailed(cause)) => Some(End::Lost(cause)),
                 Err(_) => Some(End::Lost(io::Error::other("the launcher is gone"))),
             },
@@ -69,6 +75,17 @@ pub fn follow(launcher: &Launcher, front: &Front, command: Pid, meter: &mut Mete
     }
 }
 
+/// Sends the front what it needs to choose its own ending, now that the command has ended.
+fn report_signals(front: &Front, killed_by: Option<i32>) {
+    // One that is pending here went to the whole group, and so to the command too.
+    if signals::take(libc::SIGINT) {
+        front.send(ControlMessage::GotInterrupt);
+    }
+    if let Some(signal) = killed_by {
+        front.send(ControlMessage::KilledBy(signal));
+    }
+}
+
 fn listen(socket: &UnixStream, sender: &Sender<u8>) -> io::Result<()> {
     let (socket, sender) = (socket.try_clone()?, sender.clone());
     std::thread::Builder::new().spawn(move || pass_on(&socket, &sender, RecvFlags::empty())).map(drop)
@@ -77,8 +94,16 @@ fn listen(socket: &UnixStream, sender: &Sender<u8>) -> io::Result<()> {
 /// Moves signals from the front's socket into the channel, until the socket gives no more.
 fn pass_on(socket: &UnixStream, sender: &Sender<u8>, flags: RecvFlags) {
     let mut signal = [0];
-    while matches!(retry_on_intr(|| rustix::net::recv(socket, &mut signal, flags)), Ok((1, _))) {
-        let _ = sender.send(signal[0]);
+    loop {
+        match retry_on_intr(|| rustix::net::recv(socket, &mut signal, flags)) {
+            Ok((1, _)) => _ = sender.send(signal[0]),
+            // The front can't catch `SIGKILL`, but its socket closes. Whoever killed it meant to kill the command.
+            Ok(_) | Err(Errno::CONNRESET) => {
+                let _ = sender.send(libc::SIGKILL as u8);
+                return;
+            }
+            Err(_) => return,
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! The process that the user started. To whoever started it, it behaves as the command does: it
-//! takes signals, stops when the command stops, and exits with the status.
+//! takes signals, stops when the command stops, and ends as the command ended.
 
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use rustix::process::WaitOptions;
+use rustix::process::{WaitOptions, WaitStatus};
 
 use super::launcher::exit_status;
 use crate::error::{Context, Error, Result, status};
@@ -21,6 +21,46 @@ pub enum ControlMessage {
     Done(u8),
     /// Exit with this status now: the controller stays for the run's daemons.
     Staying(u8),
+    /// A `SIGINT` has reached the command, which may have handled it.
+    GotInterrupt,
+    /// The command died of this signal.
+    KilledBy(i32),
+}
+
+/// How the front must end.
+pub struct Exit {
+    pub status: u8,
+    /// The signal to die of, in place of exiting.
+    pub signal: Option<i32>,
+}
+
+impl Exit {
+    /// Dies of the signal if there is one, and otherwise returns the status to exit with.
+    pub fn carry_out(self) -> u8 {
+        let Some(signal) = self.signal else { return self.status };
+        signals::die_by(signal);
+        status::SIGNALLED + signal as u8
+    }
+}
+
+/// What the front has heard about the command.
+#[derive(Default)]
+struct CommandState {
+    pid: Option<Pid>,
+    got_interrupt: bool,
+    killed_by: Option<i32>,
+}
+
+impl CommandState {
+    /// A shell ends a loop or a script at Ctrl-C only if its child dies of `SIGINT`, and whoever sends another signal
+    /// expects the same of that one. So the front dies of those too. For a command that crashed or killed itself,
+    /// it exits with 128+N, which is what callers other than shells have been promised.
+    fn exit_with(&self, status: u8) -> Exit {
+        let shared = self.killed_by.filter(|&signal| signal == libc::SIGINT || signals::was_received(signal));
+        // A Ctrl-C just before or after a short command has missed it, but must still end the caller's loop.
+        let was_missed = signals::was_received(libc::SIGINT) && !self.got_interrupt;
+        Exit { status, signal: shared.or(was_missed.then_some(libc::SIGINT)) }
+    }
 }
 
 /// The controller's end of its socket to the front.
@@ -36,6 +76,8 @@ impl Front {
             ControlMessage::Stop(signal) => [1, signal],
             ControlMessage::Done(status) => [2, status.into()],
             ControlMessage::Staying(status) => [3, status.into()],
+            ControlMessage::GotInterrupt => [4, 0],
+            ControlMessage::KilledBy(signal) => [5, signal],
         };
         // This fails only if the front was killed, and then nobody is left to inform.
         let _ = (&self.socket).write_all(pair.map(i32::to_ne_bytes).as_flattened());
@@ -49,13 +91,20 @@ fn receive(mut socket: &UnixStream) -> Option<ControlMessage> {
         [0, pid] => ControlMessage::Started(pid),
         [1, signal] => ControlMessage::Stop(signal),
         [2, status] => ControlMessage::Done(status as u8),
-        [_, status] => ControlMessage::Staying(status as u8),
+        [3, status] => ControlMessage::Staying(status as u8),
+        [4, _] => ControlMessage::GotInterrupt,
+        [_, signal] => ControlMessage::KilledBy(signal),
     })
+}
+
+/// As [`stand_in`], for a process that has nothing to do afterwards. It returns the status, or dies of a signal.
+pub fn run(control: impl FnOnce(&Front) -> Result<ControlMessage>) -> Result<u8> {
+    stand_in(control).map(Exit::carry_out)
 }
 
 /// Forks a controller that runs `control`, and stands in for it until it has a status.
 /// The process must have no other thread.
-pub fn run(control: impl FnOnce(&Front) -> Result<ControlMessage>) -> Result<u8> {
+pub fn stand_in(control: impl FnOnce(&Front) -> Result<ControlMessage>) -> Result<Exit> {
     signals::block();
     os::adopt_orphans().context("adopt the run's orphans")?;
     let (socket, other_end) = UnixStream::pair().context("make a socket pair")?;
@@ -69,34 +118,41 @@ pub fn run(control: impl FnOnce(&Front) -> Result<ControlMessage>) -> Result<u8>
     drop(front);
     let _forwarding = signals::Forwarding::to(socket.as_fd());
 
-    let mut command = None;
-    loop {
+    let mut command = CommandState::default();
+    let status = loop {
         match receive(&socket) {
-            Some(ControlMessage::Started(pid)) => command = Some(pid),
+            Some(ControlMessage::Started(pid)) => command.pid = Some(pid),
             Some(ControlMessage::Stop(signal)) => signals::stop_by(signal),
-            Some(ControlMessage::Staying(status)) => return Ok(status),
+            Some(ControlMessage::GotInterrupt) => command.got_interrupt = true,
+            Some(ControlMessage::KilledBy(signal)) => command.killed_by = Some(signal),
+            Some(ControlMessage::Staying(status)) => break status,
             Some(ControlMessage::Done(status)) => {
                 wait_for(controller);
-                return Ok(status);
+                break status;
             }
-            None => return outlive(controller, command),
+            None => break outlive(controller, &mut command),
         }
-    }
+    };
+    Ok(command.exit_with(status))
 }
 
-fn wait_for(pid: Pid) -> Option<u8> {
+fn wait_for(pid: Pid) -> Option<WaitStatus> {
     let (_, ended) = rustix::process::waitpid(rustix::process::Pid::from_raw(pid), WaitOptions::empty()).ok()??;
-    exit_status(ended)
+    Some(ended)
 }
 
-/// The command goes on without its controller, and whatever would need a verdict is refused.
-fn outlive(controller: Pid, command: Option<Pid>) -> Result<u8> {
+/// The command goes on without its controller, and whatever would need a verdict is refused. Returns the status.
+fn outlive(controller: Pid, command: &mut CommandState) -> u8 {
     wait_for(controller);
-    let own_status = command.and_then(|pid| {
+    let ended = command.pid.and_then(|pid| {
         signals::forward_straight_to(pid);
         wait_for(pid)
     });
+    if let Some(ended) = ended {
+        command.got_interrupt = signals::was_received(libc::SIGINT);
+        command.killed_by = ended.terminating_signal();
+    }
     Error::own("the controller died, so there is no report; from then on, calls that needed a verdict were refused")
         .print();
-    Ok(own_status.filter(|&status| status != 0).unwrap_or(status::OWN_ERROR))
+    ended.and_then(exit_status).filter(|&status| status != 0).unwrap_or(status::OWN_ERROR)
 }

@@ -23,6 +23,8 @@ pub enum Event {
     WaitFailed(io::Error),
     Exited {
         status: u8,
+        /// The signal that killed it, if one did.
+        signal: Option<i32>,
         leaves_others: bool,
     },
 }
@@ -70,7 +72,11 @@ fn launch(mut command: Command, event_sender: &Sender<Event>) {
     loop {
         let event = match children::reap_any(WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
             Ok(Some((child, change))) if Some(child) == pid => match (exit_status(change), change.stopping_signal()) {
-                (Some(status), _) => Event::Exited { status, leaves_others: has_children() || os::has_orphans() },
+                (Some(status), _) => Event::Exited {
+                    status,
+                    signal: change.terminating_signal(),
+                    leaves_others: has_children() || os::has_orphans(),
+                },
                 (None, Some(signal)) => Event::Stopped(signal),
                 (None, None) => Event::Continued,
             },

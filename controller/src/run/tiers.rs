@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Seek, Write};
 
 use super::controller::{self, Plan};
-use super::front;
+use super::front::{self, Exit};
 use crate::error::{Context, Result, status};
 use crate::model::Report;
 use crate::model::Unjudged;
@@ -14,6 +14,14 @@ use crate::state::files;
 
 /// `plan` makes the plan of a run under no tier.
 pub fn run_all(plan: impl Fn() -> Plan, output: &Output) -> Result<u8> {
+    let status = run_and_report(plan, output);
+    // A signal that has cut the tiers short ends testfence too, as it would end a shell's loop over them.
+    let signal =
+        signals::interruption().filter(|&signal| status == status::SIGNALLED + signal as u8 || signal == libc::SIGINT);
+    Ok(Exit { status, signal }.carry_out())
+}
+
+fn run_and_report(plan: impl Fn() -> Plan, output: &Output) -> u8 {
     let (mut reports, mut failure) = (Vec::<Report>::new(), None);
     let tiers = plan().settings.run.tiers;
     for tier in &tiers {
@@ -34,7 +42,7 @@ pub fn run_all(plan: impl Fn() -> Plan, output: &Output) -> Result<u8> {
         }
     }
     if reports.is_empty() {
-        return Ok(failure.unwrap_or(status::OWN_ERROR));
+        return failure.unwrap_or(status::OWN_ERROR);
     }
     let missing: Vec<_> = tiers[reports.len()..].iter().map(|tier| tier.name.as_str()).collect();
     let mut merged = report::merge(reports);
@@ -44,7 +52,7 @@ pub fn run_all(plan: impl Fn() -> Plan, output: &Output) -> Result<u8> {
         merged.settle();
     }
     let status = output.deliver(merged);
-    Ok(if status == 0 { failure.unwrap_or(0) } else { status })
+    if status == 0 { failure.unwrap_or(0) } else { status }
 }
 
 /// The tier's report, or else the status of a controller that gave none.
@@ -55,7 +63,7 @@ fn run_one(plan: Plan) -> Result<std::result::Result<Report, u8>> {
         let stored = serde_json::to_vec(&report).map_err(io::Error::from).and_then(|json| (&file).write_all(&json));
         stored.context("store a tier's report").map_or_else(|error| error.print(), |()| 0)
     };
-    match front::run(|front| controller::control(plan, front, store))? {
+    match front::stand_in(|front| controller::control(plan, front, store))?.status {
         0 => {
             file.rewind().context("read a tier's report")?;
             serde_json::from_reader(BufReader::new(file)).context("read a tier's report").map(Ok)
