@@ -5,6 +5,7 @@
 
 mod corners;
 mod journal;
+mod launching;
 mod patterns;
 mod pytest;
 mod quiet;

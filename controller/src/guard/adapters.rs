@@ -17,6 +17,8 @@ use crate::{os, text};
 const NO_REPLY: Answer = Answer::Fail(libc::ENOTDIR);
 /// With this and its runner's name, an adapter says that it is in place, before any test has begun.
 const READY_MESSAGE: &[u8] = b"ready/";
+/// With this and the error's text, an adapter says that it has failed, and now leaves its runner alone.
+const ERROR_MESSAGE: &[u8] = b"error/";
 
 impl Guard {
     /// Gives the run's first command its adapter. The shim asks for that of each later one.
@@ -57,6 +59,11 @@ impl Guard {
         if let Some(runner) = message.strip_prefix(READY_MESSAGE) {
             log::debug!("adapter: process {} has loaded the adapter for {}", caller.pid(), text::of_bytes(runner));
             self.runners.note_ready(runner);
+            return Ok(NO_REPLY);
+        }
+        if let Some(error) = message.strip_prefix(ERROR_MESSAGE) {
+            log::debug!("adapter: process {} stepped aside after an error: {}", caller.pid(), text::of_bytes(error));
+            self.runners.note_error();
             return Ok(NO_REPLY);
         }
         self.runners.note_message(caller.pid(), || self.members().chain(caller.pid()).unwrap_or_default());

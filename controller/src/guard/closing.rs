@@ -48,6 +48,7 @@ impl Guard {
         self.is_over.store(true, Relaxed);
         let ledger = std::mem::take(&mut *self.ledger());
         let mut report = ledger.into_report(self.settings().mode, outcome);
+        report.warnings.extend(self.runners.error_warning());
         // A runner that fails before its first test, as on a compile error, has no test to tell of.
         if report.command_status == 0 || report.leaks.iter().any(|leak| leak.test.is_none()) {
             report.warnings.extend(self.runners.warnings());

@@ -1,4 +1,4 @@
-//! Finds the runners that started, but whose adapter never spoke. Their leaks may have no test's name.
+//! Finds the runners that started, but whose adapter never spoke or stepped aside. Their leaks may have no test's name.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -34,6 +34,7 @@ struct State {
     working: BTreeSet<&'static str>,
     /// The processes that have sent a message.
     speakers: HashSet<Pid>,
+    has_adapter_failed: bool,
 }
 
 impl StartedRunners {
@@ -82,6 +83,17 @@ impl StartedRunners {
         });
     }
 
+    pub fn note_error(&self) {
+        self.state().has_adapter_failed = true;
+    }
+
+    /// The run's one warning about adapters that stepped aside, if any did.
+    pub fn error_warning(&self) -> Option<String> {
+        let warning = "an adapter stepped aside after an error of its own, so leaks may have no test's name; \
+                       TESTFENCE_LOG=FILE shows the error";
+        self.state().has_adapter_failed.then(|| warning.to_owned())
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let warning = |name| {
             format!(
@@ -89,6 +101,8 @@ impl StartedRunners {
                  TESTFENCE_LOG=FILE may show why"
             )
         };
-        self.state().silent.keys().map(warning).collect()
+        let state = self.state();
+        // An adapter's error explains the silence better.
+        if state.has_adapter_failed { Vec::new() } else { state.silent.keys().map(warning).collect() }
     }
 }
