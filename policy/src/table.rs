@@ -39,6 +39,8 @@ pub mod feature {
     pub const ASK_EVERY_PORT: u32 = 1 << 3;
     pub const OFFLINE: u32 = 1 << 4;
     pub const WATCHED_VARIABLES: u32 = 1 << 5;
+    /// The run has a throwaway home.
+    pub const ISOLATED: u32 = 1 << 6;
 }
 
 /// What a node in a path area says.

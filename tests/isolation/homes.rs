@@ -109,3 +109,41 @@ fn each_pytest_test_gets_a_fresh_home() {
     }
     world.unguarded().env("MYAPP_DATA", &world.path("~/data")).run(&["pytest"]).assert_stdout_has("3 failed");
 }
+
+#[test]
+fn the_homes_path_stays_the_same_and_each_tests_changes_are_undone() {
+    let world = World::new();
+    world.copy_project("isolation/same-home");
+    let before = world.snapshot();
+    for workers in ["0", "2"] {
+        world.guarded(&["--isolate"]).run(&["pytest", "-n", workers]).assert_clean().assert_stdout_has("13 passed");
+    }
+    before.assert_unchanged();
+    world.unguarded().run(&["pytest"]).assert_stdout_has("3 failed");
+}
+
+#[test]
+fn javas_home_moves_too_and_no_other_programs_does() {
+    let world = World::new();
+    world.copy_project("isolation/java-home");
+    world.prepare("javac Home.java");
+    let script = r#"java Home 2>&1; perl -le 'print((getpwuid $<)[7])'; echo "$HOME""#;
+    let by_password_database = world.unguarded().sh(script).stdout.lines().next().unwrap().to_owned();
+    let run = world.guarded(&["--isolate"]).sh(script);
+    let [java, perl, home] = run.assert_clean().stdout.lines().collect::<Vec<_>>()[..] else { panic!("{run}") };
+    assert_eq!([java, perl], [home, &by_password_database]);
+    world.guarded(&[]).run(&["java", "Home"]).assert_stdout(&by_password_database);
+}
+
+#[test]
+fn a_tool_with_no_variable_is_linked_and_its_settings_stay_live() {
+    let world = World::new();
+    world.write("~/.m2/settings.xml", "settings\n");
+    world.mkdir("~/.m2/repository");
+    let launch = world.guarded(&["--isolate"]);
+    launch.sh("cat ~/.m2/settings.xml; touch ~/.m2/repository/new").assert_clean().assert_stdout("settings");
+    assert!(world.exists("~/.m2/repository/new"));
+    launch.sh("echo x > ~/.m2/settings.xml").assert_blocked("write", &world.path("~/.m2/settings.xml"));
+    assert_eq!(world.read("~/.m2/settings.xml"), "settings\n");
+    world.unguarded().sh("echo x > ~/.m2/settings.xml; cat ~/.m2/settings.xml").assert_stdout("x");
+}

@@ -62,6 +62,7 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
         (feature::ASK_EVERY_PORT, live_addresses().any(|(address, _)| address.port.is_none())),
         (feature::OFFLINE, policy.settings().offline),
         (feature::WATCHED_VARIABLES, !policy.settings().env.is_empty()),
+        (feature::ISOLATED, policy.settings().run.isolate),
     ];
     let features = features.iter().filter(|(_, on)| *on).fold(0, |all, (bit, _)| all | bit);
     serialize([MAGIC, features, extras.pass_key.unwrap_or(0), 0], &areas)

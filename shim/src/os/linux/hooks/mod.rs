@@ -68,6 +68,7 @@ macro_rules! sys {
 mod attributes;
 mod entries;
 mod exec;
+mod java_home;
 mod offers;
 mod open;
 mod process;
