@@ -1,7 +1,7 @@
 //! The Redis key gate, in front of a real server in a network of the test's own.
 
 use super::cleanup::{crash, with_own_leftovers};
-use crate::support::{LEAKED, OWN_ERROR, World, in_namespaces, wait_until};
+use crate::support::{LEAKED, OWN_ERROR, World, fixture, in_namespaces, wait_until};
 
 /// Runs `body` with a server that holds one key of the developer's, and a way to talk to it.
 fn with_server(more_policy: &str, body: impl FnOnce(&World, &dyn Fn(&str) -> String)) {
@@ -33,6 +33,18 @@ fn only_the_run_s_own_keys_are_reached_and_then_swept() {
             ("flushall", "FLUSHALL"),
             ("select 0", "SELECT"),
             ("config set requirepass other", "CONFIG SET"),
+            ("config get requirepass", "CONFIG GET"),
+            ("config get maxmemory 'req*'", "CONFIG GET"),
+            ("client tracking on bcast", "CLIENT TRACKING"),
+            ("client tracking on bcast prefix $P prefix prec", "prec"),
+            ("client kill type normal", "CLIENT KILL"),
+            ("client pause 1", "CLIENT PAUSE"),
+            ("cluster reset", "CLUSTER"),
+            ("cluster getkeysinslot 1 1", "CLUSTER"),
+            ("slowlog get", "SLOWLOG"),
+            ("randomkey", "RANDOMKEY"),
+            ("subscribe __keyspace@15__:precious", "__keyspace@15__:precious"),
+            ("publish __redis__:invalidate precious", "__redis__:invalidate"),
             ("eval 'return redis.call(\"flushall\")' 0", "EVAL"),
         ];
         for (command, target) in refused {
@@ -59,6 +71,24 @@ fn redis_py_works_through_the_gate_and_its_leaks_are_blamed() {
         run.assert_blamed(world, &expected);
         assert!(!run.stdout.contains("AssertionError"), "{run}");
         assert_eq!(directly("keys '*'"), "precious\n");
+    });
+}
+
+#[test]
+fn commands_that_touch_only_the_connection_or_read_no_data_are_no_leaks() {
+    with_server("", |world, _| {
+        let commands = world.unguarded().run(&["cat", &fixture("isolation/redis-harmless.txt")]).stdout;
+        let run = world.guarded(&[]).stdin(&commands).sh("redis-cli -u $REDIS_URL");
+        assert!(!run.assert_clean().assert_stdout_has("the end").stdout.contains("refused by"), "{run}");
+    });
+}
+
+#[test]
+fn client_side_caching_and_reset_work_through_the_gate() {
+    with_server("", |world, directly| {
+        world.copy_project("isolation/redis-connections");
+        world.guarded(&[]).run(&["pytest"]).assert_clean().assert_stdout_has("5 passed");
+        assert_eq!([directly("keys '*'"), directly("-n 0 dbsize")], ["precious\n", "0\n"]);
     });
 }
 

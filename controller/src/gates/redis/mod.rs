@@ -5,6 +5,7 @@
 
 mod claim;
 mod commands;
+mod replies;
 mod server;
 
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use std::thread;
 
 use self::claim::Claim;
 use self::commands::{Bounds, Decision};
+use self::replies::Replies;
 use self::server::{Connection, Server};
 use super::{Gate, GateKind, Preparation};
 use crate::config::pattern::Expanded;
@@ -125,12 +127,14 @@ impl KeyGate {
         let (mut key_lookup, server) = (self.claim.server.connect()?, self.claim.server.connect()?.stream);
         server.set_read_timeout(None)?;
         let (mut from_client, mut to_server) = (Connection::new(client)?, Connection::new(&server)?);
+        let replies = Replies::new();
         thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, || {
-                let _ = io::copy(&mut &server, &mut &*client);
+                let _ = replies.copy(&server, client);
                 client.shutdown(Shutdown::Both)
             })?;
-            let result = catch_panic(|| self.pass_commands(&mut from_client, &mut to_server, &mut key_lookup, guard));
+            let result =
+                catch_panic(|| self.pass_commands(&mut from_client, &mut to_server, &mut key_lookup, &replies, guard));
             // The server then sends its last replies and closes, which ends the other thread.
             let _ = server.shutdown(Shutdown::Write);
             result
@@ -142,6 +146,7 @@ impl KeyGate {
         client: &mut Connection<&TcpStream>,
         server: &mut Connection<&TcpStream>,
         key_lookup: &mut Connection,
+        replies: &Replies,
         guard: &Guard,
     ) -> io::Result<()> {
         let prefix = self.claim.prefix();
@@ -157,6 +162,7 @@ impl KeyGate {
                 *key_lookup = self.claim.server.connect()?;
                 bounds.decide(&words, key_lookup)
             })?;
+            let is_reset = matches!(decision, Decision::Reset);
             let refusal = match (matches!(decision, Decision::Malformed), finding(decision)) {
                 (true, _) => Some("its arguments are wrong".to_owned()),
                 (_, None) => None,
@@ -178,6 +184,11 @@ impl KeyGate {
             match refusal {
                 _ if !*is_open => return Ok(()),
                 Some(because) => server.send(&[format!("refused by testfence: {because}")])?,
+                None if is_reset => {
+                    for command in replies.expect_reset(self.claim.server.login()) {
+                        server.send(&command)?;
+                    }
+                }
                 None => server.send(&words)?,
             }
         }
@@ -186,7 +197,7 @@ impl KeyGate {
 
 fn finding(decision: Decision) -> Option<Finding> {
     let (target, because, fix) = match decision {
-        Decision::Allowed | Decision::Malformed => return None,
+        Decision::Allowed | Decision::Reset | Decision::Malformed => return None,
         Decision::Outside(key) => (
             text::of_bytes(&key),
             "the key is not under TESTFENCE_KEY_PREFIX",

@@ -69,13 +69,22 @@ impl Server {
         }
         let mut connection = Connection::new(stream?)?;
         connection.stream.set_read_timeout(Some(TIMEOUT))?;
-        if !self.credentials.is_empty() {
-            connection.run(&[&[b"AUTH".to_vec()], &self.credentials[..]].concat())?;
-        }
-        if self.database != 0 {
-            connection.run(&["SELECT", &self.database.to_string()])?;
+        for command in self.login() {
+            connection.run(&command)?;
         }
         Ok(connection)
+    }
+
+    /// The commands that log a new connection in, and select the database.
+    pub fn login(&self) -> Vec<Words> {
+        let mut commands = Vec::new();
+        if !self.credentials.is_empty() {
+            commands.push([&[b"AUTH".to_vec()], &self.credentials[..]].concat());
+        }
+        if self.database != 0 {
+            commands.push(vec![b"SELECT".to_vec(), self.database.to_string().into_bytes()]);
+        }
+        commands
     }
 }
 
