@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
@@ -13,7 +14,8 @@ use testfence_policy::call::{At, MAX_LINKS};
 use super::{Judge, Judgement, Verdict};
 use crate::model::Caller;
 use crate::os::{self, SpecialLink};
-use crate::rules::paths::push_lexically;
+use crate::rules::Rule;
+use crate::rules::paths::{PathRules, push_lexically};
 use crate::text;
 
 pub struct Reached {
@@ -44,6 +46,7 @@ impl Reached {
 
 struct Walk<'a> {
     caller: &'a Caller<'a>,
+    rules: &'a PathRules,
     remounted: bool,
     here: OwnedFd,
     /// The components still to come, the next one last.
@@ -74,7 +77,15 @@ impl Judge {
             Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Ok(Verdict::KernelWouldRefuse(Errno::BADF)),
             here => here?,
         };
-        let walk = Walk { caller, remounted, here, pending: Vec::new(), links: Vec::new(), is_open_for_writing: false };
+        let walk = Walk {
+            caller,
+            rules: self.policy.write(),
+            remounted,
+            here,
+            pending: Vec::new(),
+            links: Vec::new(),
+            is_open_for_writing: false,
+        };
         walk.along(at)?.map_or(Ok(Verdict::Allowed), judge)
     }
 }
@@ -202,6 +213,21 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// Chooses among our names for the file that the caller knows as `path`. `None` if we have no name for it.
+    ///
+    /// Failing the caller's own name, it takes the one with the most specific rule. So a project that is bind-mounted
+    /// from the home is still the project, and a home that is bind-mounted from a temp directory is still the home.
+    fn name_to_judge_by(&self, path: PathBuf) -> io::Result<Option<PathBuf>> {
+        let names = os::in_our_mounts(self.caller.tid, self.here.as_fd(), path.clone())?;
+        Ok(names.into_iter().min_by_key(|name| {
+            let rule = self.rules.find(name);
+            let has_same_rule = |above: &&Path| self.rules.find(above).map(ptr::from_ref) == rule.map(ptr::from_ref);
+            let levels_below_rule = name.ancestors().take_while(has_same_rule).count();
+            // Between equally specific rules, the live one wins.
+            (*name != path, rule.is_none(), levels_below_rule, !rule.is_some_and(Rule::is_live))
+        }))
+    }
+
     fn end(self, name: Option<&OsStr>, file: Option<Stat>, obstacle: Option<Errno>) -> io::Result<Option<Reached>> {
         let Some(mut path) = os::path_of(self.here.as_fd())? else { return Ok(None) };
         // Past an obstacle the rest is only text, in which a `..` can't be followed.
@@ -212,7 +238,7 @@ impl Walk<'_> {
         }
         path.extend(rest.take_while(|&name| name != "..").filter(|&name| name != "."));
         let path = match self.remounted {
-            true => os::in_our_mounts(self.caller.tid, self.here.as_fd(), path)?,
+            true => self.name_to_judge_by(path)?,
             false => Some(path),
         };
         let Self { here: directory, links, is_open_for_writing, .. } = self;

@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use procfs::process::MountInfos;
+use procfs::process::{MountInfo, MountInfos};
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
 
@@ -129,13 +129,12 @@ pub fn has_fixed_entries(directory: BorrowedFd) -> io::Result<bool> {
     Ok(matches!(rustix::fs::fstatfs(directory)?.f_type, rustix::fs::PROC_SUPER_MAGIC | SYSFS_MAGIC))
 }
 
-/// Our name for what a thread with mounts of its own calls `path`, which is at or below `near`.
-/// `None` if that file system is the run's own.
-pub fn in_our_mounts(tid: Pid, near: BorrowedFd, path: PathBuf) -> io::Result<Option<PathBuf>> {
+/// Our names for what a thread with mounts of its own calls `path`, which is at or below `near`. Bind mounts can
+/// give a file several. It has none if its file system is the run's own.
+pub fn in_our_mounts(tid: Pid, near: BorrowedFd, path: PathBuf) -> io::Result<Vec<PathBuf>> {
     let mounts = |pid| Ok::<_, io::Error>(parsed::<MountInfos>(pid, "mountinfo")?.map(|mounts| mounts.0));
-    let unescaped = |path: &Path| PathBuf::from(path.to_string_lossy().replace("\\040", " "));
     if shares_namespace(tid, "mnt")? {
-        return Ok(Some(path));
+        return Ok(vec![path]);
     }
     let id = descriptor_field(own_pid(), near.as_raw_fd(), "mnt_id:")?.ok_or(Errno::NOENT)?;
     // After a `chroot`, the list lacks the mount that the new root is in.
@@ -143,17 +142,25 @@ pub fn in_our_mounts(tid: Pid, near: BorrowedFd, path: PathBuf) -> io::Result<Op
     let Some((rest, theirs)) =
         theirs.and_then(|mount| Some((path.strip_prefix(unescaped(&mount.mount_point)).ok()?, mount)))
     else {
-        return Ok(Some(path));
+        return Ok(vec![path]);
     };
     let inside = unescaped(Path::new(&theirs.root)).join(rest);
-    let ours = mounts(own_pid())?.ok_or(Errno::NOENT)?.into_iter().filter(|mount| mount.majmin == theirs.majmin);
-    let mut names: Vec<PathBuf> = ours
-        .filter_map(|mount| {
-            Some(unescaped(&mount.mount_point).join(inside.strip_prefix(unescaped(Path::new(&mount.root))).ok()?))
-        })
-        .map(|name| name.components().filter(|component| *component != Component::CurDir).collect())
-        .collect();
-    // Where we have the same name for it, that one is preferred.
-    names.sort_by_key(|name| *name != path);
-    Ok(names.into_iter().next())
+    let ours = mounts(own_pid())?.ok_or(Errno::NOENT)?;
+    let (mut visible, mut hidden) = (Vec::new(), Vec::new());
+    for mount in ours.iter().filter(|mount| mount.majmin == theirs.majmin) {
+        let Ok(rest) = inside.strip_prefix(unescaped(Path::new(&mount.root))) else { continue };
+        let name: PathBuf = unescaped(&mount.mount_point).iter().chain(rest).collect();
+        // Another mount may cover that place, and then the name leads to some other file.
+        let covers = |other: &MountInfo| {
+            other.pid == mount.mnt_id && other.mnt_id != mount.mnt_id && name.starts_with(unescaped(&other.mount_point))
+        };
+        if ours.iter().any(covers) { hidden.push(name) } else { visible.push(name) }
+    }
+    Ok(if visible.is_empty() { hidden } else { visible })
+}
+
+/// Undoes the escapes of a path in `mountinfo`.
+fn unescaped(path: &Path) -> PathBuf {
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    escapes.iter().fold(path.to_string_lossy().into_owned(), |path, (escape, byte)| path.replace(escape, byte)).into()
 }
