@@ -48,6 +48,11 @@ impl<'a> Message<'a> {
         };
         Some(Self { verb, key, outer, name })
     }
+
+    /// The process in `bind:KEY/PID`.
+    pub fn process(&self) -> Option<i32> {
+        str::from_utf8(self.name).ok()?.parse().ok()
+    }
 }
 
 /// What comes before and after the first separator.

@@ -25,6 +25,34 @@ fn any_harness_can_speak_the_protocol() {
 }
 
 #[test]
+fn a_thread_or_a_worker_can_say_whose_work_it_does() {
+    let (world, harness) = (World::new(), fixture("runners/bindings.py"));
+    let expected = [
+        ("after", "nobody"),
+        ("ended", "feeds"),
+        ("ended-child", "feeds"),
+        ("ended-thread", "feeds"),
+        ("open", "feeds"),
+        ("open-child", "feeds"),
+        ("open-thread", "feeds"),
+        ("stray", "feeds"),
+        ("stray-child", "feeds"),
+        ("unknown", "nobody"),
+        ("unknown-child", "nobody"),
+        ("unknown-thread", "nobody"),
+    ];
+    let with_own_ids = ["unshare", "--user", "--map-current-user", "--pid", "--fork", "python", &harness];
+    let direct = &with_own_ids[5..];
+    for (lanes, command) in LANES.map(|lanes| (lanes, direct)).into_iter().chain([("auto", &with_own_ids[..])]) {
+        let run = world.guarded(&["--lanes", lanes]).run(command);
+        run.assert_status(LEAKED).assert_blamed(&world, &expected).assert_stdout("failed end:2");
+        assert!(expected.iter().all(|(name, _)| !world.exists(&format!("~/{name}"))));
+    }
+    world.unguarded().run(direct).assert_status(0).assert_stdout("");
+    assert!(expected.iter().all(|(name, _)| world.exists(&format!("~/{name}"))));
+}
+
+#[test]
 fn unittest_blames_shared_set_up_and_takes_no_excuse() {
     let world = project("unittest");
     let run = world.guarded(&[]).run(&["python", "-m", "unittest", "-v", "corners"]);

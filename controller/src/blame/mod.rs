@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use testfence_policy::message::{Message, Verb};
 
 pub use self::charges::Charges;
-use self::spans::{Ancestor, SpanId, Spans, Speaker};
+use self::spans::{Ancestor, Owners, SpanId, Spans, Speaker};
 use self::unadapted::{FailingProcess, Unadapted};
 use crate::config::project::Project;
 use crate::model::{Caller, Ending, Leak, TestRun};
@@ -95,6 +95,8 @@ impl Blame {
             log::debug!("adapter: process {} sent an unknown message: {}", caller.pid(), text::of_bytes(text));
             return Received::Nothing;
         };
+        let translated = if message.verb == Verb::Bind { our_id_for(caller, message.process()) } else { None };
+        let message = Message { name: translated.as_ref().map_or(message.name, String::as_bytes), ..message };
         let speaker = Speaker { pid: caller.pid(), tid: caller.tid, at: Moment::now() };
         let mut spans = self.spans();
         log::debug!("adapter: process {} thread {}: {}", speaker.pid, speaker.tid, text::of_bytes(text));
@@ -127,11 +129,12 @@ impl Blame {
             let ((child, child_birth), (parent, parent_birth)) = (pair[0], pair[1]);
             spans.has_spoken(parent).then(|| Ancestor {
                 process: (parent, parent_birth),
-                starter: threads::starter(parent, child),
+                starter: threads::starter(parent, child).and_then(|tid| with_birth(tid).ok().flatten()),
                 child_birth,
             })
         });
-        let mut owning_spans = spans.owning(processes.first().copied().zip(thread), ancestors);
+        let own = processes.first().copied().zip(thread);
+        let Owners { spans: mut owning_spans, is_by_worker } = spans.owning(own, ancestors, |_| false);
         let adapter = processes.iter().map(|&(pid, _)| pid).find(|&pid| spans.has_spoken(pid));
         // An orphan has no parents to follow, and `python -I` loads no adapter, but both inherit pytest's own variable.
         // Only its "call" phase counts: while a wider fixture is set up or torn down, it names an unrelated test.
@@ -169,7 +172,10 @@ impl Blame {
         }
         let may_be_a_test = named.is_some()
             || !unadapted.failing.is_empty()
-            || adapter.is_some_and(|adapter| adapter != caller.pid() || spans.is_in_test(adapter));
+            || is_by_worker
+            || processes.iter().skip(1).any(|&(pid, _)| spans.has_spoken(pid))
+            || spans.is_in_test(caller.pid())
+            || own.is_some_and(|(process, (_, thread_birth))| spans.was_made_in_a_test(process, thread_birth));
         Ok(Owner { test: named.map(|(test, _)| test), may_be_a_test, spans: owning_spans, failing: unadapted.failing })
     }
 
@@ -197,6 +203,18 @@ impl Blame {
     pub fn tests(&self) -> Vec<TestRun> {
         self.spans().tests()
     }
+}
+
+/// Translates a process id that a caller in another PID namespace has given. `None` if there is nothing to translate.
+fn our_id_for(caller: &Caller, inner: Option<Pid>) -> Option<String> {
+    let inner = inner?;
+    if os::shares_pids(caller.pid()).unwrap_or(true) {
+        return None;
+    }
+    // Only the caller and its ancestors are searched. No process has the id 0.
+    let lineage = std::iter::successors(Some(caller.pid()), |&pid| Some(os::process(pid).ok()??.parent));
+    let mut inside = lineage.take_while(|&pid| !os::shares_pids(pid).unwrap_or(true));
+    Some(inside.find(|&pid| os::thread_called(pid, inner).ok() == Some(Some(pid))).unwrap_or(0).to_string())
 }
 
 /// A variable's value as the shim has just reported it, or else as it was at the process's exec.

@@ -57,10 +57,10 @@ fn check_new_span(spans: &Spans, speaker: Speaker, message: Message) {
 
 fn owners_of_thread(spans: &Spans, speaker: Speaker, birth: Moment) -> Vec<SpanId> {
     let process = (speaker.pid, Moment(0));
-    spans.owning(Some((process, (speaker.tid, birth))), std::iter::empty())
+    spans.owning(Some((process, (speaker.tid, birth))), std::iter::empty(), |_| false).spans
 }
 
 fn owners_of_child(spans: &Spans, speaker: Speaker, child_birth: Moment) -> Vec<SpanId> {
-    let parent = Ancestor { process: (speaker.pid, Moment(0)), starter: Some(speaker.tid), child_birth };
-    spans.owning(None, std::iter::once(parent))
+    let parent = Ancestor { process: (speaker.pid, Moment(0)), starter: Some((speaker.tid, Moment(0))), child_birth };
+    spans.owning(None, std::iter::once(parent), |_| speaker.tid == 3).spans
 }

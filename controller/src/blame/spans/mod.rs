@@ -14,7 +14,8 @@ use std::sync::Arc;
 
 use testfence_policy::message::{Message, Verb};
 
-use self::runner::{Binding, Runner};
+pub use self::owners::Owners;
+use self::runner::{Binding, RemoteSpan, Runner};
 pub use self::span::SpanId;
 use self::span::{Pause, Scope, Span};
 use super::{Charges, exactly_one};
@@ -37,7 +38,7 @@ pub type Born = (Pid, Moment);
 pub struct Ancestor {
     pub process: Born,
     /// Its thread that started the child, if that is known.
-    pub starter: Option<Pid>,
+    pub starter: Option<Born>,
     pub child_birth: Moment,
 }
 
@@ -62,7 +63,7 @@ impl Spans {
                 self.end(speaker, message);
                 return charges;
             }
-            Verb::Bind => self.bind(speaker, message.key),
+            Verb::Bind => self.bind(speaker, message),
             Verb::Pause => self.pause(speaker, message.key),
             Verb::Temp => {}
         }
@@ -81,6 +82,7 @@ impl Spans {
             tid = None;
             outer = runner.by_key.get(message.outer).copied();
             displaced = runner.by_key.insert(message.key.into(), id);
+            runner.key_history.entry(message.key.into()).or_default().push(id);
         }
         self.all.push(Span {
             scope,
@@ -110,6 +112,7 @@ impl Spans {
         match (span.tid, span.outer) {
             (None, _) => {
                 runner.by_key.remove(message.key);
+                runner.leave(speaker.tid, speaker.at, id);
             }
             (Some(tid), None) => {
                 runner.by_thread.remove(&tid);
@@ -137,17 +140,21 @@ impl Spans {
         runner.running.remove(&id);
     }
 
-    fn bind(&mut self, speaker: Speaker, key: &[u8]) {
+    fn bind(&mut self, speaker: Speaker, message: Message) {
         let runner = self.runners.entry(speaker.pid).or_default();
-        let binding = match runner.by_key.get(key) {
-            Some(&id) => Binding::Span(id),
-            None if key.is_empty() => Binding::Unbound,
-            None => Binding::Nobody,
+        let key = message.key;
+        let binding = if key.is_empty() {
+            Binding::Unbound
+        } else if !message.name.is_empty() && message.process() != Some(speaker.pid) {
+            Binding::Remote(RemoteSpan { pid: message.process(), key: key.into(), bound_at: speaker.at })
+        } else {
+            runner.key_history.get(key).and_then(|ids| ids.last()).map_or(Binding::Nobody, |&id| Binding::Span(id))
         };
+        let open = if matches!(binding, Binding::Span(_)) { runner.by_key.get(key).copied() } else { None };
         runner.bind(speaker.tid, speaker.at, binding);
 
-        // Binding to a paused span resumes it.
-        let Binding::Span(id) = binding else { return };
+        // Binding to a paused span of one's own process resumes it.
+        let Some(id) = open else { return };
         let span = &mut self.all[id.0];
         if let Some(pause) = &mut span.pause
             && pause.until.is_none()

@@ -7,12 +7,21 @@ use super::timeline::Timeline;
 use crate::os::{Moment, Pid};
 
 /// What a thread has said that it works for.
-#[derive(Clone, Copy)]
 pub enum Binding {
     /// It has said nothing, or has taken back what it said.
     Unbound,
     Nobody,
     Span(SpanId),
+    Remote(RemoteSpan),
+}
+
+/// A span of another process. It is looked up only when a leak needs it, because the two processes' journals may be
+/// read in either order.
+pub struct RemoteSpan {
+    /// `None` if the message gave no process that is known.
+    pub pid: Option<Pid>,
+    pub key: Box<[u8]>,
+    pub bound_at: Moment,
 }
 
 struct BindingChange {
@@ -27,6 +36,8 @@ pub struct Runner {
     pub by_thread: HashMap<Pid, SpanId>,
     /// The open spans that have keys.
     pub by_key: HashMap<Box<[u8]>, SpanId>,
+    /// Every span that has had each key, oldest first.
+    pub key_history: HashMap<Box<[u8]>, Vec<SpanId>>,
     /// The open spans that are not paused.
     pub running: BTreeSet<SpanId>,
     /// How many of the open spans are tests.
@@ -48,15 +59,23 @@ impl Runner {
     }
 
     /// Returns a thread's binding when a child was born, or with `None`, its binding now.
-    pub fn binding(&self, tid: Pid, process_birth: Moment, child_birth: Option<Moment>) -> Binding {
+    pub fn binding(&self, tid: Pid, process_birth: Moment, child_birth: Option<Moment>) -> &Binding {
         let mut changes = self.bindings.get(&tid).map_or(&[][..], Vec::as_slice);
         if let Some(birth) = child_birth {
             changes = &changes[..changes.partition_point(|change| birth.is_after(change.at))];
         }
         match changes.last() {
             // A change from before the process's birth came from an earlier process with the same id.
-            Some(change) if !process_birth.is_after(change.at) => change.binding,
-            _ => Binding::Unbound,
+            Some(change) if !process_birth.is_after(change.at) => &change.binding,
+            _ => &Binding::Unbound,
+        }
+    }
+
+    /// Records that a thread has ended a span. If it was bound to that span, it now works for none.
+    pub fn leave(&mut self, tid: Pid, at: Moment, ended: SpanId) {
+        let latest = self.bindings.get(&tid).and_then(|changes| changes.last());
+        if latest.is_some_and(|change| matches!(change.binding, Binding::Span(id) if id == ended)) {
+            self.bind(tid, at, Binding::Nobody);
         }
     }
 

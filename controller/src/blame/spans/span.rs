@@ -68,8 +68,12 @@ impl Span {
     /// Whether the span was active when a process or thread was born.
     pub fn was_active_at(&self, birth: Moment) -> bool {
         let had_passed = |moment: Moment| birth.is_after(moment);
-        let was_paused = self.pause.is_some_and(|pause| had_passed(pause.from) && !pause.until.is_some_and(had_passed));
-        had_passed(self.began) && !self.ended.is_some_and(had_passed) && !was_paused
+        had_passed(self.began) && !self.ended.is_some_and(had_passed) && !self.was_paused_at(birth)
+    }
+
+    pub fn was_paused_at(&self, birth: Moment) -> bool {
+        let had_passed = |moment: Moment| birth.is_after(moment);
+        self.pause.is_some_and(|pause| had_passed(pause.from) && !pause.until.is_some_and(had_passed))
     }
 }
 

@@ -14,9 +14,9 @@ fn birth() -> Moment {
 /// Returns the names of the spans that answer for an unbound thread, and then for a child of thread 1.
 fn owners(spans: &Spans, process_birth: Moment, birth: Moment) -> Vec<String> {
     let process = (PID, process_birth);
-    let parent = Ancestor { process, starter: Some(1), child_birth: birth };
-    let found = spans.owning(Some((process, (2, birth))), std::iter::once(parent));
-    found.into_iter().map(|id| spans.name(id).to_string()).collect()
+    let parent = Ancestor { process, starter: Some((1, process_birth)), child_birth: birth };
+    let found = spans.owning(Some((process, (2, birth))), std::iter::once(parent), |_| false);
+    found.spans.into_iter().map(|id| spans.name(id).to_string()).collect()
 }
 
 /// A scan of every span or binding for each look-up would make this test seem to hang.
