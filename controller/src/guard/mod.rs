@@ -112,7 +112,10 @@ impl Guard {
             }
             // If the exemption can't be checked, the caller does without it.
             _ if self.is_exempt(caller).unwrap_or(false) => Ok(Answer::Proceed),
-            Verdict::KernelWouldRefuse(_) if !self.settings().mode.blocks() => Ok(Answer::Proceed),
+            Verdict::KernelWouldRefuse(_) | Verdict::DoneWithout if !self.settings().mode.blocks() => {
+                Ok(Answer::Proceed)
+            }
+            Verdict::DoneWithout => Ok(Answer::Fail(libc::EACCES)),
             Verdict::KernelWouldRefuse(errno) | Verdict::Denied(errno) => Ok(Answer::Fail(errno.raw_os_error())),
             Verdict::Leak(finding) => Ok(self.report_leak(caller, call.name(), &finding)),
             Verdict::Unknown(cause) => Err(cause),

@@ -1,10 +1,9 @@
 //! The rule for caches: another tool's folder in the cache directory may be filled and refreshed, but what was in it
 //! before the run may not be removed.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use rustix::fs::FileType;
 use testfence_policy::call::Change;
@@ -21,8 +20,6 @@ pub struct CacheState {
     directories: OnceLock<Vec<PathBuf>>,
     /// Finding this means searching the project, so it waits for a write in a cache directory.
     live: OnceLock<LiveInCaches>,
-    /// What the run has made in the caches, less what is in a folder that it made. Files' times are too coarse to tell.
-    made: Mutex<HashSet<PathBuf>>,
 }
 
 impl Judge {
@@ -36,8 +33,7 @@ impl Judge {
         if folder == reached.path && !is_folder {
             return Ok(false);
         }
-        let mut made = self.caches.made.lock().unwrap();
-        if reached.path.ancestors().any(|path| made.contains(path)) {
+        if self.made.has(&reached.path) {
             return Ok(true);
         }
         if write.removes() {
@@ -46,7 +42,7 @@ impl Judge {
             return entry.map_or(Ok(true), |entry| Ok(entry.created().or(entry.modified())? > self.began));
         }
         if reached.file.is_none() {
-            made.insert(reached.path.clone());
+            self.made.add(&reached.path);
         }
         Ok(true)
     }

@@ -10,6 +10,7 @@ mod files;
 mod finding;
 mod git;
 mod housekeeping;
+mod made;
 pub mod members;
 mod programs;
 mod refusal;
@@ -29,6 +30,7 @@ use testfence_policy::call::Call;
 
 use self::caches::CacheState;
 use self::checkout::Checkout;
+use self::made::Made;
 use self::members::Members;
 use crate::model::{Caller, Finding, Unguarded};
 use crate::os::{self, Pid};
@@ -44,6 +46,9 @@ pub enum Verdict {
     KernelWouldRefuse(Errno),
     /// No leak, but it fails with this error in every mode, because it would hide later leaks.
     Denied(Errno),
+    /// No leak, since the caller is a tool that only tries this and works without it. It is refused in a mode that
+    /// blocks leaks.
+    DoneWithout,
     Leak(Box<Finding>),
     /// Something that the verdict depends on could not be looked at.
     Unknown(io::Error),
@@ -81,6 +86,7 @@ pub struct Judge {
     /// Remembered, because finding a socket's process means searching all processes.
     socket_owners: Mutex<HashMap<u64, Option<Pid>>>,
     caches: CacheState,
+    made: Made,
     tool_places: OnceLock<Vec<ToolPlaces>>,
 }
 
@@ -96,12 +102,17 @@ impl Judge {
             remounted: AtomicBool::new(false),
             socket_owners: Mutex::default(),
             caches: CacheState::default(),
+            made: Made::default(),
             tool_places: OnceLock::new(),
         }
     }
 
     pub fn judge(&self, caller: &Caller, call: &Call) -> Verdict {
-        self.try_to_judge(caller, call).unwrap_or_else(Verdict::Unknown)
+        let judgement = match self.try_to_judge(caller, call) {
+            Ok(Verdict::Leak(finding)) => self.unless_done_without(caller, finding),
+            other => other,
+        };
+        judgement.unwrap_or_else(Verdict::Unknown)
     }
 
     fn try_to_judge(&self, caller: &Caller, call: &Call) -> Judgement {

@@ -32,6 +32,8 @@ pub struct Tool {
     live: Vec<String>,
     housekeeping: Vec<String>,
     except: Vec<String>,
+    creates: Vec<String>,
+    does_without: Vec<String>,
     pub within_tests: bool,
     pub credentials: Vec<String>,
     pub pins: BTreeMap<String, String>,
@@ -48,6 +50,11 @@ impl Tool {
         self.programs.iter().any(|name| command.is_called(name)) || self.signs.iter().any(|sign| command.has(sign))
     }
 
+    /// A library has no process of its own.
+    pub fn is_library(&self) -> bool {
+        self.programs.is_empty() && self.signs.is_empty()
+    }
+
     /// The rules that hold for every process.
     pub fn rules(&self) -> impl Iterator<Item = Rule> {
         let caches = rules(&self.caches, Effect::Allow, "is a toolchain's cache");
@@ -58,6 +65,14 @@ impl Tool {
     pub fn housekeeping_rules(&self) -> impl Iterator<Item = Rule> {
         let own = rules(&self.housekeeping, Effect::Allow, "is for a tool's own housekeeping");
         own.chain(rules(&self.except, Effect::Live, "holds a tool's programs or settings"))
+    }
+
+    pub fn creation_rules(&self) -> impl Iterator<Item = Rule> {
+        rules(&self.creates, Effect::Allow, "is made by a tool where it is missing")
+    }
+
+    pub fn rules_for_doing_without(&self) -> impl Iterator<Item = Rule> {
+        rules(&self.does_without, Effect::Live, "is something that a tool does without")
     }
 }
 
@@ -83,7 +98,15 @@ mod tests {
     fn every_path_in_the_table_can_be_read() {
         let (home, environment) = (Path::new("/home/ada"), Environment::new([]));
         for (name, tool) in TOOLS.iter() {
-            let lists = [&tool.caches, &tool.live, &tool.housekeeping, &tool.except, &tool.links];
+            let lists = [
+                &tool.caches,
+                &tool.live,
+                &tool.housekeeping,
+                &tool.except,
+                &tool.creates,
+                &tool.does_without,
+                &tool.links,
+            ];
             for path in lists.into_iter().flatten().chain(tool.pins.values()).chain(tool.pins_if_present.values()) {
                 match Expanded::new(path.as_bytes(), Some(home), &environment) {
                     Ok(expanded) => assert!(expanded.pattern(home).is_ok(), "{name}: {path}"),
@@ -99,8 +122,8 @@ mod tests {
 
     #[test]
     fn a_tool_that_has_housekeeping_or_installs_can_be_recognised() {
-        for (name, tool) in TOOLS.iter().filter(|(_, tool)| tool.installs || !tool.housekeeping.is_empty()) {
-            assert!(!tool.programs.is_empty() || !tool.signs.is_empty(), "{name}");
+        for (name, tool) in TOOLS.iter().filter(|(_, tool)| tool.is_library()) {
+            assert!(!tool.installs && tool.housekeeping.is_empty() && tool.does_without.is_empty(), "{name}");
         }
     }
 }
