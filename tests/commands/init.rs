@@ -18,7 +18,7 @@ fn each_example_works_once_its_comment_mark_is_gone() {
     world.testfence(&["init"]).assert_status(0);
     world.prepare(r"sed -i -E 's/^# ([a-z-]+ = )/\1/' testfence.toml");
     world.guarded(&[]).assert_live("tests/golden/a");
-    world.guarded(&[]).assert_writable("~/.cache/my-models/a");
+    world.guarded(&[]).assert_writable("~/.local/share/my-models/a");
 }
 
 #[test]

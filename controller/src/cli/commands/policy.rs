@@ -26,7 +26,8 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let settings = policy.settings();
     let source = settings.file.as_ref().map_or("no policy file".to_owned(), |file| printable(&text::of(file)));
     let mut out = format!(
-        "# The policy in force, from the built-in rules and {source}.\n# A write that no rule covers is a leak.\n\n"
+        "# The policy in force, from the built-in rules and {source}.\n# A write that no rule covers is a leak.\n\
+         # Other tools' caches and housekeeping are exceptions that are not listed here: ask `testfence explain PATH`.\n\n"
     );
     let mode = Value::try_from(settings.mode).map(|mode| mode.to_string()).unwrap_or_default();
     let _ = writeln!(out, "mode = {mode}\nallow-io-uring = {}", settings.allow_io_uring);
