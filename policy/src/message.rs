@@ -17,6 +17,8 @@ pub enum Verb {
     Skip,
     Bind,
     Pause,
+    Key,
+    Suite,
     Temp,
 }
 
@@ -43,6 +45,8 @@ impl<'a> Message<'a> {
             b"skip" => Verb::Skip,
             b"bind" => Verb::Bind,
             b"pause" => Verb::Pause,
+            b"key" => Verb::Key,
+            b"suite" => Verb::Suite,
             b"temp" => Verb::Temp,
             _ => return None,
         };

@@ -29,6 +29,9 @@ fn a_thread_or_a_worker_can_say_whose_work_it_does() {
     let (world, harness) = (World::new(), fixture("runners/bindings.py"));
     let expected = [
         ("after", "nobody"),
+        ("by-key", "unkeyed"),
+        ("by-key-child", "unkeyed"),
+        ("by-key-thread", "unkeyed"),
         ("ended", "feeds"),
         ("ended-child", "feeds"),
         ("ended-thread", "feeds"),
@@ -37,6 +40,8 @@ fn a_thread_or_a_worker_can_say_whose_work_it_does() {
         ("open-thread", "feeds"),
         ("stray", "feeds"),
         ("stray-child", "feeds"),
+        ("task", "unkeyed"),
+        ("task-child", "unkeyed"),
         ("unknown", "nobody"),
         ("unknown-child", "nobody"),
         ("unknown-thread", "nobody"),
@@ -45,7 +50,7 @@ fn a_thread_or_a_worker_can_say_whose_work_it_does() {
     let direct = &with_own_ids[5..];
     for (lanes, command) in LANES.map(|lanes| (lanes, direct)).into_iter().chain([("auto", &with_own_ids[..])]) {
         let run = world.guarded(&["--lanes", lanes]).run(command);
-        run.assert_status(LEAKED).assert_blamed(&world, &expected).assert_stdout("failed end:2");
+        run.assert_status(LEAKED).assert_blamed(&world, &expected).assert_stdout("failed end:2\nfailed end");
         assert!(expected.iter().all(|(name, _)| !world.exists(&format!("~/{name}"))));
     }
     world.unguarded().run(direct).assert_status(0).assert_stdout("");

@@ -65,7 +65,8 @@ impl Spans {
             }
             Verb::Bind => self.bind(speaker, message),
             Verb::Pause => self.pause(speaker, message.key),
-            Verb::Temp => {}
+            Verb::Key => self.add_key(speaker, message.key),
+            Verb::Suite | Verb::Temp => {}
         }
         None
     }
@@ -109,10 +110,10 @@ impl Spans {
         span.ended = Some(speaker.at);
         span.is_skipped = message.verb == Verb::Skip;
         runner.record_stop(span, speaker.at);
+        runner.leave(speaker.tid, speaker.at, id);
         match (span.tid, span.outer) {
             (None, _) => {
                 runner.by_key.remove(message.key);
-                runner.leave(speaker.tid, speaker.at, id);
             }
             (Some(tid), None) => {
                 runner.by_thread.remove(&tid);
@@ -129,6 +130,13 @@ impl Spans {
         let id = self.runners.get(&speaker.pid)?.find_open(speaker.tid, key)?;
         let charges = std::mem::take(&mut self.all[id.0].charges);
         if charges.is_empty() { None } else { Some(charges) }
+    }
+
+    /// Lets threads bind to the speaker's innermost span, which otherwise stays a span without a key.
+    fn add_key(&mut self, speaker: Speaker, key: &[u8]) {
+        let Some(runner) = self.runners.get_mut(&speaker.pid) else { return };
+        let Some(&id) = runner.by_thread.get(&speaker.tid) else { return };
+        runner.key_history.entry(key.into()).or_default().push(id);
     }
 
     fn pause(&mut self, speaker: Speaker, key: &[u8]) {

@@ -108,7 +108,9 @@ impl Spans {
     fn of_thread(&self, runner: &Runner, (_, process_birth): Born, (tid, thread_birth): Born) -> Option<SpanId> {
         let is_current = |id: SpanId| !self.span(id).predates(process_birth);
         let is_active = |&id: &SpanId| self.span(id).is_active() && is_current(id);
-        if let Some(own) = runner.by_thread.get(&tid).copied().filter(is_active) {
+        if let Some(own) = runner.by_thread.get(&tid).copied().filter(is_active)
+            && !runner.is_bound_since(tid, process_birth, None, self.span(own).began)
+        {
             return Some(own);
         }
         match runner.binding(tid, process_birth, None) {
@@ -128,6 +130,11 @@ impl Spans {
         let (_, process_birth) = process;
         let was_active = |id: SpanId| self.was_active(id, process_birth, child_birth);
         if let Some((tid, thread_birth)) = starter {
+            if let Some(own) = runner.thread_candidates_at(tid, child_birth).find(|&id| was_active(id))
+                && !runner.is_bound_since(tid, process_birth, Some(child_birth), self.span(own).began)
+            {
+                return Some(own);
+            }
             match runner.binding(tid, process_birth, Some(child_birth)) {
                 &Binding::Span(id) => {
                     let span = self.span(id);
@@ -135,9 +142,6 @@ impl Spans {
                 }
                 Binding::Nobody => return None,
                 Binding::Unbound | Binding::Remote(_) => {}
-            }
-            if let Some(own) = runner.thread_candidates_at(tid, child_birth).find(|&id| was_active(id)) {
-                return Some(own);
             }
             match self.by_creator(runner, process_birth, thread_birth, was_active) {
                 Creator::Answers(id) => return Some(id),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::span::{Periods, Span, SpanId};
-use super::timeline::Timeline;
+use super::timeline::{Time, Timeline};
 use crate::os::{Moment, Pid};
 
 /// What a thread has said that it works for.
@@ -60,15 +60,22 @@ impl Runner {
 
     /// Returns a thread's binding when a child was born, or with `None`, its binding now.
     pub fn binding(&self, tid: Pid, process_birth: Moment, child_birth: Option<Moment>) -> &Binding {
-        let mut changes = self.bindings.get(&tid).map_or(&[][..], Vec::as_slice);
+        self.last_change(tid, process_birth, child_birth).map_or(&Binding::Unbound, |change| &change.binding)
+    }
+
+    /// Whether the thread made that same binding after the moment `began`.
+    pub fn is_bound_since(&self, tid: Pid, process_birth: Moment, child_birth: Option<Moment>, began: Moment) -> bool {
+        self.last_change(tid, process_birth, child_birth)
+            .is_some_and(|change| !matches!(change.binding, Binding::Unbound) && change.at.is_later_than(began))
+    }
+
+    fn last_change(&self, tid: Pid, process_birth: Moment, child_birth: Option<Moment>) -> Option<&BindingChange> {
+        let mut changes = &self.bindings.get(&tid)?[..];
         if let Some(birth) = child_birth {
             changes = &changes[..changes.partition_point(|change| birth.is_after(change.at))];
         }
-        match changes.last() {
-            // A change from before the process's birth came from an earlier process with the same id.
-            Some(change) if !process_birth.is_after(change.at) => &change.binding,
-            _ => &Binding::Unbound,
-        }
+        // A change from before the process's birth came from an earlier process with the same id.
+        changes.last().filter(|change| !process_birth.is_after(change.at))
     }
 
     /// Records that a thread has ended a span. If it was bound to that span, it now works for none.
