@@ -8,7 +8,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from published import output
+from compare.shell import output
 
 from . import calls, suites
 from .stage import PEERS, Stage

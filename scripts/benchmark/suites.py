@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from published import SUITES, download, output, use_vendored_crates
+from compare.download import download, use_vendored_crates
+from compare.shell import output
+from compare.table import SUITES
 
 from .ratios import duration, heading, interleave, median, ratio, row
 from .stage import Stage
