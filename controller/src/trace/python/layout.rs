@@ -1,7 +1,7 @@
 //! The offsets of fields in each 64-bit CPython's structs, as `offsetof` gives them for its headers.
 
 /// How many words of `_Py_DebugOffsets` are needed.
-pub const DEBUG_OFFSETS_WORDS: u64 = 49;
+pub const DEBUG_OFFSETS_WORDS: u64 = 57;
 
 /// How a frame records the instruction that it is running.
 #[derive(Clone, Copy)]
@@ -95,14 +95,16 @@ impl Layout {
             10 => Some(V3_10),
             11 => Some(V3_11),
             12 => Some(V3_12),
-            13 => Self::from_debug_offsets(&read_debug_offsets()?, [19, 28, 34]),
-            14 => Self::from_debug_offsets(&read_debug_offsets()?, [22, 31, 39]),
+            13 => Self::from_debug_offsets(&read_debug_offsets()?, [19, 24, 28, 34]),
+            14 => Self::from_debug_offsets(&read_debug_offsets()?, [22, 27, 31, 39]),
+            15 => Self::from_debug_offsets(&read_debug_offsets()?, [22, 30, 39, 47]),
             _ => None,
         }
     }
 
-    /// The three numbers are where the groups for a thread, a frame and a code object start.
-    fn from_debug_offsets(words: &[u64], [thread, frame, code]: [usize; 3]) -> Option<Self> {
+    /// The four numbers are where the table has the group for a thread, the offset of a thread's id, the group for a
+    /// frame, and the group for a code object.
+    fn from_debug_offsets(words: &[u64], [thread, thread_id, frame, code]: [usize; 4]) -> Option<Self> {
         let is_free_threaded = words[2] != 0;
         (words[0].to_ne_bytes() == *b"xdebugpy" && !is_free_threaded).then(|| Self {
             interpreters: words[5],
@@ -111,7 +113,7 @@ impl Layout {
             thread_next: words[thread + 2],
             thread_interpreter: words[thread + 3],
             frame_path: [Some(words[thread + 4]), None],
-            thread_id: words[thread + 5],
+            thread_id: words[thread_id],
             frame_previous: words[frame + 1],
             frame_code: words[frame + 2],
             frame_position: words[frame + 3],
