@@ -8,6 +8,7 @@ mod journal;
 mod launching;
 mod patterns;
 mod pytest;
+mod python;
 mod quiet;
 
 use crate::support::{Launch, Outcome, World, fixture, table, tool};

@@ -8,23 +8,28 @@ from posix import O_RDWR, access, close, open, read
 _RESERVED = b"/dev/null/testfence/"
 _LONGEST_NAME = 16000
 # `access` succeeds with this mode if the shim has dealt with the message.
-_OFFER = 0x7466
+OFFER = 0x7466
 
 
 class Failure:
     """The leaks of one span."""
 
     def __init__(self, answer: str) -> None:
-        counts, _, self.message = answer.partition("\n")
+        counts, _, message = answer.partition("\n")
+        self.message = message.rstrip()
         self.counts = {
             kind: int(count) for kind, _, count in (word.partition("=") for word in counts.split())
         }
 
 
-def say(verb: str, name: str | None = None) -> Failure | None:
+def path_of(verb: str, name: str | None = None) -> bytes:
     message = verb if name is None else verb + "/" + name[:_LONGEST_NAME].replace("\0", "\\x00")
-    path = _RESERVED + message.encode("utf-8", "backslashreplace")
-    if access(path, _OFFER):
+    return _RESERVED + message.encode("utf-8", "backslashreplace")
+
+
+def say(verb: str, name: str | None = None) -> Failure | None:
+    path = path_of(verb, name)
+    if access(path, OFFER):
         return None
     try:
         answer = open(path, O_RDWR)
