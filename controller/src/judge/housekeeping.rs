@@ -12,7 +12,7 @@ use crate::config::Origin;
 use crate::model::{Caller, Finding, Kind, Target};
 use crate::rules::housekeeping::ToolPlaces;
 use crate::rules::paths::PathRules;
-use crate::rules::tools::{Command, TOOLS, Tool};
+use crate::rules::tools::{Command, Tool};
 use crate::rules::{Role, Rule};
 use crate::text;
 
@@ -105,16 +105,15 @@ impl Judge {
         Ok(keepers.map(|places| places.name).collect())
     }
 
-    /// Whether the caller is this tool, or an installer that it has started.
+    /// Whether the caller is this tool, or a helper that it has started.
     fn is_at_work(&self, tool: &Tool, caller: &Caller) -> io::Result<bool> {
         for (position, pid) in self.members.chain(caller.pid())?.into_iter().enumerate() {
             let command = Command::of_process(pid)?;
             if tool.is(&command) {
                 return Ok(true);
             }
-            let is_installer = TOOLS.values().any(|other| other.installs && other.is(&command));
             // A shell may stand between the two. What the shell writes itself is the user's own command.
-            if !(is_installer || position > 0 && command.is_line_of_shell()) {
+            if !(tool.is_helped_by(&command) || position > 0 && command.is_line_of_shell()) {
                 break;
             }
         }

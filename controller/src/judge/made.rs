@@ -9,7 +9,9 @@ pub struct Made(Mutex<HashSet<PathBuf>>);
 
 impl Made {
     pub fn add(&self, path: &Path) {
-        self.0.lock().unwrap().insert(path.to_owned());
+        if !self.has(path) {
+            self.0.lock().unwrap().insert(path.to_owned());
+        }
     }
 
     /// Whether the run made this, or a folder above it.

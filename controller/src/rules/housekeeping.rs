@@ -17,6 +17,7 @@ pub struct ToolPlaces {
     pub tool: &'static Tool,
     pub housekeeping: PathRules,
     creates: PathRules,
+    adds_to: PathRules,
     does_without: PathRules,
 }
 
@@ -27,9 +28,10 @@ impl ToolPlaces {
         for (name, tool) in TOOLS.iter() {
             let housekeeping = path_rules(tool.housekeeping_rules(), project)?;
             let creates = path_rules(tool.creation_rules(), project)?;
+            let adds_to = path_rules(tool.addition_rules(), project)?;
             let does_without = path_rules(tool.rules_for_doing_without(), project)?;
-            if [&housekeeping, &creates, &does_without].iter().any(|rules| !rules.listed.is_empty()) {
-                all.push(Self { name, tool, housekeeping, creates, does_without });
+            if [&housekeeping, &creates, &adds_to, &does_without].iter().any(|rules| !rules.listed.is_empty()) {
+                all.push(Self { name, tool, housekeeping, creates, adds_to, does_without });
             }
         }
         Ok(all)
@@ -39,15 +41,17 @@ impl ToolPlaces {
         self.housekeeping.find(path).is_some_and(|rule| !rule.is_live())
     }
 
-    /// Whether an entry names this very path, and not a folder above it.
+    /// Whether the tool may make this, where it is missing.
     pub fn creates(&self, path: &Path) -> bool {
+        // An entry of `creates` must name this very path, and not a folder above it.
         let above = path.parent().and_then(|parent| self.creates.find(parent));
         self.creates.find(path).is_some_and(|rule| !above.is_some_and(|above| std::ptr::eq(above, rule)))
+            || self.adds_to.find(path).is_some()
     }
 
     /// Whether the tool must be able to make this folder in order to get to one of its places.
     pub fn needs_parent(&self, path: &Path) -> bool {
-        self.housekeeping.leads_to_allowed(path) || self.creates.leads_to_allowed(path)
+        [&self.housekeeping, &self.creates, &self.adds_to].iter().any(|rules| rules.leads_to_allowed(path))
     }
 
     pub fn does_without(&self, path: &Path) -> bool {

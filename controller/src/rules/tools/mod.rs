@@ -27,12 +27,15 @@ pub static TOOLS: LazyLock<BTreeMap<String, Tool>> =
 pub struct Tool {
     programs: Vec<String>,
     signs: Vec<String>,
+    unless: Vec<String>,
+    helpers: Vec<String>,
     pub installs: bool,
     caches: Vec<String>,
     live: Vec<String>,
     housekeeping: Vec<String>,
     except: Vec<String>,
     creates: Vec<String>,
+    adds_to: Vec<String>,
     does_without: Vec<String>,
     pub within_tests: bool,
     pub credentials: Vec<String>,
@@ -47,7 +50,15 @@ pub struct Tool {
 impl Tool {
     /// Whether a process with this command is the tool.
     pub fn is(&self, command: &Command) -> bool {
-        self.programs.iter().any(|name| command.is_called(name)) || self.signs.iter().any(|sign| command.has(sign))
+        let is_named = self.programs.iter().any(|name| command.is_called(name));
+        let is_like_it = is_named || self.signs.iter().any(|sign| command.has(sign));
+        is_like_it && !self.unless.iter().any(|word| command.has_argument(word))
+    }
+
+    /// Whether a process with this command works for the tool, if the tool has started it.
+    pub fn is_helped_by(&self, command: &Command) -> bool {
+        self.helpers.iter().any(|name| command.is_called(name))
+            || TOOLS.values().any(|other| other.installs && other.is(command))
     }
 
     /// A library has no process of its own.
@@ -69,6 +80,10 @@ impl Tool {
 
     pub fn creation_rules(&self) -> impl Iterator<Item = Rule> {
         rules(&self.creates, Effect::Allow, "is made by a tool where it is missing")
+    }
+
+    pub fn addition_rules(&self) -> impl Iterator<Item = Rule> {
+        rules(&self.adds_to, Effect::Allow, "is where a tool adds what it needs")
     }
 
     pub fn rules_for_doing_without(&self) -> impl Iterator<Item = Rule> {
@@ -104,6 +119,7 @@ mod tests {
                 &tool.housekeeping,
                 &tool.except,
                 &tool.creates,
+                &tool.adds_to,
                 &tool.does_without,
                 &tool.links,
             ];
@@ -121,9 +137,9 @@ mod tests {
     }
 
     #[test]
-    fn a_tool_that_has_housekeeping_or_installs_can_be_recognised() {
+    fn a_library_has_no_key_that_needs_a_process() {
         for (name, tool) in TOOLS.iter().filter(|(_, tool)| tool.is_library()) {
-            assert!(!tool.installs && tool.housekeeping.is_empty() && tool.does_without.is_empty(), "{name}");
+            assert!(!tool.installs && tool.helpers.is_empty() && tool.does_without.is_empty(), "{name}");
         }
     }
 }

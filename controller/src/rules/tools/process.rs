@@ -44,6 +44,10 @@ impl Command {
         self.words.iter().any(|word| word.contains(sign))
     }
 
+    pub fn has_argument(&self, argument: &str) -> bool {
+        self.words.iter().skip(1).any(|word| word == argument)
+    }
+
     /// Whether this is a shell that runs a line of code, as in `sh -c 'pip install …'`.
     pub fn is_line_of_shell(&self) -> bool {
         SHELLS.iter().any(|shell| self.is_called(shell)) && self.words.len() > 2 && script_of(&self.words).is_none()
