@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds the two jars in controller/adapters/junit, with javac and Debian's junit5 package.
+"""Builds the jars in controller/adapters/junit, with javac and Debian's junit5 package.
 
 The jars are committed, so that users need no JDK. The same JDK gives the same bytes each time.
 """
@@ -22,14 +22,16 @@ LIBRARIES = [
 JAVAC = ["javac", "--release", "8", "-proc:none", "-implicit:none", "-encoding", "UTF-8"]
 SERVICES = "META-INF/services"
 
+# Every jar has this class too.
+SHARED = FOLDER / "Protocol.java"
+MANIFEST = "Manifest-Version: 1.0\nPremain-Class: testfence.Agent\nCan-Retransform-Classes: true\n"
+
 # Each source file, with the files that its jar holds beside its classes.
 RESOURCES = {
-    "Adapter.java": {
-        f"{SERVICES}/org.junit.jupiter.api.extension.Extension": "testfence.Adapter\n",
-        f"{SERVICES}/org.junit.platform.launcher.TestExecutionListener": "testfence.Adapter\n",
-    },
-    "Agent.java": {
-        "META-INF/MANIFEST.MF": "Manifest-Version: 1.0\nPremain-Class: testfence.Agent\n"
+    "Agent.java": {"META-INF/MANIFEST.MF": MANIFEST},
+    "Failer.java": {f"{SERVICES}/org.junit.jupiter.api.extension.Extension": "testfence.Failer\n"},
+    "Listener.java": {
+        f"{SERVICES}/org.junit.platform.launcher.TestExecutionListener": "testfence.Listener\n"
     },
 }
 
@@ -41,13 +43,13 @@ def jar_of(source: Path) -> Path:
 def fingerprint(source: Path) -> bytes:
     """A hash of a jar's inputs, for its comment. Unlike classes, it is the same on any JDK."""
     recipe = repr((JAVAC, RESOURCES[source.name])).encode()
-    return hashlib.sha256(recipe + source.read_bytes()).hexdigest().encode()
+    return hashlib.sha256(recipe + source.read_bytes() + SHARED.read_bytes()).hexdigest().encode()
 
 
 def compile_classes(source: Path) -> dict[str, bytes]:
     class_path = ":".join(f"/usr/share/java/{name}.jar" for name in LIBRARIES)
     with tempfile.TemporaryDirectory() as out:
-        subprocess.run([*JAVAC, "-cp", class_path, "-d", out, str(source)], check=True)
+        subprocess.run([*JAVAC, "-cp", class_path, "-d", out, source, SHARED], check=True)
         classes = Path(out).rglob("*.class")
         return {str(path.relative_to(out)): path.read_bytes() for path in classes}
 

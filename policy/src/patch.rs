@@ -7,17 +7,24 @@ pub const RUNS_VARIABLE: &str = "TESTFENCE_RUNS";
 pub const MAX_RUNS: usize = 8;
 pub const MAX_RUNS_LEN: usize = 1024;
 
-/// How the shim asks what a runner needs in its environment. The command's words and variables
-/// follow, each as a tag and a C string. The answer is a file of C strings that ends with an empty
-/// one: `NAME=value` to set a variable, and `NAME` to remove it.
+/// How the shim asks what must change in a command that it is about to start. The command's words and variables
+/// follow, each as a tag and a C string. The answer is a file of C strings that ends with an empty one: `NAME=value`
+/// to set a variable, and `NAME` to remove it. Strings that start with [`NEW_WORD_MARK`] replace all of the words.
 pub const EXEC_MESSAGE: &[u8] = b"exec/";
 pub const WORD_TAG: u8 = b'w';
 pub const ENTRY_TAG: u8 = b'e';
+/// Says that the command's environment lacks the guard's variables, and gets them back only if there is an answer.
+pub const FILTERED_TAG: u8 = b'f';
+pub const NEW_WORD_MARK: u8 = b'=';
 /// How many words of a command are searched for a runner. It is enough for `python -m coverage run -m pytest`.
 pub const RUNNER_WORDS: usize = 8;
-/// Marks an environment that holds something meant only for a runner. The shim then asks at each exec, so that
+/// Marks an environment that holds something meant only for a launcher. The shim then asks at each exec, so that
 /// the controller can take it out again.
 pub const LENT_VARIABLE: &str = "TESTFENCE_LENT";
+/// Its value is `NAME=value` or `NAME`, and an environment may have it many times. As a program starts, the shim gives
+/// each such variable that value or removes it, and removes this one too. The program is thus guarded, but sees
+/// the environment that its parent meant it to have.
+pub const RESTORE_VARIABLE: &str = "TESTFENCE_RESTORE";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {

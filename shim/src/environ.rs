@@ -1,14 +1,18 @@
-//! Keeps the guard in a child's environment.
+//! Keeps the guard in a child's environment, and makes the changes that the controller wants in its command.
 
 use core::ffi::c_char;
 
 use testfence_policy::call::Call;
 use testfence_policy::message::RESERVED;
-use testfence_policy::patch::{ENTRY_TAG, EXEC_MESSAGE, LENT_VARIABLE, Patch, RUNNER_WORDS, RUNS_VARIABLE, WORD_TAG};
+use testfence_policy::patch::{
+    ENTRY_TAG, EXEC_MESSAGE, FILTERED_TAG, LENT_VARIABLE, NEW_WORD_MARK, Patch, RESTORE_VARIABLE, RUNNER_WORDS,
+    RUNS_VARIABLE, WORD_TAG,
+};
 use testfence_policy::table::{Area, Table, feature};
 
 use crate::ask::{self, Answer};
 use crate::buffer::{c_strings, file_name};
+use crate::os::Descriptor;
 use crate::{guard, runs, scratch};
 
 pub type CStrList = *const *const c_char;
@@ -29,16 +33,47 @@ fn name_of(entry: &[u8]) -> &[u8] {
     entry.split(|&byte| byte == b'=').next().unwrap_or(entry)
 }
 
-/// Asks the controller whether a command is a test runner, and what its adapter needs.
+/// Carries out the environment's [`RESTORE_VARIABLE`] entries, in place.
+///
+/// # Safety
+/// `envp` must be null or a writable list of C strings that no other thread is using.
+#[cfg(target_os = "linux")]
+pub unsafe fn restore(envp: CStrList) {
+    let list = envp.cast_mut();
+    // SAFETY: as the caller promises. Entries only move towards the front, and a value is a C string too.
+    unsafe {
+        while let Some(original) = value_in(envp, RESTORE_VARIABLE.as_bytes()) {
+            let mut count = 0;
+            for entry in c_strings(envp) {
+                let is_instruction = value_of(entry, RESTORE_VARIABLE.as_bytes()) == Some(original);
+                let kept = if name_of(entry) == name_of(original) { original } else { entry };
+                if !is_instruction && (kept.as_ptr() == entry.as_ptr() || kept.contains(&b'=')) {
+                    list.add(count).write(kept.as_ptr().cast());
+                    count += 1;
+                }
+            }
+            // Go looks past the first null for the auxiliary vector, so no stale entry may be left there.
+            while !(*list.add(count)).is_null() {
+                list.add(count).write(core::ptr::null());
+                count += 1;
+            }
+        }
+    }
+}
+
+/// Asks the controller what must change in a command. The answer is a file.
 ///
 /// # Safety
 /// `argv` and `envp` must be null or lists of C strings.
 #[cold]
 #[inline(never)]
-unsafe fn ask_about_runner(argv: CStrList, envp: CStrList) -> Option<&'static [u8]> {
+unsafe fn ask_about_command(argv: CStrList, envp: CStrList, is_filtered: bool) -> Option<Descriptor> {
     let compose = |write: &mut dyn FnMut(&[u8])| {
         write(RESERVED);
         write(EXEC_MESSAGE);
+        if is_filtered {
+            write(&[FILTERED_TAG, 0]);
+        }
         for (tag, list) in [(WORD_TAG, argv), (ENTRY_TAG, envp)] {
             // SAFETY: as the caller promises.
             unsafe { c_strings(list) }.for_each(|text| [&[tag], text, b"\0"].into_iter().for_each(&mut *write));
@@ -48,55 +83,60 @@ unsafe fn ask_about_runner(argv: CStrList, envp: CStrList) -> Option<&'static [u
     let answer =
         scratch::with_joined(&compose, |text| ask::for_verdict(run, &Call::open(libc::AT_FDCWD, text, libc::O_RDWR)));
     let Answer::File(file) = answer?? else { return None };
-    // The answer has to last until the exec, so it is never unmapped. A parent that spawns a runner keeps the
-    // page.
-    let (start, len) = file.map_shared(1).ok()?;
-    // SAFETY: the mapping has this length, and is never changed or unmapped.
-    Some(unsafe { core::slice::from_raw_parts(start.cast(), len) })
+    Some(file)
 }
 
 /// The changes that a child's environment needs in order to stay guarded.
-pub struct EnvPatch {
+pub struct EnvPatch<'a> {
     table: Table<'static>,
     envp: CStrList,
-    /// The variables that a test runner's adapter needs, as the controller sent them. Empty for other programs.
-    runner_entries: &'static [u8],
+    /// Whether the parent has removed the guard's variables, and the kernel lane can do without them. They then stay
+    /// out, unless the controller wants them back.
+    is_filtered: bool,
+    /// The controller's answer about the command. It is empty for most programs.
+    answer: &'a [u8],
 }
 
-impl EnvPatch {
-    /// Returns `None` if the environment can stay as it is. It also reports each watched variable in `envp` to
-    /// the controller.
+impl EnvPatch<'_> {
+    /// Returns `None` outside a run. It also reports each watched variable in `envp` to the controller.
     ///
     /// # Safety
-    /// `argv` and `envp` must be null or lists of C strings, and outlive the result.
-    pub unsafe fn needed_for(argv: CStrList, envp: CStrList) -> Option<Self> {
+    /// `envp` must be null or a list of C strings, and outlive the result.
+    pub unsafe fn new(envp: CStrList) -> Option<Self> {
         let table = runs::active().next()?.table()?;
         // SAFETY: as the caller promises.
-        let (words, entries, runs_variable) =
-            unsafe { (c_strings(argv), c_strings(envp), value_in(envp, RUNS_VARIABLE.as_bytes())) };
+        let (entries, runs_variable) = unsafe { (c_strings(envp), value_in(envp, RUNS_VARIABLE.as_bytes())) };
         if runs::any_has_feature(feature::WATCHED_VARIABLES) {
             entries.for_each(|entry| guard::notify(&Call::PassVariable(entry)));
         }
-        let may_be_runner = words.take(RUNNER_WORDS).any(|word| table.contains(Area::Runners, file_name(word)))
-            // SAFETY: as the caller promises.
-            || unsafe { c_strings(argv).next().and(value_in(envp, LENT_VARIABLE.as_bytes())) }.is_some();
-        // SAFETY: as the caller promises.
-        let answer = if may_be_runner { unsafe { ask_about_runner(argv, envp) } } else { None };
-        // Where the kernel lane suffices, a cleared environment stays cleared, unless a runner needs its adapter.
-        let must_keep_guard = runs_variable.is_some() || answer.is_some() || !runs::kernel_lane_suffices();
-        let env_patch = Self { table, envp, runner_entries: answer.unwrap_or_default() };
-        let mut needed = answer.is_some();
-        if must_keep_guard {
-            env_patch.for_each_change(&mut |_, _| needed = true);
+        Some(Self { table, envp, is_filtered: runs_variable.is_none() && runs::kernel_lane_suffices(), answer: b"" })
+    }
+
+    /// Whether the environment must change even if the controller has nothing to say.
+    pub fn is_needed(&self) -> bool {
+        let mut is_needed = false;
+        if !self.is_filtered {
+            self.for_each_change(&mut |_, _| is_needed = true);
         }
-        needed.then_some(env_patch)
+        is_needed
+    }
+
+    fn answered(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.answer.split(|&byte| byte == 0).filter(|entry| !entry.is_empty())
+    }
+
+    fn answered_entries(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.answered().filter(|entry| entry.first() != Some(&NEW_WORD_MARK))
     }
 
     /// Calls `with` on the name and the pieces of each new value.
     pub fn for_each_change(&self, with: &mut OnChange) {
         for encoded in self.table.names(Area::Patches) {
             let Ok(patch) = postcard::from_bytes::<Patch>(encoded) else { continue };
-            // SAFETY: promised to `needed_for`.
+            if self.answered_entries().any(|entry| name_of(entry) == patch.name) {
+                continue;
+            }
+            // SAFETY: promised to `new`.
             if let Some(pieces) = patch.mend(unsafe { value_in(self.envp, patch.name) }) {
                 with(patch.name, &pieces);
             }
@@ -104,11 +144,11 @@ impl EnvPatch {
     }
 
     /// Passes a patched copy of the environment to the closure.
-    fn with_copy<T>(&self, with: impl FnOnce(CStrList) -> T) -> Option<T> {
-        // SAFETY: promised to `needed_for`.
+    fn with_copy(&self, with: &mut dyn FnMut(CStrList)) -> Option<()> {
+        // SAFETY: promised to `new`.
         let entries = unsafe { c_strings(self.envp) };
-        let for_runner = self.runner_entries.split(|&byte| byte == 0).filter(|entry| !entry.is_empty());
-        let (mut slots, mut text_len) = (entries.clone().count() + for_runner.clone().count() + 1, 0);
+        let answered = self.answered_entries();
+        let (mut slots, mut text_len) = (entries.clone().count() + answered.clone().count() + 1, 0);
         self.for_each_change(&mut |name, pieces| {
             slots += 1;
             text_len += name.len() + 2 + pieces.iter().map(|piece| piece.len()).sum::<usize>();
@@ -132,9 +172,9 @@ impl EnvPatch {
                 let kept = entries.filter(|entry| {
                     let name = name_of(entry);
                     !changed.clone().any(|new| value_of(new, name).is_some())
-                        && !for_runner.clone().any(|new| name_of(new) == name)
+                        && !answered.clone().any(|new| name_of(new) == name)
                 });
-                for entry in kept.chain(for_runner.clone().filter(|entry| entry.contains(&b'='))) {
+                for entry in kept.chain(answered.clone().filter(|entry| entry.contains(&b'='))) {
                     list.add(count).write(entry.as_ptr().cast());
                     count += 1;
                 }
@@ -145,15 +185,50 @@ impl EnvPatch {
     }
 }
 
-/// Passes `envp` to the closure, or a patched copy if it needs one. Returns `None` if there is no memory for
-/// that.
+/// Passes `argv` and `envp` to the closure, or patched copies if they need that. Returns `None` if there is no memory
+/// for those.
 ///
 /// # Safety
 /// `argv` and `envp` must be null or lists of C strings.
-pub unsafe fn with_patched<T>(argv: CStrList, envp: CStrList, with: impl FnOnce(CStrList) -> T) -> Option<T> {
+pub unsafe fn with_patched<T>(argv: CStrList, envp: CStrList, with: impl FnOnce(CStrList, CStrList) -> T) -> Option<T> {
+    let (mut with, mut result) = (Some(with), None);
     // SAFETY: as the caller promises.
-    match unsafe { EnvPatch::needed_for(argv, envp) } {
-        Some(env_patch) => env_patch.with_copy(with),
-        None => Some(with(envp)),
+    unsafe { patch_then(argv, envp, &mut |argv, envp| result = with.take().map(|with| with(argv, envp))) };
+    result
+}
+
+/// Every hook shares this one copy of the code, which keeps the shim small.
+#[inline(never)]
+unsafe fn patch_then(argv: CStrList, envp: CStrList, with: &mut dyn FnMut(CStrList, CStrList)) {
+    // SAFETY: as the caller promises.
+    let Some(patch) = (unsafe { EnvPatch::new(envp) }) else { return with(argv, envp) };
+    // SAFETY: as the caller promises.
+    let file = unsafe {
+        let has_trigger_word =
+            c_strings(argv).take(RUNNER_WORDS).any(|word| patch.table.contains(Area::Runners, file_name(word)));
+        let has = |name: &str| value_in(envp, name.as_bytes()).is_some();
+        let must_ask = has_trigger_word || !has(RUNS_VARIABLE) || has(LENT_VARIABLE);
+        if must_ask { ask_about_command(argv, envp, patch.is_filtered) } else { None }
+    };
+    if file.is_none() && !patch.is_needed() {
+        return with(argv, envp);
     }
+    let len = file.as_ref().and_then(|file| file.seek_to_end().ok()).unwrap_or(0);
+    scratch::with_memory(len, |memory| {
+        // SAFETY: the memory has this length, and is filled before anything refers to it.
+        let answer = unsafe {
+            memory.write_bytes(0, len);
+            core::slice::from_raw_parts_mut(memory, len)
+        };
+        // This closes the file, which a child of `posix_spawn` could otherwise see.
+        if file.is_some_and(|file| file.read_at(0, answer) != len) {
+            return;
+        }
+        let patch = EnvPatch { answer, ..patch };
+        let words = patch.answered().filter_map(|entry| entry.strip_prefix(&[NEW_WORD_MARK]));
+        let has_new_words = words.clone().next().is_some();
+        scratch::with_list(words.map(|word| word.as_ptr().cast()), |new_argv| {
+            patch.with_copy(&mut |envp| with(if has_new_words { new_argv } else { argv }, envp))
+        });
+    });
 }

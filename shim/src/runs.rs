@@ -50,7 +50,21 @@ pub fn start() -> usize {
     }
     // SAFETY: libc never frees the list that the process started with.
     unsafe { variables::start(environment) };
-    let list = variables::initial_value(RUNS_VARIABLE.as_bytes()).unwrap_or_default();
+    match variables::initial_value(RUNS_VARIABLE.as_bytes()) {
+        Some(list) => record(list),
+        None => record_runs_of_parent(),
+    }
+}
+
+/// A launcher that the shim can't enter, such as turbo, may pass on the variable that loads the shim and drop the rest.
+#[inline(never)]
+fn record_runs_of_parent() -> usize {
+    let mut list = Buffer::new();
+    record(if os::runs_of_parent(&mut list).is_some() { list.bytes() } else { b"" })
+}
+
+/// Stores the list of runs, and returns their number.
+fn record(list: &[u8]) -> usize {
     for (slot, &byte) in DIRECTORIES.iter().zip(list) {
         slot.store(byte, Relaxed);
     }

@@ -9,9 +9,11 @@ use testfence_policy::patch::EXEC_MESSAGE;
 use super::Guard;
 use crate::blame::Received;
 use crate::model::{Answer, Caller};
+use crate::os::{self, Pid};
 use crate::report::debug_log;
-use crate::runners::{self, Launch, VariableChange};
-use crate::{os, text};
+use crate::runners::{self, Changes, Launch, Starter};
+use crate::state::ShimFile;
+use crate::text;
 
 /// How the open of a reserved path fails when there is nothing to tell, as it would with no guard.
 const NO_REPLY: Answer = Answer::Fail(libc::ENOTDIR);
@@ -21,25 +23,21 @@ const READY_MESSAGE: &[u8] = b"ready/";
 const ERROR_MESSAGE: &[u8] = b"error/";
 
 impl Guard {
-    /// Gives the run's first command its adapter. The shim asks for that of each later one.
-    pub fn inject_adapter(&self, command: &mut Command) {
+    /// What must change in the run's first command. The shim asks about each later one.
+    pub fn changes_for_first(&self, command: &Command) -> Changes {
         let environment = &self.settings().project.environment;
-        let launch = Launch::of_command(command, environment, self.files.directory(), &self.installed);
-        for (name, value) in self.changes_for(&launch).unwrap_or_default() {
-            os::set_variable(command, name, value.as_deref());
-        }
+        self.changes_for(&Launch::of_command(command, environment, self.files.directory(), &self.installed), None)
     }
 
-    fn changes_for(&self, launch: &Launch) -> Option<Vec<VariableChange>> {
+    fn changes_for(&self, launch: &Launch, caller: Option<&Caller>) -> Changes {
+        let chain = || caller.and_then(|caller| self.members().chain(caller.pid()).ok()).unwrap_or_default();
+        let may_be_a_test = |chain: &[Pid]| caller.is_some_and(|caller| self.blame.owner(caller, chain).may_be_a_test);
+        let starter = Starter::new(self.shim.as_ref().map(ShimFile::path), &chain, &may_be_a_test);
         let runner = runners::recognise(launch);
-        let changes = runners::changes_for(launch, runner);
+        let changes = runners::changes_for(launch, runner, &starter);
         match runner {
-            Some(runner) if changes.as_deref().is_some_and(runners::compiles_adapter_in) => {
-                self.runners.note_ready(runner.name.as_bytes())
-            }
-            Some(runner) => {
-                self.runners.note_start(runner, launch, || self.members().chain(launch.starter).unwrap_or_default())
-            }
+            Some(runner) if changes.compiles_adapter_in => self.runners.note_ready(runner.name.as_bytes()),
+            Some(runner) => self.runners.note_start(runner, launch, || starter.chain().to_vec()),
             None => {}
         }
         changes
@@ -54,7 +52,11 @@ impl Guard {
         debug_log::learn_secrets_of(caller.pid());
         if let Some(command) = message.strip_prefix(EXEC_MESSAGE) {
             let launch = Launch::of_message(command, caller.pid(), self.files.directory(), &self.installed);
-            return self.changes_for(&launch).map_or(Ok(NO_REPLY), |changes| reply_with(&runners::encode(&changes)));
+            if launch.words.is_empty() {
+                return Ok(NO_REPLY);
+            }
+            let changes = self.changes_for(&launch, Some(caller));
+            return if changes.is_empty() { Ok(NO_REPLY) } else { reply_with(&changes.encode()) };
         }
         if let Some(runner) = message.strip_prefix(READY_MESSAGE) {
             log::debug!("adapter: process {} has loaded the adapter for {}", caller.pid(), text::of_bytes(runner));

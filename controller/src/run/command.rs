@@ -34,13 +34,21 @@ pub fn start(
             return Err(Error::NotRunnable(name, io::Error::from_raw_os_error(libc::EACCES)));
         }
     }
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
-    environment.apply_to(&mut command);
-    for variable in variables {
-        command.env(variable.name, variable.applied_to(environment.get(variable.name)));
+    let prepare = |words: &[OsString]| {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        environment.apply_to(&mut command);
+        for variable in variables {
+            command.env(variable.name, variable.applied_to(environment.get(variable.name)));
+        }
+        command
+    };
+    let as_given = prepare(words);
+    let changes = guard.changes_for_first(&as_given);
+    let mut command = changes.words.as_deref().map_or(as_given, prepare);
+    for (name, value) in &changes.variables {
+        os::set_variable(&mut command, name, value.as_deref());
     }
-    guard.inject_adapter(&mut command);
     let mut command = os::fit_to_shim(command, program.as_deref());
     signals::restore_in(&mut command);
     os::descriptors::restore_limit_in(&mut command);

@@ -53,7 +53,7 @@ impl Setup {
         for own in [&installed.directory, files.directory()] {
             policy.add_write_rule(rule(Effect::Live, "holds the files that keep this run guarded"), own)?;
         }
-        for name in runners::python::OLD_BYTECODE {
+        for name in runners::python::OLD_BYTECODE.into_iter().chain(runners::OLD_BYTECODE) {
             policy.add_write_rule(rule(Effect::Allow, "has an adapter's bytecode"), &installed.directory.join(name))?;
         }
         for run in state::outer_runs(&policy.settings().project.environment) {

@@ -7,9 +7,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use testfence_policy::patch::{ENTRY_TAG, Patch, Place, RUNNER_WORDS, WORD_TAG};
+use testfence_policy::patch::{ENTRY_TAG, FILTERED_TAG, Patch, Place, RUNNER_WORDS, WORD_TAG};
 
-use super::VariableChange;
+use super::{Changes, VariableChange};
 use crate::config::Environment;
 use crate::os::{self, Pid, find_program};
 use crate::state::install::Installed;
@@ -24,7 +24,11 @@ pub struct Script {
 
 pub struct Launch<'a> {
     pub words: Vec<String>,
+    /// The same words, with every byte kept.
+    pub(super) exact_words: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
+    /// Whether the environment lacks the guard's variables, and will stay so unless something else in it changes.
+    pub(super) is_filtered: bool,
     /// The process that is starting it.
     pub starter: Pid,
     /// The run's own directory.
@@ -36,9 +40,17 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     pub fn of_command(command: &Command, inherited: &Environment, run: &'a Path, installed: &'a Installed) -> Self {
-        let words = [command.get_program()].into_iter().chain(command.get_args()).map(text::of).collect();
-        let mut launch =
-            Self { words, environment: Vec::new(), starter: os::own_pid(), run, installed, script: OnceCell::new() };
+        let exact_words = Vec::from_iter([command.get_program()].into_iter().chain(command.get_args()).map(Into::into));
+        let mut launch = Self {
+            words: exact_words.iter().map(text::of).collect(),
+            exact_words,
+            environment: Vec::new(),
+            is_filtered: false,
+            starter: os::own_pid(),
+            run,
+            installed,
+            script: OnceCell::new(),
+        };
         // Most commands are no runner, and should not pay for a copy of the environment.
         if launch.names().any(|name| super::trigger_words().any(|runner| runner == name)) {
             let inherited = inherited.iter().filter(|(name, _)| command.get_envs().all(|(set, _)| set != *name));
@@ -59,11 +71,27 @@ impl<'a> Launch<'a> {
         let words = tagged(WORD_TAG).map(text::of_bytes).collect();
         Self {
             words,
+            exact_words: tagged(WORD_TAG).map(|word| OsStr::from_bytes(word).into()).collect(),
+            is_filtered: tagged(FILTERED_TAG).next().is_some(),
             environment: tagged(ENTRY_TAG).filter_map(pair).collect(),
             starter,
             run,
             installed,
             script: OnceCell::new(),
+        }
+    }
+
+    /// The same command, after these changes to its variables.
+    pub(super) fn with(&self, changes: &Changes) -> Self {
+        let is_kept = |name: &OsStr| changes.variables.iter().all(|(changed, _)| name != &**changed);
+        let kept = self.environment.iter().filter(|(name, _)| is_kept(name)).cloned();
+        let set = changes.variables.iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)));
+        Self {
+            words: self.words.clone(),
+            exact_words: self.exact_words.clone(),
+            environment: kept.chain(set).collect(),
+            script: OnceCell::new(),
+            ..*self
         }
     }
 
@@ -103,7 +131,17 @@ impl<'a> Launch<'a> {
         self.directory()?.join(word).canonicalize().ok().filter(|path| path.is_file())
     }
 
-    /// Likewise for a program, which may be on `PATH`.
+    /// The file of the command's own program. Where its environment has no `PATH` that leads there, the starter's did.
+    pub fn executable(&self) -> Option<PathBuf> {
+        let word = self.words.first()?;
+        self.program(word).or_else(|| {
+            let environment = os::environment(self.starter).ok()?;
+            let path = environment.iter().find_map(|entry| entry.strip_prefix(b"PATH="))?;
+            self.file(find_program(word.as_ref(), Some(OsStr::from_bytes(path)), &self.directory()?)?)
+        })
+    }
+
+    /// The file of a program, which may be on `PATH`.
     pub fn program(&self, word: &str) -> Option<PathBuf> {
         self.file(find_program(word.as_ref(), self.variable("PATH"), &self.directory()?)?)
     }

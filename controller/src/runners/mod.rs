@@ -3,23 +3,30 @@
 //!
 //! Python's adapter is there for every process, and wakes when a runner is imported. The other
 //! languages' variables would show in ordinary programs, so only a command that is a runner gets them.
+//!
+//! The launchers above a runner are dealt with here too: those that cache results, and those that filter the environment.
 
 mod bats;
+mod changes;
+mod filtered;
 mod go;
 mod junit;
 mod launch;
 mod node;
 pub mod python;
+mod result_caches;
 mod rspec;
 mod started;
+mod starter;
 
 use std::ffi::OsString;
 
-pub use self::go::compiles_adapter_in;
+pub use self::changes::Changes;
+pub use self::filtered::OLD_BYTECODE;
 pub use self::launch::Launch;
 pub use self::started::StartedRunners;
+pub use self::starter::Starter;
 use crate::model::{Language, RUNNERS, Runner};
-use crate::text;
 
 /// A variable's name, and its new value or `None` to remove it.
 pub type VariableChange = (&'static str, Option<OsString>);
@@ -27,10 +34,10 @@ pub type VariableChange = (&'static str, Option<OsString>);
 /// The changes that load an adapter, or the reason why this command can't have it.
 type Injection = Result<Vec<VariableChange>, String>;
 
-/// The words in a command line that make the shim ask whether it is a runner's.
+/// The words in a command line that make the shim ask whether it is a runner's or a launcher's.
 pub fn trigger_words() -> impl Iterator<Item = &'static str> {
     let with_adapters = RUNNERS.iter().filter(|runner| runner.language().is_some());
-    with_adapters.flat_map(|runner| runner.programs.iter().copied())
+    with_adapters.flat_map(|runner| runner.programs.iter().copied()).chain(result_caches::trigger_words())
 }
 
 /// The runner that a command starts, if it is one that takes an adapter.
@@ -46,52 +53,50 @@ pub fn recognise(launch: &Launch) -> Option<&'static Runner> {
     })
 }
 
-/// How a command's environment must change, given the runner that it was recognised as. `None` if it need not.
-///
-/// Even an empty list has an effect: the shim then puts the guard's own variables back into a cleared environment.
-pub fn changes_for(launch: &Launch, runner: Option<&Runner>) -> Option<Vec<VariableChange>> {
-    if let Some(runner) = runner {
-        log::debug!("runner: process {} starts {} (program: {})", launch.starter, runner.name, launch.words[0]);
-    }
-    let language = runner.and_then(Runner::language);
-    let injected = language.and_then(|language| {
-        let injection = inject(language, launch);
-        match &injection {
-            Ok(changes) => changes.iter().for_each(|(name, _)| log::debug!("runner: its adapter comes by {name}")),
-            Err(why) => log::debug!("runner: it gets no adapter: {why}"),
+/// How a command must change, given the runner that it was recognised as.
+pub fn changes_for(launch: &Launch, runner: Option<&Runner>, starter: &Starter) -> Changes {
+    let mut changes = Changes::default();
+    result_caches::take_back(launch, starter, &mut changes);
+    // An adapter adds to the user's own options, so it must see those without what a launcher was lent.
+    let launch = &launch.with(&changes);
+    match runner.and_then(|runner| Some((runner.name, runner.language()?))) {
+        Some((name, language)) => {
+            log::debug!("runner: process {} starts {name} (program: {})", launch.starter, launch.words[0]);
+            match inject(language, launch, &mut changes) {
+                Ok(()) => changes.keeps_guard = true,
+                Err(why) => log::debug!("runner: it gets no adapter: {why}"),
+            }
         }
-        injection.ok()
-    });
-    let removed = if language == Some(Language::Java) { None } else { junit::remove_agent(launch) };
-    if injected.is_none() && removed.is_none() && !python::may_start_runner(launch) {
-        return None;
+        // The agent does nothing in a JVM that never loads JUnit.
+        None if junit::may_use_api(launch) && !starter.may_be_a_test() => {
+            changes.words = junit::with_agent(launch).ok()
+        }
+        None => result_caches::turn_off(launch, starter, &mut changes),
     }
-    Some(injected.into_iter().chain(removed).flatten().collect())
+    changes.keeps_guard |= python::may_start_runner(launch);
+    if launch.is_filtered && !changes.keeps_guard {
+        filtered::carry_shim(launch, starter, &mut changes);
+    }
+    changes
 }
 
-fn inject(language: Language, launch: &Launch) -> Injection {
-    match language {
-        Language::Python => python::inject(launch),
-        Language::Node => node::inject(launch),
-        Language::Go => go::inject(launch),
-        Language::Bash => bats::inject(launch),
-        Language::Ruby => rspec::inject(launch),
-        Language::Java => junit::inject(launch),
-    }
-}
-
-/// The changes in the form that the shim reads, which `testfence_policy::patch::EXEC_MESSAGE` describes.
-pub fn encode(changes: &[VariableChange]) -> Vec<u8> {
-    let mut entries = Vec::new();
-    for (name, value) in changes {
-        entries.extend(name.as_bytes());
-        if let Some(value) = value {
-            entries.push(b'=');
-            entries.extend(text::bytes(value));
+fn inject(language: Language, launch: &Launch, changes: &mut Changes) -> Result<(), String> {
+    let variables = match language {
+        Language::Python => python::inject(launch)?,
+        Language::Node => node::inject(launch)?,
+        Language::Go => go::inject(launch)?,
+        Language::Bash => bats::inject(launch)?,
+        Language::Ruby => rspec::inject(launch)?,
+        Language::Java => {
+            changes.words = Some(junit::with_agent(launch)?);
+            log::debug!("runner: its adapter comes by -javaagent");
+            Vec::new()
         }
-        entries.push(0);
+    };
+    changes.compiles_adapter_in = go::compiles_adapter_in(&variables);
+    for (name, value) in variables {
+        log::debug!("runner: its adapter comes by {name}");
+        changes.set(name, value);
     }
-    // An empty entry ends the list. It also keeps the file from being empty, which the shim could not map.
-    entries.push(0);
-    entries
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Reads the table of tools. `README.md` in this folder says what each key means.
 
 mod process;
+mod uncached;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -8,6 +9,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 pub use self::process::Command;
+pub use self::uncached::Uncached;
 use super::{Effect, Role, Rule};
 
 const TABLE: &str = concat!(
@@ -25,7 +27,7 @@ pub static TOOLS: LazyLock<BTreeMap<String, Tool>> =
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Tool {
-    programs: Vec<String>,
+    pub programs: Vec<String>,
     signs: Vec<String>,
     unless: Vec<String>,
     helpers: Vec<String>,
@@ -43,8 +45,7 @@ pub struct Tool {
     pub pins_if_present: BTreeMap<String, String>,
     pub evidence: BTreeMap<String, String>,
     pub links: Vec<String>,
-    #[allow(dead_code)]
-    pub uncached: BTreeMap<String, String>,
+    pub uncached: Vec<Uncached>,
 }
 
 impl Tool {

@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::raw::{self, args};
-use crate::environ::CStrList;
+use crate::environ::{self, CStrList};
 use crate::{runs, variables};
 
 static CONSTRUCTED: AtomicBool = AtomicBool::new(false);
@@ -20,6 +20,8 @@ static CONSTRUCTOR: extern "C" fn() = {
         if preloaded.split(|&byte| byte == b'/').any(|name| name.starts_with(b"vgpreload")) {
             super::paths::avoid_openat2();
         }
+        // SAFETY: libc keeps `environ` a writable list of C strings, and the program's own code has yet to run.
+        unsafe { environ::restore(environment()) };
     }
     start
 };

@@ -86,10 +86,15 @@ impl Descriptor {
         read.unwrap_or(0) as usize
     }
 
+    /// Moves to the end of the file, and returns that offset.
+    pub fn seek_to_end(&self) -> Result<usize, Errno> {
+        // SAFETY: `lseek` takes no pointer.
+        Ok(call(|| unsafe { libc::lseek(self.0, 0, libc::SEEK_END) })? as usize)
+    }
+
     /// Maps the whole file and never unmaps it. Fails if the file has fewer than `min_len` bytes.
     pub fn map_shared(&self, min_len: usize) -> Result<(*mut u8, usize), Errno> {
-        // SAFETY: `lseek` takes no pointer.
-        let len = call(|| unsafe { libc::lseek(self.0, 0, libc::SEEK_END) })? as usize;
+        let len = self.seek_to_end()?;
         if len < min_len {
             return Err(Errno(libc::EPROTO));
         }

@@ -22,3 +22,8 @@ pub fn write_to_journal(_run: &crate::runs::Run, _message: &[u8]) -> Option<()> 
 pub fn controller_can_read_this_process() -> bool {
     false
 }
+
+/// A parent's environment is not read here.
+pub fn runs_of_parent(_list: &mut crate::buffer::Buffer<{ testfence_policy::patch::MAX_RUNS_LEN + 1 }>) -> Option<()> {
+    None
+}

@@ -108,8 +108,8 @@ unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) ->
     let Some(argv) = syscall::argv_position(number) else { return make(args) };
     // SAFETY: these are an exec's lists.
     let made = unsafe {
-        environ::with_patched(args[argv] as CStrList, args[argv + 1] as CStrList, |envp| {
-            args[argv + 1] = envp as usize;
+        environ::with_patched(args[argv] as CStrList, args[argv + 1] as CStrList, |words, envp| {
+            (args[argv], args[argv + 1]) = (words as usize, envp as usize);
             make(args)
         })
     };

@@ -1,7 +1,7 @@
 //! `posix_spawn`, `system` and `popen`, whose children run libc's own code until they exec.
 
 use core::ffi::{c_int, c_void};
-use core::ptr::{null, null_mut};
+use core::ptr::null_mut;
 
 use libc::{AT_FDCWD, FILE, O_DIRECTORY, O_PATH, pid_t};
 use testfence_policy::call::{At, Call};
@@ -128,7 +128,7 @@ unsafe fn check_child(program: CStrPtr, on_path: bool, actions: Actions) -> Resu
 /// `environ` itself is left alone, because other threads may be using it.
 unsafe fn with_patched_command<T>(command: CStrPtr, failure: T, with: &dyn Fn(CStrPtr) -> T) -> T {
     // SAFETY: the caller gave libc this as a C string, and libc keeps `environ` a list of them.
-    let found = unsafe { c_string(command).zip(EnvPatch::needed_for(null(), os::environment())) };
+    let found = unsafe { c_string(command).zip(EnvPatch::new(os::environment()).filter(EnvPatch::is_needed)) };
     let Some((text, env_patch)) = found else { return with(command) };
     let compose = |write: &mut dyn FnMut(&[u8])| {
         let quote = |write: &mut dyn FnMut(&[u8]), text: &[u8]| {
@@ -153,12 +153,13 @@ unsafe fn spawn(
     checked: Result<(), Errno>,
     argv: MutCStrList,
     envp: MutCStrList,
-    real: impl FnOnce(MutCStrList) -> c_int,
+    real: impl FnOnce(MutCStrList, MutCStrList) -> c_int,
 ) -> c_int {
     match checked {
         // SAFETY: the caller gave libc these for a spawn.
         Ok(()) => unsafe {
-            environ::with_patched(argv.cast(), envp.cast(), |envp| real(envp.cast())).unwrap_or(libc::ENOMEM)
+            environ::with_patched(argv.cast(), envp.cast(), |argv, envp| real(argv.cast(), envp.cast()))
+                .unwrap_or(libc::ENOMEM)
         },
         Err(errno) => errno.0,
     }
@@ -168,24 +169,24 @@ hooks! {
     fn posix_spawn (
         pid: *mut pid_t, path: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
-        spawn(check_child(path, false, actions), argv, envp, |envp| real!((pid, path, actions, how, argv, envp)))
+        spawn(check_child(path, false, actions), argv, envp, |argv, envp| real!((pid, path, actions, how, argv, envp)))
     }
     fn posix_spawnp (
         pid: *mut pid_t, name: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
-        spawn(check_child(name, true, actions), argv, envp, |envp| real!((pid, name, actions, how, argv, envp)))
+        spawn(check_child(name, true, actions), argv, envp, |argv, envp| real!((pid, name, actions, how, argv, envp)))
     }
     #[not_in_libc_crate]
     fn pidfd_spawn (
         pidfd: *mut c_int, path: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
-        spawn(check_child(path, false, actions), argv, envp, |envp| real!((pidfd, path, actions, how, argv, envp)))
+        spawn(check_child(path, false, actions), argv, envp, |argv, envp| real!((pidfd, path, actions, how, argv, envp)))
     }
     #[not_in_libc_crate]
     fn pidfd_spawnp (
         pidfd: *mut c_int, name: CStrPtr, actions: Actions, how: Attributes, argv: MutCStrList, envp: MutCStrList
     ) -> c_int {
-        spawn(check_child(name, true, actions), argv, envp, |envp| real!((pidfd, name, actions, how, argv, envp)))
+        spawn(check_child(name, true, actions), argv, envp, |argv, envp| real!((pidfd, name, actions, how, argv, envp)))
     }
     fn system (command: CStrPtr) -> c_int {
         with_patched_command(command, -1, &|command| real!((command,)))

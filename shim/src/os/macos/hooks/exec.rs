@@ -73,7 +73,8 @@ unsafe fn start_guarded(dir: c_int, path: CStrPtr, argv: CStrList, envp: CStrLis
         if let Err(errno) = check_all(&[at(dir, path, true).map(Call::Exec)]) {
             return errno;
         }
-        environ::with_patched(argv, envp, |envp| start_with_shim(dir, path, argv, envp, start)).unwrap_or(NO_MEMORY)
+        environ::with_patched(argv, envp, |argv, envp| start_with_shim(dir, path, argv, envp, start))
+            .unwrap_or(NO_MEMORY)
     }
 }
 
