@@ -71,17 +71,16 @@ def automake(log: str) -> Results:
         yield name, word
 
 
-def tap(log: str, numbered: bool = False) -> Results:
+def tap(log: str) -> Results:
+    """A description often holds a temp name or a process id, so a test is known by its number."""
     for word, number, rest in re.findall(r"^ *(ok|not ok) (\d+)(.*)", log, re.MULTILINE):
-        name, *directive = re.split(r" # (?=skip|todo)", rest, maxsplit=1, flags=re.IGNORECASE)
-        yield number if numbered else name.strip(" -"), "skipped" if directive else word
+        yield number, "skipped" if re.search(r" # (skip|todo)", rest, re.IGNORECASE) else word
 
 
 def prove(log: str) -> Results:
-    """Perl's descriptions often hold temp names, so a test is known by its file and number."""
     _, *parts = re.split(r"^(\S+\.t) \.+ ", log, flags=re.MULTILINE)
     for file, lines in zip(parts[::2], parts[1::2]):
-        for number, word in tap(lines, numbered=True):
+        for number, word in tap(lines):
             yield f"{file} {number}", word
 
 

@@ -19,7 +19,7 @@ from .table import Suite
 ORDINARY_ID = 54321
 TIMEOUT_SECONDS = 900
 ENVIRONMENT = {
-    "HOME": "/home/tester",
+    "HOME": "/srv/home",
     "PATH": "/srv/download/venv/bin:/srv/bin:/srv/rust/bin:/usr/bin:/bin",
     "LANG": "C.UTF-8",
     "SHELL": "/bin/bash",
@@ -46,7 +46,7 @@ def remove_tree(folder: Path) -> None:
 class Sandbox:
     def __init__(self, suite: Suite, download: Path, scratch: Path, user: str) -> None:
         self.suite, self.download, self.scratch, self.user = suite, download, scratch, user
-        self.home = scratch / "home/tester"
+        self.home = scratch / "srv/home"
         self.project = scratch / "srv" / suite.name
         self.output = scratch / "tmp/compare-output"
         self.rust = output("rustc", "--print", "sysroot").strip()
@@ -55,9 +55,9 @@ class Sandbox:
         use_vendored_crates(scratch / "srv/.cargo", Path("/srv/download"))
         # Java, Ruby and testfence itself also look for the home in the password database.
         (scratch / "etc/passwd").write_text(
-            f"root:x:0:0::{'/home/tester' if user == 'root' else '/root'}:/bin/bash\n"
+            f"root:x:0:0::{'/srv/home' if user == 'root' else '/root'}:/bin/bash\n"
             "daemon:x:1:1::/usr/sbin:/usr/sbin/nologin\n"
-            f"tester:x:{ORDINARY_ID}:{ORDINARY_ID}::/home/tester:/bin/bash\n"
+            f"tester:x:{ORDINARY_ID}:{ORDINARY_ID}::/srv/home:/bin/bash\n"
             "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"
         )
         if "nextest" in suite.command:

@@ -10,7 +10,7 @@ from .table import Leak, Suite, matches_any
 #: The exit status is compared as if it were one more test, under this name.
 STATUS = "(the exit status)"
 #: What any tool may fill, besides the row's `housekeeping`.
-CACHES = ["~/.cache", "~/.npm"]
+CACHES = ["~/.cache", "~/.npm", "~/.cargo"]
 SHARED_PARENTS = ["~/.config", "~/.local", "~/.local/share", "~/.local/state"]
 
 
