@@ -50,8 +50,9 @@ class _Loops:
         if loop._thread_id is not None or loop._ready or loop._scheduled:
             return True
         # Every selector has the loop's own wake-up socket.
-        selected = getattr(getattr(loop, "_selector", None), "_fd_to_key", ())
-        return len(selected) > 1 or bool(self.tasks.all_tasks(loop))
+        selected = getattr(getattr(loop, "_selector", None), "_fd_to_key", None)
+        is_listening = isinstance(selected, dict) and len(selected) > 1
+        return is_listening or bool(self.tasks.all_tasks(loop))
 
     def share(self, loop: Any, owner: spans.Span | None) -> None:
         if not self.has_hooks:

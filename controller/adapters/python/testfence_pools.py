@@ -50,16 +50,16 @@ class _TaskNumber(int):
 class _Numberer:
     """Adds the owner to one pool's task numbers."""
 
-    def __init__(self, has_processes: bool) -> None:
+    def __init__(self, marks_all: bool = False) -> None:
         self.creator = spans.current()
-        self.is_needed = not has_processes
+        self.marks_all = marks_all
 
     def mark(self, number: int) -> int:
         owner = spans.current()
         # Worker processes belong to the span that started them, so a pool that only that span uses
         # needs no messages.
-        self.is_needed = self.is_needed or owner is not self.creator
-        if not self.is_needed:
+        self.marks_all = self.marks_all or owner is not self.creator
+        if not self.marks_all:
             return number
         marked = _TaskNumber(number)
         marked.owner = owner
@@ -68,7 +68,7 @@ class _Numberer:
 
 def attach_executor(module: Any) -> None:
     def created(_: None, executor: Any) -> None:
-        numberer, put = _Numberer(has_processes=True), executor._work_ids.put
+        numberer, put = _Numberer(), executor._work_ids.put
 
         def put_marked(number: int, *given: Any, **named: Any) -> None:
             marked = attempt(numberer.mark, number)
@@ -89,17 +89,16 @@ class _ThreadTask(tuple):  # type: ignore[type-arg]
 
 def attach_pool(module: Any) -> None:
     def has_process_queues(_: None, pool: Any) -> None:
-        pool._testfence_numberer = _Numberer(has_processes=True)
+        pool._testfence_numberer = _Numberer()
 
     def has_thread_queues(_: None, pool: Any) -> None:
-        pool._testfence_numberer, put = _Numberer(has_processes=False), pool._quick_put
+        pool._testfence_numberer, put = _Numberer(marks_all=True), pool._quick_put
         pool._quick_put = lambda task: put(task and _ThreadTask(task))
 
     def submitted(_: None, result: Any) -> None:
-        # Before Python 3.8, a result does not know its pool.
+        # Before Python 3.8, a result does not know its pool, so every task is marked.
         numberer = getattr(getattr(result, "_pool", None), "_testfence_numberer", None)
-        if numberer is not None:
-            result._job = numberer.mark(result._job)
+        result._job = (numberer or _Numberer(marks_all=True)).mark(result._job)
 
     after(module.Pool, "_setup_queues", has_process_queues)
     after(module.ThreadPool, "_setup_queues", has_thread_queues)
