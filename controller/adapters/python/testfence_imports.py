@@ -30,6 +30,7 @@ _RUNNERS = {
 # The same for the modules that carry a test's work elsewhere. These wait until there is a runner.
 _CARRIERS = {
     "threading": ["testfence_threads.attach_threading"],
+    "subprocess": ["testfence_threads.attach_subprocess"],
     "concurrent.futures.thread": ["testfence_threads.attach_executor"],
     "concurrent.futures.process": ["testfence_pools.attach_executor"],
     "joblib.externals.loky.process_executor": ["testfence_pools.attach_executor"],

@@ -46,11 +46,11 @@ def _begin_conftest(plugins: Any, path: Any, *given: Any, **named: Any) -> Leave
     if session is None or path in session.conftests:
         return None
     session.conftests.add(path)
-    from os.path import relpath
+    from os.path import abspath, relpath
 
     # Before version 7, pytest does not pass its root directory.
-    root = given[1] if len(given) > 1 else named.get("rootpath", ".")
-    span = spans.begin(spans.LOAD, relpath(str(path), str(root)))
+    root = abspath(given[1] if len(given) > 1 else named.get("rootpath", session.root))
+    span = spans.begin(spans.LOAD, relpath(path, root), root)
     # pytest has no report for a conftest.py, so its leaks fail only the run.
     return lambda: spans.end(span)
 
@@ -130,6 +130,7 @@ class _Session:
     """Each hook does its work through `attempt`, so that no error of ours reaches pytest."""
 
     def __init__(self) -> None:
+        self.root = ""
         self.item: Any = None
         self.span: spans.Span | None = None
         self.was_skipped = False
@@ -143,7 +144,7 @@ class _Session:
         self.unowned: list[tuple[str, str]] = []
 
     def begin_scope(self, scope: str, name: str) -> Leave:
-        span = spans.begin(scope, name)
+        span = spans.begin(scope, name, self.root)
 
         def end() -> None:
             failure = spans.end(span)
@@ -153,9 +154,10 @@ class _Session:
         return end
 
     def pytest_configure(self, config: Any) -> None:
-        attempt(self._allow_basetemp, config)
+        attempt(self._configure, config)
 
-    def _allow_basetemp(self, config: Any) -> None:
+    def _configure(self, config: Any) -> None:
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         if getattr(config.option, "basetemp", None):
             from os.path import realpath
 
@@ -214,7 +216,7 @@ class _Session:
             self._note_leaks(self.item, self._end_test())
         self.item, self.was_skipped = item, False
         self.earlier_leak = self.leakers[id(item)][1] if id(item) in self.leakers else None
-        self.span = spans.begin(spans.TEST, item.nodeid)
+        self.span = spans.begin(spans.TEST, item.nodeid, self.root)
 
     def _end_test(self) -> Failure | None:
         span, self.span = self.span, None

@@ -53,12 +53,13 @@ before_each_change: list[Callable[[], None]] = []
 _open: list[Span] = []
 _keys = count(1)
 _has_begun_any = False
+_suite = ""
 
 
 def _forget_the_parents_spans() -> None:
     """The controller puts a forked child down to the span that forked it, with no help from us."""
-    global _has_begun_any
-    _has_begun_any = False
+    global _has_begun_any, _suite
+    _has_begun_any, _suite = False, ""
     this_thread.spans, this_thread.bound, this_thread.origin = [], None, None
     _open.clear()
 
@@ -73,12 +74,18 @@ def _prepare_change() -> None:
         work_for(None)
 
 
-def begin(scope: str, name: str) -> Span:
-    """Begins a span on this thread. If the adapter has stepped aside, the span is never open."""
-    global _has_begun_any
+def begin(scope: str, name: str, suite: str) -> Span:
+    """Begins a span on this thread. If the adapter has stepped aside, the span is never open.
+
+    `suite` is the folder that the name is relative to, or empty if that is unknown.
+    """
+    global _has_begun_any, _suite
     span = Span(scope)
     if not errors:
         _prepare_change()
+        if suite and suite != _suite:
+            say("suite", suite)
+            _suite = suite
         say(scope, name)
         span.is_open = _has_begun_any = True
         this_thread.spans.append(span)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import testfence_spans as spans
 from testfence_hooks import after, around
 from testfence_imports import thread_id
+from testfence_protocol import say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +43,18 @@ def attach_threading(threading: Any) -> None:
     # The new thread calls this while `start` waits. Hooking it adds no frame to the thread's stack.
     after(threading.Thread, "_set_ident", has_started)
     around(threading.Thread, "start", start)
+
+
+def attach_subprocess(subprocess: Any) -> None:
+    """When a thread exits, Linux shows its children as the main thread's, and so as its test's."""
+
+    def has_started(_: None, process: Any) -> None:
+        if not spans.this_thread.spans:
+            owner = spans.current()
+            if owner is not None and not owner.is_open:
+                say("child", str(process.pid))
+
+    after(subprocess.Popen, "_execute_child", has_started)
 
 
 def attach_executor(module: Any) -> None:

@@ -5,6 +5,8 @@ It also serves the runners that are built on unittest, such as Django's, nose2 a
 
 from __future__ import annotations
 
+import sys
+
 import testfence_spans as spans
 from testfence_hooks import after, around
 from testfence_imports import thread_id
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 # unittest leaves the frames of such a module out of its tracebacks.
 __unittest = True
 
+# The classes of these modules stand for tests that are written elsewhere.
+_GENERIC_MODULES = ("doctest", "unittest.case", "unittest.loader")
+
 
 class _Run:
     """A test that is running."""
@@ -27,7 +32,7 @@ class _Run:
         self.test, self.result = test, result
         self.skips_before = _count_skips(result)
         self.was_skipped = _is_marked_as_skipped(test)
-        self.span = spans.begin(spans.TEST, _id_of(test))
+        self.span = spans.begin(spans.TEST, _id_of(test), _suite_of(type(test)))
 
     def end(self) -> None:
         del _running[thread_id()]
@@ -98,6 +103,16 @@ def _id_of(test: Any) -> str:
     return f"{_name_of(type(test))}.{getattr(test, '_testMethodName', '')}"
 
 
+def _suite_of(group: type) -> str:
+    """The folder that the class's module was imported from, or empty if that is unknown."""
+    module = group.__module__
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if not isinstance(file, str) or file[:1] != "/" or module in _GENERIC_MODULES:
+        return ""
+    depth = module.count(".") + (2 if file.endswith("/__init__.py") else 1)
+    return file.rsplit("/", depth)[0]
+
+
 def _is_marked_as_skipped(test: Any) -> bool:
     method = getattr(type(test), str(getattr(test, "_testMethodName", "")), None)
     return any(
@@ -137,11 +152,11 @@ def _fail_after_cleanups(_: Any, test: Any) -> bool | None:
     return False
 
 
-def _begin_scope(name: str, result: Any) -> Leave | None:
+def _begin_scope(name: str, group: type, result: Any) -> Leave | None:
     """Begins a step that tests share. Its name is the one that unittest gives its errors."""
     if thread_id() in _running:
         return None
-    span = spans.begin(spans.SETUP, name)
+    span = spans.begin(spans.SETUP, name, _suite_of(group))
 
     def end() -> None:
         failure = spans.end(span)
@@ -161,25 +176,27 @@ def _set_up_module(suite: Any, test: Any, result: Any) -> Leave | None:
     module = test.__class__.__module__
     if module == getattr(_previous(result), "__module__", None):
         return None
-    return _begin_scope(f"setUpModule ({module})", result)
+    return _begin_scope(f"setUpModule ({module})", test.__class__, result)
 
 
 def _tear_down_module(suite: Any, result: Any) -> Leave | None:
     if _previous(result) is None:
         return None
-    return _begin_scope(f"tearDownModule ({_previous(result).__module__})", result)
+    return _begin_scope(
+        f"tearDownModule ({_previous(result).__module__})", _previous(result), result
+    )
 
 
 def _set_up_class(suite: Any, test: Any, result: Any) -> Leave | None:
     if test.__class__ == _previous(result):
         return None
-    return _begin_scope(f"setUpClass ({_name_of(test.__class__)})", result)
+    return _begin_scope(f"setUpClass ({_name_of(test.__class__)})", test.__class__, result)
 
 
 def _tear_down_class(suite: Any, test: Any, result: Any) -> Leave | None:
     if _previous(result) in (None, test.__class__):
         return None
-    return _begin_scope(f"tearDownClass ({_name_of(_previous(result))})", result)
+    return _begin_scope(f"tearDownClass ({_name_of(_previous(result))})", _previous(result), result)
 
 
 def _name_of(group: type) -> str:
