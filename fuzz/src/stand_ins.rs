@@ -32,8 +32,12 @@ pub mod model {
 
     pub struct Leak;
 
+    #[derive(Clone)]
+    pub struct Origin;
+
     pub struct TestRun {
         pub name: Arc<str>,
+        pub origin: Option<Origin>,
         pub duration: Duration,
         pub is_finished: bool,
         pub is_scope: bool,

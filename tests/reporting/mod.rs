@@ -8,6 +8,7 @@ pub mod junit;
 mod merging;
 mod secrets;
 mod source_lines;
+mod suites;
 mod summary;
 
 use serde_json::Value;

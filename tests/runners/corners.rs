@@ -105,6 +105,49 @@ fn a_rust_worker_that_outlives_its_test_loses_that_name() {
 }
 
 #[test]
+fn a_rust_test_is_named_for_a_thread_that_it_joins_in_any_layout_of_cargos_folders() {
+    let world = project("cargo-threads");
+    let launch = world.guarded(&[]).env("RUSTC_BOOTSTRAP", "1").env("MEETING", &world.path("$TMPDIR/meeting"));
+    let command = ["cargo", "test", "--offline", "--lib", "-Zbuild-dir-new-layout", "--", "--test-threads=3"];
+    let run = launch.run(&command);
+    run.assert_status(101).assert_blamed(&world, &[("joins", "tests_with_a_long_name::joins")]);
+    assert!(!world.exists("~/joins") && !world.exists("$TMPDIR/meeting/missed"), "{run}");
+    world.unguarded().env("RUSTC_BOOTSTRAP", "1").assert_makes("~/joins", &command);
+}
+
+/// Under `python -I` there is no adapter, and only pytest's own variable says which test is running.
+#[test]
+fn a_child_that_another_test_can_feed_is_not_put_down_to_the_test_that_started_it() {
+    let world = project("workers");
+    let starts = "test_workers.py::test_starts";
+    let expected = [
+        ("input", "nobody"),
+        ("leftover", starts),
+        ("own", starts),
+        ("own-child", starts),
+        ("pipe", "nobody"),
+        ("socket", "nobody"),
+        ("stray", "nobody"),
+        ("stray-child", "nobody"),
+        ("told", starts),
+    ];
+    let run = world.guarded(&[]).run(&["python", "-I", "-m", "pytest"]);
+    run.assert_status(LEAKED).assert_blamed(&world, &expected);
+
+    // An adapter may be able to follow the stray thread.
+    let is_childs = |(name, _): &(String, String)| !name.starts_with("stray");
+    let by_variable = Vec::from_iter(run.blamed(&world).into_iter().filter(is_childs));
+    for lanes in ["shim", "kernel"] {
+        let run = world.guarded(&["--lanes", lanes]).run(&["pytest"]);
+        let blamed = run.assert_stdout_has("1 failed, 1 passed").blamed(&world);
+        assert_eq!(Vec::from_iter(blamed.into_iter().filter(is_childs)), by_variable, "{run}");
+    }
+    assert!(expected.iter().all(|(name, _)| !world.exists(&format!("~/{name}"))));
+    world.unguarded().run(&["pytest"]).assert_status(0);
+    assert!(expected.iter().all(|(name, _)| world.exists(&format!("~/{name}"))));
+}
+
+#[test]
 fn testfence_can_be_cargos_runner() {
     tool("cargo-nextest");
     let world = project("cargo");

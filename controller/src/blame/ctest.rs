@@ -55,6 +55,12 @@ fn build_tree(ctest: Pid) -> Option<PathBuf> {
     log.ancestors().nth(3).map(Path::to_owned)
 }
 
+/// The top of the source tree, which CMake notes in a comment.
+pub fn source_tree(ctest: Pid) -> Option<PathBuf> {
+    let source = fs::read_to_string(build_tree(ctest)?.join(TEST_FILE)).ok()?;
+    source.lines().find_map(|line| line.strip_prefix("# Source directory: ")).map(PathBuf::from)
+}
+
 pub fn is_testing(ctest: Pid) -> bool {
     build_tree(ctest).is_some()
 }

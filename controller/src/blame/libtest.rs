@@ -3,8 +3,10 @@
 //! The kernel keeps only the start of a thread's name, so the full name is read from the process's memory. A
 //! thread-local variable points to the standard library's record of the thread, which points to the name.
 
-use super::exactly_one;
-use crate::os::{self, Pid, threads};
+use std::time::Duration;
+
+use super::{crates, exactly_one};
+use crate::os::{self, Pid, Wait, handover, threads};
 use crate::text;
 
 const WORD: usize = size_of::<usize>();
@@ -14,40 +16,66 @@ const LOCALS_LEN: usize = 8 * 1024;
 const RECORD_LEN: usize = 8 * WORD;
 const KERNEL_NAME_LEN: usize = 15;
 const MAX_NAME_LEN: usize = 4096;
+/// How far from libc's record of a thread the word may be that a thread which joins it waits on.
+const JOIN_WORD_DISTANCE: usize = 1024;
+/// How many times, a millisecond apart, to look whether a test that is still busy has gone on to join its new thread.
+const JOIN_LOOKS: usize = 100;
 
-pub enum Thread {
-    Test(String),
-    /// Any other thread, with the running test that started it, if that is known.
-    Helper(Option<String>),
+/// What is known of one thread of a process that is running Rust tests.
+pub struct Thread {
+    /// The test that it works for.
+    pub test: Option<String>,
+    /// Whether it is that test's own thread, so that the answer holds for as long as it lives.
+    pub is_tests_own: bool,
 }
 
 /// `None` if the process is not running Rust tests.
 pub fn thread_of(pid: Pid, tid: Pid) -> Option<Thread> {
-    if tid == pid {
-        return None;
-    }
-    let name = threads::thread_name(tid)?;
     if let Some(test) = test_of_thread(pid, tid) {
-        return Some(Thread::Test(test));
+        return Some(Thread { test: Some(test), is_tests_own: true });
     }
-    // Searching every thread is slow, so do it only for the binaries that cargo builds into `deps`.
-    let executable = os::executable(pid).ok().flatten()?;
-    if !executable.parent()?.ends_with("deps") {
-        return None;
-    }
-    let tests: Vec<_> =
-        threads::threads(pid).into_iter().filter_map(|tid| Some((tid, test_of_thread(pid, tid)?))).collect();
+    // Searching every thread is slow, so do it only for the binaries that cargo builds.
+    crates::target_name(&os::executable(pid).ok().flatten()?)?;
+    let tests = running_tests(pid);
     if tests.is_empty() {
         return None;
     }
+    // The main thread has the children of threads that have ended.
+    let test = if tid == pid { None } else { test_of_helper(pid, tid, tests) };
+    Some(Thread { test, is_tests_own: false })
+}
+
+/// Each running test's thread and name.
+pub fn running_tests(pid: Pid) -> Vec<(Pid, String)> {
+    threads::threads(pid).into_iter().filter_map(|tid| Some((tid, test_of_thread(pid, tid)?))).collect()
+}
+
+/// The running test that started a thread, unless the thread may be a pool's, at work for another test.
+fn test_of_helper(pid: Pid, helper: Pid, tests: Vec<(Pid, String)>) -> Option<String> {
     let birth = |tid| os::process(tid).ok().flatten().map(|thread| thread.birth);
-    let is_serial = is_serial(pid);
+    let (name, helper_birth) = (threads::thread_name(helper)?, birth(helper)?);
     // A thread that has no name of its own shows its creator's.
+    let is_any_tests = is_serial(pid) && full_name(helper).is_some();
     let may_be_creator = |&(test, _): &(Pid, String)| {
-        birth(tid).zip(birth(test)).is_some_and(|(own, test)| own.is_after(test))
-            && (is_serial || threads::thread_name(test).as_ref() == Some(&name))
+        birth(test).is_some_and(|test_birth| helper_birth.is_after(test_birth))
+            && (is_any_tests || threads::thread_name(test).as_ref() == Some(&name))
     };
-    Some(Thread::Helper(exactly_one(tests.into_iter().filter(may_be_creator)).map(|(_, test)| test)))
+    let is_alone = tests.len() == 1;
+    let creators = tests.into_iter().filter(may_be_creator);
+    exactly_one(creators.filter(|&(test, _)| is_alone || is_joining(test, helper))).map(|(_, test)| test)
+}
+
+/// Whether a test waits for a thread to end, which shows that the thread is that test's own and no pool's.
+fn is_joining(test: Pid, helper: Pid) -> bool {
+    let Some(record) = threads::thread_record(helper) else { return false };
+    for _ in 0..JOIN_LOOKS {
+        match handover::wait_of(test) {
+            Wait::Running => std::thread::sleep(Duration::from_millis(1)),
+            Wait::Futex(address) => return address.abs_diff(record) < JOIN_WORD_DISTANCE,
+            Wait::Other => return false,
+        }
+    }
+    false
 }
 
 /// Whether this is a doctest's name, such as `src/lib.rs - parse (line 12)`.

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use super::libtest::{self, Thread};
 use super::spans::Born;
-use super::{Charges, ctest};
+use super::workers::Workers;
+use super::{Charges, crates, ctest, is_same};
 use crate::config::project::Project;
 use crate::error::status;
-use crate::model::{Ending, Leak};
-use crate::model::{Integration, Runner};
+use crate::model::{Ending, Integration, Leak, Origin, Runner};
 use crate::os::{self, Pid, threads};
 use crate::text;
 
@@ -27,6 +27,7 @@ pub struct FailingProcess {
 #[derive(Clone, Default)]
 pub struct Found {
     pub test: Option<Arc<str>>,
+    pub origin: Option<Origin>,
     pub failing: Vec<FailingProcess>,
     /// Whether the result depends on which tests are running now, and so must not be cached.
     is_transient: bool,
@@ -39,18 +40,13 @@ pub struct Unadapted {
     charged: Mutex<HashMap<Pid, (FailingProcess, Charges)>>,
 }
 
-/// Compares births as well as ids, because the kernel reuses ids.
-fn is_same((id, birth): Born, (other_id, other_birth): Born) -> bool {
-    id == other_id && !birth.is_after(other_birth) && !other_birth.is_after(birth)
-}
-
 impl Unadapted {
     /// `processes` is the thread's process and then its ancestors.
-    pub fn find(&self, thread: Born, processes: &[Born]) -> Found {
+    pub fn find(&self, thread: Born, processes: &[Born], workers: &Workers) -> Found {
         if let Some((_, found)) = self.cached.lock().unwrap().as_ref().filter(|(cached, _)| is_same(*cached, thread)) {
             return found.clone();
         }
-        let found = identify(thread.0, processes);
+        let found = identify(thread.0, processes, workers);
         *self.cached.lock().unwrap() = (!found.is_transient).then(|| (thread, found.clone()));
         found
     }
@@ -87,7 +83,7 @@ impl Unadapted {
 
 /// Asks at each process, from the thread's own outwards, which test it is running. A test that runs a suite of its own
 /// is responsible for that suite too, so the outermost name wins.
-fn identify(tid: Pid, processes: &[Born]) -> Found {
+fn identify(tid: Pid, processes: &[Born], workers: &Workers) -> Found {
     let mut found = Found::default();
     for (index, &process) in processes.iter().enumerate() {
         let (pid, _) = process;
@@ -101,13 +97,16 @@ fn identify(tid: Pid, processes: &[Born]) -> Found {
             _ => {
                 let tid = child.map_or(Some(tid), |(child, _)| threads::starter(pid, child));
                 let thread = tid.and_then(|tid| libtest::thread_of(pid, tid));
-                found.is_transient |= matches!(thread, Some(Thread::Helper(_)));
-                thread.map(|thread| of_libtest(process, thread, child))
+                // A child can outlive its test, or begin to serve another.
+                found.is_transient |= thread.as_ref().is_some_and(|thread| !thread.is_tests_own || child.is_some());
+                thread.map(|thread| of_libtest(process, thread, child, workers))
             }
         };
-        if let Some(Attribution { test, failing }) = attribution {
+        if let Some(Attribution { test, origin, failing }) = attribution {
             let (failing_pid, _) = failing.process;
-            found.test = test.map(Into::into).or(found.test);
+            if let Some(test) = test {
+                (found.test, found.origin) = (Some(test.into()), origin);
+            }
             found.failing.retain(|&FailingProcess { process: (other, _), .. }| other != failing_pid);
             found.failing.push(failing);
         }
@@ -118,6 +117,7 @@ fn identify(tid: Pid, processes: &[Born]) -> Found {
 /// One runner's answer: which of its tests the thread works for, and which process it expects to fail.
 struct Attribution {
     test: Option<String>,
+    origin: Option<Origin>,
     failing: FailingProcess,
 }
 
@@ -128,7 +128,8 @@ fn of_nextest(process: Born) -> Option<Attribution> {
     let by_variable =
         environment.iter().find_map(|entry| entry.strip_prefix(b"NEXTEST_TEST_NAME=").map(text::of_bytes));
     let name = by_variable.or_else(|| argv.into_iter().skip_while(|word| word != "--exact").nth(1))?;
-    Some(Attribution { test: Some(name), failing: FailingProcess { process, ending: RUST_FAILURE } })
+    let origin = crates::origin(pid, &name);
+    Some(Attribution { test: Some(name), origin, failing: FailingProcess { process, ending: RUST_FAILURE } })
 }
 
 fn of_ctest(runner: Pid, process: Born) -> Option<Attribution> {
@@ -137,16 +138,21 @@ fn of_ctest(runner: Pid, process: Born) -> Option<Attribution> {
     let ending = if fails_by_status { Ending::Status(status::LEAK) } else { Ending::Killed };
     // A dashboard script's ctest also starts builds, which are no tests.
     let is_test = test.is_some() || ctest::is_testing(runner);
-    is_test.then(|| Attribution { test: test.map(|test| test.name), failing: FailingProcess { process, ending } })
+    let origin = ctest::source_tree(runner).map(|folder| Origin::Package(folder.into()));
+    is_test.then(|| Attribution {
+        test: test.map(|test| test.name),
+        origin,
+        failing: FailingProcess { process, ending },
+    })
 }
 
-fn of_libtest(process: Born, thread: Thread, child: Option<Born>) -> Attribution {
-    let test = match thread {
-        Thread::Test(name) => Some(name),
-        Thread::Helper(name) => name,
-    };
+fn of_libtest(process: Born, thread: Thread, child: Option<Born>, workers: &Workers) -> Attribution {
+    let (pid, _) = process;
     // A doctest runs in a child process, and rustdoc reports that child's failure.
-    let is_doctest = test.as_deref().is_some_and(libtest::is_doctest);
+    let is_doctest = thread.test.as_deref().is_some_and(libtest::is_doctest);
+    let is_by_worker = !is_doctest && workers.is_being_fed(pid) && libtest::running_tests(pid).len() > 1;
+    let test = if is_by_worker { None } else { thread.test };
+    let origin = test.as_deref().and_then(|test| crates::origin(pid, test));
     let process = if is_doctest { child.unwrap_or(process) } else { process };
-    Attribution { test, failing: FailingProcess { process, ending: RUST_FAILURE } }
+    Attribution { test, origin, failing: FailingProcess { process, ending: RUST_FAILURE } }
 }

@@ -33,8 +33,9 @@ impl Guard {
     fn record(&self, caller: &Caller, call: &str, finding: &Finding, blocked: bool) {
         // The verdict stands even if the processes can't be looked at. The leak then has no test's name.
         let chain = self.members().chain(caller.pid()).unwrap_or_default();
-        let owner = self.blame.owner(caller, &chain);
+        let owner = self.blame.owner_of_leak(caller, &chain, finding, &self.settings().project);
         let mut leak = Leak::new(finding, call, owner.test.clone(), blocked);
+        leak.suite = self.ledger().suite_of(owner.origin.as_ref());
         let is_first = !self.ledger().has(&leak);
         if is_first {
             leak.processes =

@@ -22,6 +22,9 @@ pub struct Leak {
     pub locus: Locus,
     pub rule: Arc<str>,
     pub test: Option<Arc<str>>,
+    /// The test's package, as a path from the project's root. `None` for the root itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<Arc<str>>,
     /// Outermost first.
     pub processes: Arc<[Process]>,
     pub count: u64,
@@ -54,6 +57,7 @@ impl Leak {
             locus: finding.locus,
             rule: finding.rule.text.as_str().into(),
             test,
+            suite: None,
             processes: Arc::default(),
             count: 1,
             blocked,
@@ -69,7 +73,7 @@ impl Leak {
 
     /// Leaks that agree in this are one entry.
     pub fn identity(&self) -> impl Eq + Hash + use<> {
-        (self.tier.clone(), self.test.clone(), self.kind, self.target.clone())
+        (self.tier.clone(), self.suite.clone(), self.test.clone(), self.kind, self.target.clone())
     }
 
     pub fn fails_the_run(&self) -> bool {

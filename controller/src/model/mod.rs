@@ -17,7 +17,7 @@ pub use self::kind::{Kind, Locus};
 pub use self::leak::{Leak, Process};
 pub use self::mode::Mode;
 pub use self::report::{
-    BaselineEntry, Outcome, REPORT_VERSION, Report, Test, TestRun, Unguarded, Unjudged, first_failure,
+    BaselineEntry, Origin, Outcome, REPORT_VERSION, Report, Test, TestRun, Unguarded, Unjudged, first_failure,
 };
 pub use self::runner::{Integration, Language, RUNNERS, Runner};
 pub use self::source_line::SourceLine;

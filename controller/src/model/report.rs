@@ -1,5 +1,6 @@
 //! All that is known of a run once it has ended.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -76,6 +77,8 @@ pub struct Tier {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Test {
     pub name: Arc<str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<Arc<str>>,
     pub seconds: f64,
     pub finished: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -142,6 +145,9 @@ pub fn first_failure<'a>(shards: impl Iterator<Item = &'a Shard>) -> u8 {
 /// A known leak. The fields are in the order that the baseline file has them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct BaselineEntry {
+    /// With none, the entry holds in every suite. `.` is the project's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<Arc<str>>,
     pub test: Option<Arc<str>>,
     pub kind: Kind,
     /// A pattern for a leak's `portable_target`.
@@ -168,8 +174,18 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
+/// The place that a test comes from, as an absolute path. The report turns it into the test's `suite`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// The runner's ids are unique within just this package.
+    Package(Arc<Path>),
+    /// The package is the one that holds this folder.
+    Within(Arc<Path>),
+}
+
 pub struct TestRun {
     pub name: Arc<str>,
+    pub origin: Option<Origin>,
     pub duration: Duration,
     pub is_finished: bool,
     /// A fixture or a collector, and no test.

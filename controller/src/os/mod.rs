@@ -20,6 +20,7 @@ mod network;
 pub mod pool;
 pub mod signals;
 mod unix;
+mod waiting;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -31,6 +32,7 @@ pub use linux::*;
 pub use macos::*;
 pub use network::*;
 pub use unix::*;
+pub use waiting::*;
 
 pub type Pid = i32;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use super::baseline::ROOT_SUITE;
 use super::terminal::{entry, plain};
 use crate::config::project::Project;
 use crate::model::{BaselineEntry, Kind, Leak, Mode, Report};
@@ -24,7 +25,8 @@ struct Case<'a> {
     stale: Vec<&'a BaselineEntry>,
 }
 
-type Cases<'a> = BTreeMap<Option<&'a str>, Case<'a>>;
+/// The key is a test's suite and its name.
+type Cases<'a> = BTreeMap<(Option<&'a str>, Option<&'a str>), Case<'a>>;
 
 pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Result<()> {
     let mut xml = quick_junit::Report::new("testfence");
@@ -33,9 +35,13 @@ pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Res
         let mut suite = TestSuite::new(&name);
         suite.add_property(("run_id", &*xml_safe(&printable(&report.run_id))));
         suite.set_time(duration(cases.values().filter(|case| case.is_test).map(|case| case.seconds).sum()));
-        for (test, case) in cases {
+        for ((package, test), case) in cases {
             let mut rendered = case.render(test, report, project);
-            rendered.set_classname(&name);
+            // Readers tell cases apart by class and name.
+            rendered.set_classname(xml_safe(&entry::title_in(package, Some("testfence"), tier)));
+            if let Some(package) = package {
+                rendered.add_property(("suite", &*xml_safe(&printable(package))));
+            }
             suite.add_test_case(rendered);
         }
         xml.add_test_suite(suite);
@@ -63,17 +69,28 @@ fn unjudged_suite(report: &Report) -> TestSuite {
 fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
     let mut tiers = BTreeMap::<_, Cases>::new();
     for test in &report.tests {
-        let case = tiers.entry(test.tier.as_deref()).or_default().entry(Some(&test.name)).or_default();
+        let case = tiers
+            .entry(test.tier.as_deref())
+            .or_default()
+            .entry((test.suite.as_deref(), Some(&test.name)))
+            .or_default();
         case.seconds += test.seconds;
         case.is_test |= !test.scope;
         case.was_cut_short |= !test.finished && report.ceiling.is_some();
     }
     for leak in &report.leaks {
-        tiers.entry(leak.tier.as_deref()).or_default().entry(leak.test.as_deref()).or_default().leaks.push(leak);
+        tiers
+            .entry(leak.tier.as_deref())
+            .or_default()
+            .entry((leak.suite.as_deref(), leak.test.as_deref()))
+            .or_default()
+            .leaks
+            .push(leak);
     }
     for stale in &report.stale {
         let tier = stale.tier.as_deref().or(report.tier.as_deref());
-        tiers.entry(tier).or_default().entry(stale.test.as_deref()).or_default().stale.push(stale);
+        let suite = stale.suite.as_deref().filter(|&suite| suite != ROOT_SUITE);
+        tiers.entry(tier).or_default().entry((suite, stale.test.as_deref())).or_default().stale.push(stale);
     }
     for cases in tiers.values_mut() {
         cases.retain(|_, case| case.is_test || case.was_cut_short || !case.leaks.is_empty() || !case.stale.is_empty());
@@ -82,7 +99,8 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
     // Many readers treat a file with no test case as an error, and a ceiling that was hit needs a case to show in.
     let is_unexplained = report.ceiling.is_some() && report.unfinished_tests.is_empty();
     if tiers.is_empty() || is_unexplained {
-        tiers.entry(report.tier.as_deref()).or_default().entry(None).or_default().was_cut_short = is_unexplained;
+        tiers.entry(report.tier.as_deref()).or_default().entry((None, None)).or_default().was_cut_short =
+            is_unexplained;
     }
     tiers
 }

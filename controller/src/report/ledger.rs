@@ -8,10 +8,11 @@ use std::sync::Arc;
 use super::baseline::{Baseline, Places};
 use super::commands::Commands;
 use super::mask::Secrets;
+use super::suites::Suites;
 use crate::config::project::Project;
 use crate::model::Unjudged;
 use crate::model::{
-    Finding, Kind, Leak, Mode, Outcome, Process, REPORT_VERSION, Report, SourceLine, Test, TestRun, Unguarded,
+    Finding, Kind, Leak, Mode, Origin, Outcome, Process, REPORT_VERSION, Report, SourceLine, Test, TestRun, Unguarded,
 };
 
 /// Whether a leak fails its test and the run.
@@ -31,10 +32,11 @@ pub enum KnownLeaks {
     All,
 }
 
-type Key = (Option<Arc<str>>, Kind, Arc<str>);
+/// A leak's suite, test, kind and target.
+type Key = (Option<Arc<str>>, Option<Arc<str>>, Kind, Arc<str>);
 
 fn key(leak: &Leak) -> Key {
-    (leak.test.clone(), leak.kind, leak.target.clone())
+    (leak.suite.clone(), leak.test.clone(), leak.kind, leak.target.clone())
 }
 
 #[derive(Default)]
@@ -42,6 +44,7 @@ pub struct Ledger {
     known: KnownLeaks,
     tier: Option<Arc<str>>,
     places: Places,
+    suites: Suites,
     secrets: Secrets,
     leaks: Vec<Leak>,
     positions: HashMap<Key, usize>,
@@ -73,6 +76,7 @@ impl Ledger {
         Self {
             known,
             places: Places::new(project),
+            suites: Suites::new(project.exists().then(|| project.root.clone())),
             secrets: Secrets::of_variables(project.environment.iter()),
             ..Self::default()
         }
@@ -81,6 +85,10 @@ impl Ledger {
     /// This must be called before the first leak, because a baseline entry may apply to one tier only.
     pub fn set_tier(&mut self, tier: Option<&str>) {
         self.tier = tier.map(Into::into);
+    }
+
+    pub fn suite_of(&mut self, origin: Option<&Origin>) -> Option<Arc<str>> {
+        self.suites.of(origin)
     }
 
     pub fn has(&self, leak: &Leak) -> bool {
@@ -168,6 +176,7 @@ impl Ledger {
             rewrite(&mut test.name, |name| self.secrets.test_name(name));
             Test {
                 name: test.name,
+                suite: self.suites.of(test.origin.as_ref()),
                 seconds: test.duration.as_micros() as f64 / 1e6,
                 finished: test.is_finished,
                 scope: test.is_scope,

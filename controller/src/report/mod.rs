@@ -13,6 +13,7 @@ mod mask;
 mod merge;
 mod options;
 mod output;
+mod suites;
 mod terminal;
 
 use std::collections::HashMap;
@@ -26,11 +27,11 @@ pub use self::output::Output;
 pub use self::terminal::{failure_message, say};
 use crate::model::Leak;
 
-/// Groups leaks by tier and test, in the order in which each group first leaked.
+/// Groups leaks by tier, suite and test, in the order in which each group first leaked.
 fn by_test<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Vec<Vec<&'a Leak>> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for leak in leaks {
-        let position = *positions.entry((&leak.tier, &leak.test)).or_insert_with(|| {
+        let position = *positions.entry((&leak.tier, &leak.suite, &leak.test)).or_insert_with(|| {
             groups.push(Vec::new());
             groups.len() - 1
         });

@@ -24,7 +24,7 @@ fuzz_target!(|input: &[u8]| {
         assert!(!message.key.contains(&b':') && !message.key.contains(&b'/') && text.ends_with(message.name));
 
         let speaker = Speaker { pid: i32::from(choice & 1), tid: i32::from(choice >> 1 & 3), at: Moment(time) };
-        taken += spans.receive(speaker, message).map_or(0, |charges| charges.count);
+        taken += spans.receive(speaker, message, None).map_or(0, |charges| charges.count);
         assert!(taken <= charged, "a leak was reported twice");
 
         if matches!(message.verb, Verb::Begin | Verb::Setup | Verb::Load) {
@@ -51,16 +51,16 @@ fn check_new_span(spans: &Spans, speaker: Speaker, message: Message) {
         let name = String::from_utf8_lossy(message.name);
         let owner = owners_of_thread(spans, speaker, Moment(0))[0];
         assert_eq!(*spans.name(owner), *name);
-        assert!(spans.open_named(&name).is_none_or(|named| named == owner));
+        assert!(spans.test_named_at(&name, speaker.at).is_none_or(|named| named < owner));
     }
 }
 
 fn owners_of_thread(spans: &Spans, speaker: Speaker, birth: Moment) -> Vec<SpanId> {
     let process = (speaker.pid, Moment(0));
-    spans.owning(Some((process, (speaker.tid, birth))), std::iter::empty(), |_| false).spans
+    spans.owning(Some((process, (speaker.tid, birth))), std::iter::empty(), |_, _| false).spans
 }
 
 fn owners_of_child(spans: &Spans, speaker: Speaker, child_birth: Moment) -> Vec<SpanId> {
     let parent = Ancestor { process: (speaker.pid, Moment(0)), starter: Some((speaker.tid, Moment(0))), child_birth };
-    spans.owning(None, std::iter::once(parent), |_| speaker.tid == 3).spans
+    spans.owning(None, std::iter::once(parent), |_, _| speaker.tid == 3).spans
 }

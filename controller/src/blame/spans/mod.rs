@@ -9,7 +9,7 @@ mod span;
 mod tests;
 mod timeline;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use testfence_policy::message::{Message, Verb};
@@ -19,7 +19,7 @@ use self::runner::{Binding, RemoteSpan, Runner};
 pub use self::span::SpanId;
 use self::span::{Pause, Scope, Span};
 use super::{Charges, exactly_one};
-use crate::model::{Leak, TestRun};
+use crate::model::{Leak, Origin, TestRun};
 use crate::os::{Moment, Pid};
 use crate::text;
 
@@ -46,17 +46,15 @@ pub struct Ancestor {
 pub struct Spans {
     all: Vec<Span>,
     runners: HashMap<Pid, Runner>,
-    /// The open spans of all runners. [`Runner`] says what "open" means.
-    open_by_name: HashMap<Arc<str>, BTreeSet<SpanId>>,
 }
 
 impl Spans {
-    /// Applies a message, and returns the leaks that it asks for, if there are any.
-    pub fn receive(&mut self, speaker: Speaker, message: Message) -> Option<Charges> {
+    /// Applies a message, and returns the leaks that it asks for, if there are any. `origin` is for a span that it begins.
+    pub fn receive(&mut self, speaker: Speaker, message: Message, origin: Option<Origin>) -> Option<Charges> {
         match message.verb {
-            Verb::Begin => self.begin(speaker, message, Scope::Test),
-            Verb::Setup => self.begin(speaker, message, Scope::Setup),
-            Verb::Load => self.begin(speaker, message, Scope::Load),
+            Verb::Begin => self.begin(speaker, message, Scope::Test, origin),
+            Verb::Setup => self.begin(speaker, message, Scope::Setup, origin),
+            Verb::Load => self.begin(speaker, message, Scope::Load, origin),
             Verb::Take => return self.take(speaker, message.key),
             Verb::End | Verb::Skip => {
                 let charges = self.take(speaker, message.key);
@@ -71,7 +69,7 @@ impl Spans {
         None
     }
 
-    fn begin(&mut self, speaker: Speaker, message: Message, scope: Scope) {
+    fn begin(&mut self, speaker: Speaker, message: Message, scope: Scope, origin: Option<Origin>) {
         let id = SpanId(self.all.len());
         let runner = self.runners.entry(speaker.pid).or_default();
         let (tid, outer, displaced);
@@ -88,6 +86,7 @@ impl Spans {
         self.all.push(Span {
             scope,
             name: text::of_bytes(message.name).into(),
+            origin,
             tid,
             outer,
             began: speaker.at,
@@ -182,7 +181,6 @@ impl Spans {
         if span.scope == Scope::Test {
             runner.open_tests += 1;
         }
-        self.open_by_name.entry(span.name.clone()).or_default().insert(id);
     }
 
     fn index_as_closed(&mut self, pid: Pid, id: SpanId) {
@@ -191,12 +189,6 @@ impl Spans {
         runner.running.remove(&id);
         if span.scope == Scope::Test {
             runner.open_tests -= 1;
-        }
-        if let Some(same_name) = self.open_by_name.get_mut(&span.name) {
-            same_name.remove(&id);
-            if same_name.is_empty() {
-                self.open_by_name.remove(&span.name);
-            }
         }
     }
 
@@ -220,17 +212,16 @@ impl Spans {
         self.span(id).name.clone()
     }
 
+    pub fn origin(&self, id: SpanId) -> Option<Origin> {
+        self.span(id).origin.clone()
+    }
+
     pub fn has_spoken(&self, pid: Pid) -> bool {
         self.runners.contains_key(&pid)
     }
 
     pub fn is_in_test(&self, pid: Pid) -> bool {
         self.runners.get(&pid).is_some_and(|runner| runner.open_tests > 0)
-    }
-
-    /// Returns the open span with this name, if there is exactly one.
-    pub fn open_named(&self, name: &str) -> Option<SpanId> {
-        exactly_one(self.open_by_name.get(name)?).copied()
     }
 
     pub fn tests(&self) -> Vec<TestRun> {
@@ -240,6 +231,7 @@ impl Spans {
             let start = span.pause.and_then(|pause| pause.until).unwrap_or(span.began);
             TestRun {
                 name: span.name.clone(),
+                origin: span.origin.clone(),
                 duration: span.ended.unwrap_or(now).since(start),
                 is_finished: span.ended.is_some(),
                 is_scope: span.scope != Scope::Test,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::runner::{Binding, RemoteSpan, Runner};
 use super::span::{Scope, SpanId};
 use super::timeline::Time;
-use super::{Ancestor, Born, Spans};
+use super::{Ancestor, Born, Spans, exactly_one};
 use crate::os::{Moment, Pid};
 
 #[derive(Default)]
@@ -46,12 +46,13 @@ fn remote_binding<'a>(runner: &'a Runner, step: &Step) -> Option<&'a RemoteSpan>
 
 impl Spans {
     /// Finds who answers for a call. `caller` is its process and its thread. `has_worker` says whether the call came
-    /// through a child to which the runner with the given id can hand new work.
+    /// through a child to which the runner with the given id can hand new work. Its second argument is true if the
+    /// test that started the child has ended, and false if that test is running beside others.
     pub fn owning(
         &self,
         caller: Option<(Born, Born)>,
         ancestors: impl Iterator<Item = Ancestor>,
-        has_worker: impl Fn(Pid) -> bool,
+        has_worker: impl Fn(Pid, bool) -> bool,
     ) -> Owners {
         let own = caller.map(|(process, thread)| Step { process, thread: Some(thread), child_birth: None });
         let mut steps = own.into_iter().chain(ancestors.map(|Ancestor { process, starter, child_birth }| Step {
@@ -68,6 +69,11 @@ impl Spans {
                 (None, Some(thread)) => self.of_thread(runner, step.process, thread),
                 (None, None) => None,
             };
+            let is_by_worker = |id| {
+                let has_ended = self.span(id).ended.is_some();
+                let has_company = || self.innermost(runner.running.iter().rev().copied()).is_none();
+                self.is_test(id) && (has_ended || has_company()) && has_worker(pid, has_ended)
+            };
             if let Some(remote) = remote_binding(runner, &step) {
                 // The work may be to run a suite. Any span that began earlier has nothing to do with it.
                 self.add(local.filter(|&id| self.span(id).began.is_later_than(remote.bound_at)), &mut owners);
@@ -75,7 +81,7 @@ impl Spans {
                 owners.is_by_worker = true;
                 // It no longer matters who started the worker, up to and including the process that it works for.
                 steps.find(|above| Some(above.process.0) == remote.pid);
-            } else if step.child_birth.is_some() && local.is_some_and(|id| self.is_ended_test(id)) && has_worker(pid) {
+            } else if step.child_birth.is_some() && local.is_some_and(is_by_worker) {
                 owners.is_by_worker = true;
             } else {
                 self.add(local, &mut owners);
@@ -93,7 +99,18 @@ impl Spans {
         }
     }
 
-    fn is_ended_test(&self, id: SpanId) -> bool {
+    /// Returns the tests of all runners that were running at a birth. It may repeat some.
+    pub fn tests_at(&self, birth: Moment) -> impl Iterator<Item = SpanId> {
+        let candidates = self.runners.values().flat_map(move |runner| runner.candidates_at(birth));
+        candidates.filter(move |&id| self.is_test(id) && self.span(id).was_active_at(birth))
+    }
+
+    /// Returns the test with this name that was running at a birth, if there is exactly one.
+    pub fn test_named_at(&self, name: &str, birth: Moment) -> Option<SpanId> {
+        exactly_one(self.tests_at(birth).filter(|&id| *self.span(id).name == *name).collect::<HashSet<_>>())
+    }
+
+    pub fn is_ended_test(&self, id: SpanId) -> bool {
         self.is_test(id) && self.span(id).ended.is_some()
     }
 

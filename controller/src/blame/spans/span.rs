@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Charges;
 use super::timeline::{PeriodId, Time};
+use crate::model::Origin;
 use crate::os::{Moment, Pid};
 
 /// Spans are numbered in the order in which they began, so an outer span has the lower id.
@@ -39,6 +40,7 @@ pub struct Periods {
 pub struct Span {
     pub scope: Scope,
     pub name: Arc<str>,
+    pub origin: Option<Origin>,
     /// `None` for a span with a key, which any thread of the process may work for.
     pub tid: Option<Pid>,
     pub outer: Option<SpanId>,

@@ -3,7 +3,7 @@ use super::*;
 const PID: Pid = 1;
 
 fn say(spans: &mut Spans, tid: Pid, text: &str) {
-    spans.receive(Speaker { pid: PID, tid, at: Moment::now() }, Message::parse(text.as_bytes()).unwrap());
+    spans.receive(Speaker { pid: PID, tid, at: Moment::now() }, Message::parse(text.as_bytes()).unwrap(), None);
 }
 
 /// Starts a real thread, since a birth is ordered by the newest id on the machine.
@@ -15,7 +15,7 @@ fn birth() -> Moment {
 fn owners(spans: &Spans, process_birth: Moment, birth: Moment) -> Vec<String> {
     let process = (PID, process_birth);
     let parent = Ancestor { process, starter: Some((1, process_birth)), child_birth: birth };
-    let found = spans.owning(Some((process, (2, birth))), std::iter::once(parent), |_| false);
+    let found = spans.owning(Some((process, (2, birth))), std::iter::once(parent), |_, _| false);
     found.spans.into_iter().map(|id| spans.name(id).to_string()).collect()
 }
 
@@ -37,9 +37,12 @@ fn look_ups_do_not_scan_the_paused_and_finished_tests() {
         }
     }
     say(&mut spans, 3, "begin:last/last");
+    let late_birth = birth();
     for _ in 0..40_000 {
         assert_eq!(owners(&spans, process_birth, early_birth), ["last", "first"]);
-        assert!(spans.open_named("last").is_some() && spans.open_named("waiting").is_none());
+        assert!(
+            spans.test_named_at("last", late_birth).is_some() && spans.test_named_at("waiting", late_birth).is_none()
+        );
     }
 }
 

@@ -1,6 +1,7 @@
 //! Linux, by way of /proc.
 
 mod files;
+pub mod handover;
 mod journal;
 mod moment;
 mod processes;

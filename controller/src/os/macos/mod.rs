@@ -1,6 +1,7 @@
 //! macOS, by way of libproc and sysctl. `docs/platforms.md` lists what this assumes.
 
 mod files;
+pub mod handover;
 mod journal;
 mod kernel;
 mod orphans;

@@ -38,6 +38,7 @@ struct File {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[leak]] table")]
 struct RawEntry {
+    suite: Option<String>,
     test: Option<String>,
     kind: Kind,
     target: Spanned<String>,
@@ -68,6 +69,7 @@ pub fn read(path: &Path) -> Result<Baseline> {
         }
         let non_empty = |text: Option<String>| text.filter(|text| !text.is_empty()).map(Into::into);
         Ok(BaselineEntry {
+            suite: non_empty(raw.suite.map(|suite| normalise(&suite).to_owned())),
             test: non_empty(raw.test),
             kind: raw.kind,
             target: if matches!(raw.kind, Kind::Write | Kind::Read) { normalise(target) } else { target }.into(),

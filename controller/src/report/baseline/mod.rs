@@ -12,15 +12,33 @@ pub use self::places::Places;
 use crate::error::status;
 use crate::model::{BaselineEntry, Kind, Leak, Report};
 
+/// How an entry spells the suite at the project's root, which a report leaves out.
+pub const ROOT_SUITE: &str = ".";
+
 impl BaselineEntry {
-    fn of(leak: &Leak) -> Self {
+    /// An entry with no suite holds in all of them, so where the project has several, the root's is spelled out.
+    fn of(leak: &Leak, has_suites: bool) -> Self {
+        let is_in_root_suite = leak.suite.is_none() && leak.test.is_some() && has_suites;
+        let suite = if is_in_root_suite { Some(ROOT_SUITE.into()) } else { leak.suite.clone() };
         let target = match leak.kind {
             Kind::Signal => "*".to_owned(),
             Kind::Connect if !leak.target.starts_with(['/', '@']) => pattern::escape(&leak.portable_target),
             Kind::Exec | Kind::Env => pattern::escape(&leak.portable_target),
             _ => random::generalise(&pattern::escape(&leak.portable_target)),
         };
-        Self { test: leak.test.clone(), kind: leak.kind, target: target.into(), tier: leak.tier.clone(), note: None }
+        Self {
+            suite,
+            test: leak.test.clone(),
+            kind: leak.kind,
+            target: target.into(),
+            tier: leak.tier.clone(),
+            note: None,
+        }
+    }
+
+    fn holds_in(&self, suite: Option<&str>, tier: Option<&str>) -> bool {
+        self.suite.as_deref().is_none_or(|own| own == suite.unwrap_or(ROOT_SUITE))
+            && self.tier.as_deref().is_none_or(|own| Some(own) == tier)
     }
 }
 
@@ -58,11 +76,11 @@ impl Baseline {
             |target| self.positions.get(&(leak.test.clone(), leak.kind, target)).into_iter().flatten().copied();
         let matches_target =
             |&position: &usize| pattern::matches(&self.entries[position].target, &leak.portable_target);
-        let matches_tier =
-            |&position: &usize| self.entries[position].tier.is_none() || self.entries[position].tier == leak.tier;
+        let holds_here =
+            |&position: &usize| self.entries[position].holds_in(leak.suite.as_deref(), leak.tier.as_deref());
         with_target(Some(leak.portable_target.clone()))
             .chain(with_target(None).filter(matches_target))
-            .filter(matches_tier)
+            .filter(holds_here)
     }
 
     pub fn has(&self, leak: &Leak) -> bool {
@@ -89,25 +107,33 @@ impl Baseline {
     /// Returns this baseline without the report's stale entries and with its new leaks. [`Self::apply`] must have been
     /// called on the report.
     pub fn updated(&self, report: &Report) -> Update {
-        let new: BTreeSet<_> = report.leaks.iter().filter(|leak| !leak.known).map(BaselineEntry::of).collect();
+        let has_suites = report.tests.iter().any(|test| test.suite.is_some())
+            || report.leaks.iter().any(|leak| leak.suite.is_some())
+            || self.entries.iter().any(|entry| entry.suite.is_some());
+        let new_leaks = report.leaks.iter().filter(|leak| !leak.known);
+        let new: BTreeSet<_> = new_leaks.map(|leak| BaselineEntry::of(leak, has_suites)).collect();
         let kept = self.entries.iter().filter(|entry| report.stale.binary_search(entry).is_err()).cloned();
         Update { added: new.len(), removed: report.stale.len(), baseline: Self::new(kept.chain(new).collect()) }
     }
 }
 
-/// The tests that ran to their end, and so had the chance to leak, each with the tiers in which it did. The key `None`
+/// The suite and the tier in which a test ran.
+type Setting<'a> = (Option<&'a str>, Option<&'a str>);
+
+/// The tests that ran to their end, and so had the chance to leak, each with the settings in which it did. The key `None`
 /// stands for the command as a whole.
 #[derive(Default)]
-struct Completed<'a>(HashMap<Option<&'a str>, HashSet<Option<&'a str>>>);
+struct Completed<'a>(HashMap<Option<&'a str>, HashSet<Setting<'a>>>);
 
 impl<'a> Completed<'a> {
     fn new(report: &'a Report) -> Self {
         let mut completed = HashMap::<_, HashSet<_>>::new();
-        let finished = report.tests.iter().filter(|test| test.finished).map(|test| (&*test.name, &test.tier));
+        let finished =
+            report.tests.iter().filter(|test| test.finished).map(|test| (&*test.name, &test.suite, &test.tier));
         // A test that only TESTFENCE_TEST names is seen only when it leaks.
-        let leaked = report.leaks.iter().filter_map(|leak| Some((leak.test.as_deref()?, &leak.tier)));
-        for (test, tier) in finished.chain(leaked) {
-            completed.entry(Some(test)).or_default().insert(tier.as_deref());
+        let leaked = report.leaks.iter().filter_map(|leak| Some((leak.test.as_deref()?, &leak.suite, &leak.tier)));
+        for (test, suite, tier) in finished.chain(leaked) {
+            completed.entry(Some(test)).or_default().insert((suite.as_deref(), tier.as_deref()));
         }
         for test in &report.unfinished_tests {
             completed.remove(&Some(&*test.name));
@@ -116,13 +142,12 @@ impl<'a> Completed<'a> {
         let ran_to_end = |command_status| command_status < status::CEILING;
         if ran_to_end(report.command_status) && report.shards.iter().all(|shard| ran_to_end(shard.command_status)) {
             let tiers = report.shards.iter().map(|shard| shard.tier.as_deref());
-            completed.insert(None, tiers.chain([report.tier.as_deref()]).collect());
+            completed.insert(None, tiers.chain([report.tier.as_deref()]).map(|tier| (None, tier)).collect());
         }
         Self(completed)
     }
 
     fn covers(&self, entry: &BaselineEntry) -> bool {
-        let tiers = self.0.get(&entry.test.as_deref());
-        tiers.is_some_and(|tiers| entry.tier.is_none() || tiers.contains(&entry.tier.as_deref()))
+        self.0.get(&entry.test.as_deref()).into_iter().flatten().any(|&(suite, tier)| entry.holds_in(suite, tier))
     }
 }

@@ -18,7 +18,7 @@ pub fn render(report: &Report, project: &Project) -> String {
     if let Some(ceiling) = &report.ceiling {
         let mut message = format!("{} was hit", printable(ceiling));
         for test in report.unfinished_tests.iter().take(MAX_ANNOTATIONS) {
-            let _ = write!(message, "\nrunning: {}", entry::title(Some(&test.name), test.tier.as_deref()));
+            let _ = write!(message, "\nrunning: {}", entry::title_of_test(test));
         }
         write_command(&mut out, "error", None, "ceiling", &message);
     }
@@ -35,7 +35,7 @@ pub fn render(report: &Report, project: &Project) -> String {
         write_command(&mut out, level(fails), source(leaks[0], project), &format!("leak in {title}"), &plain(&message));
     }
     for stale in report.stale.iter().take(room.saturating_sub(groups.len())) {
-        let title = entry::title(stale.test.as_deref(), stale.tier.as_deref());
+        let title = entry::title_of_entry(stale);
         let message = format!("{title}: {}; {}", entry::stale(stale), entry::STALE_FIX);
         write_command(&mut out, level(report.mode != Mode::Audit), None, "stale baseline entry", &message);
     }
@@ -63,8 +63,9 @@ fn source(leak: &Leak, project: &Project) -> Option<Source> {
         Some((in_repository(&at.file)?, at.line))
     };
     let by_test_name = || {
-        let file = leak.test.as_deref()?.split("::").next()?;
-        Some((in_repository(file)?, None))
+        let file = leak.test.as_deref()?.split("::").next()?.split(" > ").next()?;
+        let in_suite = leak.suite.as_ref().and_then(|suite| in_repository(&format!("{suite}/{file}")));
+        Some((in_suite.or_else(|| in_repository(file))?, None))
     };
     by_call().or_else(by_test_name)
 }

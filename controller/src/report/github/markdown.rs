@@ -22,11 +22,11 @@ pub fn render(report: &Report, project: &Project) -> String {
         });
     }
     table(&mut out, "Stale baseline entries", ["Test", "Kind", "Target"], report.stale.iter(), |stale| {
-        [code(&entry::title(stale.test.as_deref(), stale.tier.as_deref())), stale.kind.to_string(), code(&stale.target)]
+        [code(&entry::title_of_entry(stale)), stale.kind.to_string(), code(&stale.target)]
     });
     let running = if report.ceiling.is_some() { &report.unfinished_tests[..] } else { &[] };
     table(&mut out, "Running at the ceiling", ["Test", "Seconds"], running.iter(), |test| {
-        [code(&entry::title(Some(&test.name), test.tier.as_deref())), format!("{:.2}", test.seconds)]
+        [code(&entry::title_of_test(test)), format!("{:.2}", test.seconds)]
     });
     table(&mut out, "Tiers", ["Tier", "Status"], report.tiers.iter(), |tier| {
         [code(&tier.name), tier.exit_status.to_string()]

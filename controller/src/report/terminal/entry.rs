@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{ERROR, LABEL};
 use crate::config::project::Project;
 use crate::model::Unjudged;
-use crate::model::{BaselineEntry, Kind, Leak, Process};
+use crate::model::{BaselineEntry, Kind, Leak, Process, Test};
 use crate::text::{self, counted, printable};
 
 const MAX_COMMAND_LEN: usize = 60;
@@ -19,8 +19,24 @@ pub fn title(test: Option<&str>, tier: Option<&str>) -> String {
     printable(&tier.map_or(test.to_owned(), |tier| format!("{test} (tier {tier})")))
 }
 
+/// The same, for a test that may be in a suite.
+pub fn title_in(suite: Option<&str>, test: Option<&str>, tier: Option<&str>) -> String {
+    match suite {
+        Some(suite) => title(Some(&format!("{} (in {suite})", test.unwrap_or(NO_TEST))), tier),
+        None => title(test, tier),
+    }
+}
+
 pub fn title_of(leak: &Leak) -> String {
-    title(leak.test.as_deref(), leak.tier.as_deref())
+    title_in(leak.suite.as_deref(), leak.test.as_deref(), leak.tier.as_deref())
+}
+
+pub fn title_of_test(test: &Test) -> String {
+    title_in(test.suite.as_deref(), Some(&test.name), test.tier.as_deref())
+}
+
+pub fn title_of_entry(entry: &BaselineEntry) -> String {
+    title_in(entry.suite.as_deref(), entry.test.as_deref(), entry.tier.as_deref())
 }
 
 pub fn target(leak: &Leak, project: &Project) -> String {

@@ -11,7 +11,7 @@ use anstyle::{AnsiColor, Style};
 use self::entry::detail;
 use super::by_test;
 use crate::config::project::Project;
-use crate::model::{Leak, Report, Test, Unguarded};
+use crate::model::{Leak, Report, Unguarded};
 use crate::os;
 use crate::text::{counted, printable};
 
@@ -40,7 +40,7 @@ pub fn print(report: &Report, project: &Project, level: Detail) {
         let _ = writeln!(out, "{LABEL}known:{LABEL:#} {title}: {} {target}  ({outcome})", leak.kind);
     });
     list(&mut out, &report.stale, "more stale one", |out, stale| {
-        let title = entry::title(stale.test.as_deref(), stale.tier.as_deref());
+        let title = entry::title_of_entry(stale);
         let _ = writeln!(out, "{ERROR}stale:{ERROR:#} {title}: {}", entry::stale(stale));
     });
     if !report.stale.is_empty() {
@@ -103,11 +103,10 @@ fn list<T>(out: &mut String, items: &[T], rest: &str, show: impl Fn(&mut String,
 }
 
 fn ceiling_and_slowest(out: &mut String, report: &Report, level: Detail) {
-    let title = |test: &Test| entry::title(Some(&test.name), test.tier.as_deref());
     if let Some(ceiling) = &report.ceiling {
         let _ = writeln!(out, "{ERROR}ceiling:{ERROR:#} {} was hit", printable(ceiling));
         list(out, &report.unfinished_tests, "more test", |out, test| {
-            detail(out, "running", &format!("{}  (for {:.2} s)", title(test), test.seconds));
+            detail(out, "running", &format!("{}  (for {:.2} s)", entry::title_of_test(test), test.seconds));
         });
         if report.peak_memory_bytes > 0 {
             detail(out, "memory", &format!("{} at its peak", summary::memory(report.peak_memory_bytes)));
@@ -116,7 +115,7 @@ fn ceiling_and_slowest(out: &mut String, report: &Report, level: Detail) {
     if (report.ceiling.is_some() || level == Detail::Full) && !report.slowest_tests.is_empty() {
         out.push_str("slowest tests:\n");
         for test in &report.slowest_tests {
-            detail(out, &format!("{:.2} s", test.seconds), &title(test));
+            detail(out, &format!("{:.2} s", test.seconds), &entry::title_of_test(test));
         }
     }
 }

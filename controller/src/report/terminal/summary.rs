@@ -57,7 +57,7 @@ pub fn line(report: &Report) -> String {
 
 /// What follows the number of leaks, as in "3 leaks: 2 in 1 test, 1 outside any test".
 fn leak_locations(leaks: &[&Leak]) -> String {
-    let tests: HashSet<_> = leaks.iter().filter_map(|leak| leak.test.as_ref()).collect();
+    let tests: HashSet<_> = leaks.iter().filter_map(|leak| Some((&leak.suite, leak.test.as_ref()?))).collect();
     match (tests.len(), leaks.iter().filter(|leak| leak.test.is_none()).count()) {
         (0, _) => " outside any test".to_owned(),
         (tests, 0) => format!(" in {}", counted(tests, "test")),

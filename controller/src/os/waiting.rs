@@ -1,0 +1,28 @@
+//! The types of each system's `handover` module.
+
+#![cfg_attr(target_os = "macos", allow(dead_code))]
+
+/// An open descriptor through which another process could send data.
+pub struct Channel {
+    pub number: i32,
+    pub kind: ChannelKind,
+    /// The device and the inode. Both ends of a pipe have the same, but the two ends of a connection do not.
+    pub file: (u64, u64),
+    pub is_readable: bool,
+    pub is_writable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChannelKind {
+    Pipe,
+    NamedPipe,
+    Socket,
+    Terminal,
+}
+
+pub enum Wait {
+    Running,
+    /// It sleeps until another thread changes the word at this address.
+    Futex(usize),
+    Other,
+}

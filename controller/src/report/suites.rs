@@ -1,0 +1,71 @@
+//! Turns the place that a test comes from into its `suite`: its package, as a path from the project's root.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::model::Origin;
+use crate::text;
+
+/// A folder with one of these is a package, or at least has a test configuration of its own.
+const MANIFESTS: &[&str] = &[
+    "package.json",
+    "deno.json",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "tox.ini",
+    "pytest.ini",
+    "pytest.toml",
+    "Cargo.toml",
+    "go.mod",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "Gemfile",
+    ".rspec",
+    "composer.json",
+    "CMakeLists.txt",
+];
+
+/// A folder with one of these names holds a package's tests, and is no package itself.
+const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "__tests__", "spec", "src"];
+
+#[derive(Default)]
+pub struct Suites {
+    /// `None` where there is no project.
+    root: Option<PathBuf>,
+    found: HashMap<Origin, Option<Arc<str>>>,
+}
+
+impl Suites {
+    pub fn new(root: Option<PathBuf>) -> Self {
+        Self { root, found: HashMap::new() }
+    }
+
+    /// `None` for the root itself, and for a place outside the project, whose path would differ on another machine.
+    pub fn of(&mut self, origin: Option<&Origin>) -> Option<Arc<str>> {
+        let (origin, root) = (origin?, self.root.as_deref()?);
+        self.found.entry(origin.clone()).or_insert_with(|| find(origin, root)).clone()
+    }
+}
+
+fn find(origin: &Origin, root: &Path) -> Option<Arc<str>> {
+    let (Origin::Package(place) | Origin::Within(place)) = origin;
+    let place = place.canonicalize().unwrap_or_else(|_| place.to_path_buf());
+    let relative = place.strip_prefix(root).ok()?;
+    let suite = match origin {
+        Origin::Package(_) => text::of(relative),
+        Origin::Within(_) => text::of(package_around(relative, root)),
+    };
+    if suite.is_empty() { None } else { Some(suite.into()) }
+}
+
+/// The nearest folder with a manifest. If the project has none there, it is the part of the path above any folder of tests.
+fn package_around(folder: &Path, root: &Path) -> PathBuf {
+    let has_manifest = |folder: &&Path| MANIFESTS.iter().any(|name| root.join(folder).join(name).exists());
+    match folder.ancestors().find(has_manifest) {
+        Some(package) => package.to_owned(),
+        None => folder.iter().take_while(|name| !TEST_FOLDERS.iter().any(|tests| name == tests)).collect(),
+    }
+}
