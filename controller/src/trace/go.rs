@@ -29,9 +29,19 @@ mod module {
     pub const INDEX: usize = 16;
     pub const INDEX_LEN: usize = 17;
     pub const TEXT: usize = 22;
-    /// Go 1.20 put two more words before it. The base of the functions' data comes next.
-    pub const READ_ONLY: usize = 37;
-    pub const LEN: usize = 41;
+    pub const LEN: usize = 44;
+
+    /// The fields that have moved between versions.
+    pub struct Layout {
+        /// The end of the program's image.
+        pub end: usize,
+        /// The start of its read-only data. The base of the functions' data comes next.
+        pub read_only: usize,
+    }
+
+    pub const FROM_1_18: &[Layout] = &[Layout { end: 32, read_only: 37 }];
+    /// Go 1.27 put three more words before `read_only`, and kept the magic number.
+    pub const FROM_1_20: &[Layout] = &[Layout { end: 34, read_only: 39 }, Layout { end: 34, read_only: 42 }];
 }
 
 /// Offsets in the runtime's `_func`.
@@ -108,12 +118,20 @@ impl Sections {
         };
         let index_len = words[module::INDEX_LEN];
         let words: Vec<_> = words.iter().map(|word| word.wrapping_sub(bias)).collect();
-        let read_only = module::READ_ONLY + if is_1_20 { 2 } else { 0 };
-        // A later Go may move things without a new magic number.
-        let is_known = thread.word(words[0].wrapping_add(bias), 32)? == names_offset
-            && self.read_only.contains(&words[read_only])
-            && words[read_only + 1] >= words[read_only];
-        is_known.then(|| Module { function_data: words[read_only + 1], words, index_len, is_1_20 })
+        if thread.word(words[0].wrapping_add(bias), 32)? != names_offset {
+            return None;
+        }
+        let function_data = self.function_data(&words, if is_1_20 { module::FROM_1_20 } else { module::FROM_1_18 })?;
+        Some(Module { words, index_len, function_data, is_1_20 })
+    }
+
+    /// The base of the functions' data, by the first layout in which the addresses make sense. A later Go may fit none.
+    fn function_data(&self, words: &[u64], layouts: &[module::Layout]) -> Option<u64> {
+        layouts.iter().find_map(|layout| {
+            let (read_only, function_data) = (words[layout.read_only], words[layout.read_only + 1]);
+            let fits = self.read_only.contains(&read_only) && (read_only..words[layout.end]).contains(&function_data);
+            fits.then_some(function_data)
+        })
     }
 }
 
@@ -225,4 +243,25 @@ fn varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u32> {
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_functions_data_is_found_in_the_layouts_of_go_1_26_and_1_27() {
+        let sections = Sections { data: 0..0, read_only: 0x5000..0x7000 };
+        // A field that holds a size has had the load bias taken off it too.
+        for size in [0x100, 0x100_u64.wrapping_sub(0x5555_0000)] {
+            // From `types` on: `etypes`, `rodata`, `gofunc`, `epclntab` and a slice.
+            let go_1_26 = [0x5000, 0x6000, 0x5000, 0x8000, 0x8800, 0x6100, size];
+            // `typedesclen`, `etypes`, `itaboffset`, `itabsize`, `rodata` and `gofunc`.
+            let go_1_27 = [0x5000, size, 0x6000, size, size, 0x5000, 0x8000];
+            for tail in [go_1_26, go_1_27] {
+                let words = [&[0x9000; 37][..], &tail].concat();
+                assert_eq!(sections.function_data(&words, module::FROM_1_20), Some(0x8000));
+            }
+        }
+    }
 }
