@@ -3,6 +3,7 @@
 //! Every suite under `fixtures/runners` has the same three tests: `child` leaks through a child,
 //! `swallows` leaks by itself and swallows the error, and `innocent` runs between or beside them.
 
+mod bats;
 mod corners;
 mod journal;
 mod launching;
