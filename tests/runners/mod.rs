@@ -11,6 +11,7 @@ mod patterns;
 mod pytest;
 mod python;
 mod quiet;
+mod rspec;
 
 use crate::support::{Launch, Outcome, World, fixture, table, tool};
 
