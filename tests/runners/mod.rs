@@ -5,6 +5,7 @@
 
 mod bats;
 mod corners;
+mod go;
 mod journal;
 mod launching;
 mod patterns;

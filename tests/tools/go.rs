@@ -1,1 +1,12 @@
-//! Recent releases of Go.
+//! Recent releases of Go and bats, under the same tests that the default target runs with older ones.
+
+#[path = "../runners/bats.rs"]
+mod bats;
+#[path = "../runners/go.rs"]
+mod go_test;
+
+/// The standard library must be compiled anew for this, which is too slow for the default target.
+#[test]
+fn the_adapter_does_not_show_to_the_race_detector() {
+    go_test::prints_as_unguarded("go test -v -race");
+}

@@ -1,19 +1,17 @@
 // The go test adapter. testfence appends what follows the package clause to a copy of testing.go,
-// and has tRunner and Parallel call it.
+// and has that file's own functions call it. runners/go.rs lists those calls.
 
 package testing
 
-type testfenceSpan struct {
-	key string
-	// Whether its goroutine keeps to one thread, by which the controller tells parallel tests apart.
-	bound bool
+// A testfenceTracker lets the controller tell which test a call belongs to while several run.
+type testfenceTracker interface {
+	// began is called on the test's own goroutine. It returns what to call there at the test's end.
+	began(key, outer string) func()
+	paused(key string)
+	resumed(key string)
 }
 
-var (
-	testfenceLock  sync.Mutex
-	testfenceSpans = map[*common]*testfenceSpan{}
-	testfenceCount int
-)
+var testfenceTracking testfenceTracker = &testfenceThreads{isBound: map[string]bool{}}
 
 // Tests, and the programs that they start, see GOFLAGS as the user had it.
 func init() {
@@ -50,69 +48,127 @@ func testfenceSay(message string) string {
 	return ""
 }
 
-func testfenceFind(test *common) *testfenceSpan {
-	testfenceLock.Lock()
-	defer testfenceLock.Unlock()
-	return testfenceSpans[test]
+// A test's key is its address. A shared counter would order the tests in the race detector's eyes,
+// and so hide races between them.
+func testfenceKey(test *common) string {
+	return strconv.FormatUint(uint64(reflect.ValueOf(test).Pointer()), 16)
 }
 
-func testfenceBegin(t *T) {
-	if t.parent == nil {
+// testfenceOpen begins a span. It returns the function that ends it, which gives the failure to raise.
+func testfenceOpen(verb, key, outer, name string) func(verb string) string {
+	testfenceSay(verb + ":" + key + ":" + outer + "/" + name)
+	ended := testfenceTracking.began(key, outer)
+	return func(verb string) string {
+		defer ended()
+		return testfenceSay(verb + ":" + key)
+	}
+}
+
+// testfenceBegin serves tests, fuzz targets and benchmarks alike.
+func testfenceBegin(test *common) {
+	if test.parent == nil {
 		return
 	}
-	testfenceLock.Lock()
-	testfenceCount++
-	span, outer := &testfenceSpan{key: strconv.Itoa(testfenceCount)}, testfenceSpan{}
-	if found := testfenceSpans[t.parent]; found != nil {
-		outer = *found
-	}
-	testfenceSpans[&t.common] = span
-	testfenceLock.Unlock()
-
-	testfenceSay("begin:" + span.key + ":" + outer.key + "/" + t.name)
-	if outer.bound {
-		span.bind()
-	}
+	end := testfenceOpen("begin", testfenceKey(test), testfenceKey(test.parent), test.name)
 	// The first clean-up runs last, after the subtests and before the result is printed.
-	t.Cleanup(func() {
-		verb := "end:"
-		if t.Skipped() {
-			verb = "skip:"
+	test.Cleanup(func() {
+		verb := "end"
+		if test.Skipped() {
+			verb = "skip"
 		}
-		if failure := testfenceSay(verb + span.key); failure != "" {
-			t.Error(failure)
+		if failure := end(verb); failure != "" {
+			test.Error(failure)
 		}
-		span.release()
-		testfenceLock.Lock()
-		delete(testfenceSpans, &t.common)
-		testfenceLock.Unlock()
 	})
 }
 
-func (span *testfenceSpan) bind() {
-	runtime.LockOSThread()
-	span.bound = true
-	testfenceSay("bind:" + span.key)
+func testfencePause(t *T) {
+	key := testfenceKey(&t.common)
+	testfenceSay("pause:" + key)
+	testfenceTracking.paused(key)
 }
 
-func (span *testfenceSpan) release() {
-	if span.bound {
-		span.bound = false
+func testfenceResume(t *T) {
+	testfenceTracking.resumed(testfenceKey(&t.common))
+}
+
+// testfenceEndMain ends the span of what TestMain does before or after it runs the tests.
+var testfenceEndMain = func(verb string) string { return "" }
+
+func testfenceBeginMain() {
+	testfenceEndMain = testfenceOpen("setup", "main", "", "TestMain")
+}
+
+// testfenceStart is called just before TestMain.
+func testfenceStart(benchmarks []InternalBenchmark, examples []InternalExample) {
+	for index := range benchmarks {
+		body := benchmarks[index].F
+		benchmarks[index].F = func(b *B) {
+			testfenceBegin(&b.common)
+			b.ResetTimer()
+			body(b)
+		}
+	}
+	for index := range examples {
+		name, body := examples[index].Name, examples[index].F
+		examples[index].F = func() {
+			end := testfenceOpen("begin", "example", "", name)
+			defer func() {
+				// An example fails by printing what it was not expected to.
+				if failure := end("end"); failure != "" {
+					fmt.Println(failure)
+				}
+			}()
+			body()
+		}
+	}
+	testfenceBeginMain()
+}
+
+// testfenceRun is called as m.Run begins, and returns what to call as that returns its status.
+func testfenceRun(m *M) func(status *int) {
+	failure := testfenceEndMain("end")
+	return func(status *int) {
+		if failure != "" {
+			fmt.Printf("TestMain leaked before it ran the tests:\n%s\n", failure)
+			*status, m.exitCode = 1, 1
+		}
+		testfenceBeginMain()
+	}
+}
+
+// testfenceThreads keeps each parallel test's goroutine on one thread, and binds that thread to the test.
+type testfenceThreads struct {
+	lock    sync.Mutex
+	isBound map[string]bool
+}
+
+func (threads *testfenceThreads) began(key, outer string) func() {
+	threads.lock.Lock()
+	isInParallelTest := threads.isBound[outer]
+	threads.lock.Unlock()
+	if isInParallelTest {
+		threads.resumed(key)
+	}
+	return func() { threads.paused(key) }
+}
+
+// A test that waits for its turn holds no thread: there may be thousands.
+func (threads *testfenceThreads) paused(key string) {
+	threads.lock.Lock()
+	wasBound := threads.isBound[key]
+	delete(threads.isBound, key)
+	threads.lock.Unlock()
+	if wasBound {
 		testfenceSay("bind")
 		runtime.UnlockOSThread()
 	}
 }
 
-// A test that waits for its turn holds no thread: there may be thousands.
-func testfencePause(t *T) {
-	if span := testfenceFind(&t.common); span != nil {
-		testfenceSay("pause:" + span.key)
-		span.release()
-	}
-}
-
-func testfenceResume(t *T) {
-	if span := testfenceFind(&t.common); span != nil {
-		span.bind()
-	}
+func (threads *testfenceThreads) resumed(key string) {
+	threads.lock.Lock()
+	threads.isBound[key] = true
+	threads.lock.Unlock()
+	runtime.LockOSThread()
+	testfenceSay("bind:" + key)
 }

@@ -14,16 +14,39 @@ const UNCACHED: &str = "-count=1";
 const USERS_FLAGS: &str = "TESTFENCE_GOFLAGS";
 const TESTING: &str = "src/testing/testing.go";
 
-/// Where the adapter's calls go in `testing.go`. They share a line with what is there, so that the
-/// line numbers in stack traces hold.
-const EDITS: [(&str, &str); 3] = [
-    ("\npackage testing", "; import testfenceSyscall \"syscall\""),
-    ("\nfunc tRunner(t *T, fn func(t *T)) {", " testfenceBegin(t);"),
-    ("\nfunc (t *T) Parallel() {", " testfencePause(t); defer testfenceResume(t);"),
-];
+/// One file of the adapter. It is left out for a version of Go that lacks something that it needs.
+struct Part {
+    file: &'static str,
+    /// Where its calls go in `testing.go`: each text is added after its anchor. They share a line with what is there,
+    /// so that the line numbers in stack traces hold.
+    edits: &'static [(&'static str, &'static str)],
+    /// All else that it takes for granted: files in Go's root, each with texts that it must have.
+    relies_on: &'static [(&'static str, &'static [&'static str])],
+}
 
-/// All that the adapter takes for granted of that file.
-const RELIED_ON: [&str; 5] = ["\t\"runtime\"\n", "\t\"strconv\"\n", "\t\"sync\"\n", "\tparent ", ") Cleanup(f func())"];
+const MAIN_PART: Part = Part {
+    file: "go/testfence.go",
+    edits: &[
+        ("\npackage testing", "; import testfenceSyscall \"syscall\""),
+        ("\nfunc tRunner(t *T, fn func(t *T)) {", " testfenceBegin(&t.common);"),
+        ("\nfunc (t *T) Parallel() {", " testfencePause(t); defer testfenceResume(t);"),
+        (" examples []InternalExample) *M {", " testfenceStart(benchmarks, examples);"),
+        ("\nfunc (m *M) Run() (code int) {", " defer testfenceRun(m)(&code);"),
+    ],
+    relies_on: &[
+        (TESTING, &["\t\"fmt\"\n", "\t\"reflect\"\n", "\t\"runtime\"\n", "\t\"strconv\"\n", "\t\"sync\"\n"]),
+        (TESTING, &["\tparent ", ") Cleanup(f func())", "\texitCode int", " benchmarks []InternalBenchmark,"]),
+    ],
+};
+
+const FURTHER_PARTS: &[Part] = &[Part {
+    file: "go/fuzz.go",
+    edits: &[(
+        " fuzzTargets []InternalFuzzTarget, examples []InternalExample) *M {",
+        " testfenceWatchFuzzTargets(fuzzTargets);",
+    )],
+    relies_on: &[],
+}];
 
 /// The `go` program that will build the tests, if this command runs some.
 pub fn test_command<'a>(launch: &'a Launch) -> Option<&'a str> {
@@ -84,11 +107,14 @@ fn overlay(launch: &Launch, users_flags: &str) -> Result<PathBuf, String> {
     if text::of(&root).contains("/toolchain@") {
         return Err("Go refuses an overlay over a toolchain that it has downloaded into its module cache".to_owned());
     }
-    let read =
-        |path: &Path| fs::read_to_string(path).map_err(|cause| format!("can't read {}: {cause}", text::of(path)));
     let original = root.join(TESTING);
-    let adapter = read(launch.adapter("go/testfence.go")?.as_ref())?;
-    let adapted = adapted(read(&original)?, &adapter).ok_or("the adapter does not know this version of testing.go")?;
+    let mut adapted = MAIN_PART.add_to(&read(&original)?, &root, launch)?;
+    for part in FURTHER_PARTS {
+        match part.add_to(&adapted, &root, launch) {
+            Ok(longer) => adapted = longer,
+            Err(why) => log::debug!("runner: its adapter goes without {}: {why}", part.file),
+        }
+    }
 
     let mut hasher = DefaultHasher::new();
     root.hash(&mut hasher);
@@ -110,15 +136,31 @@ fn toolchain_root(launch: &Launch) -> Option<PathBuf> {
     }
 }
 
-/// `None` for a version of `testing.go` that the adapter does not know.
-fn adapted(mut source: String, adapter: &str) -> Option<String> {
-    if !RELIED_ON.iter().all(|text| source.contains(text)) {
-        return None;
+fn read(path: &Path) -> Result<String, String> {
+    fs::read_to_string(path).map_err(|cause| format!("can't read {}: {cause}", text::of(path)))
+}
+
+impl Part {
+    /// Returns the text of `testing.go` with this part in it.
+    fn add_to(&self, testing: &str, root: &Path, launch: &Launch) -> Result<String, String> {
+        let unknown = |file| format!("the adapter does not know this version of {file}");
+        for &(file, texts) in self.relies_on {
+            let source = read(&root.join(file))?;
+            if !texts.iter().all(|text| source.contains(text)) {
+                return Err(unknown(file));
+            }
+        }
+        self.spliced(testing, &read(launch.adapter(self.file)?.as_ref())?).ok_or_else(|| unknown(TESTING))
     }
-    for (anchor, addition) in EDITS {
-        source.insert_str(source.find(anchor)? + anchor.len(), addition);
+
+    /// `None` if an anchor is missing.
+    fn spliced(&self, testing: &str, own_source: &str) -> Option<String> {
+        let mut source = testing.to_owned();
+        for (anchor, addition) in self.edits {
+            source.insert_str(source.find(anchor)? + anchor.len(), addition);
+        }
+        Some(source + own_source.split_once("\npackage testing\n")?.1)
     }
-    Some(source + adapter.split_once("\npackage testing\n")?.1)
 }
 
 #[cfg(test)]
@@ -127,6 +169,6 @@ mod tests {
 
     #[test]
     fn an_unknown_testing_package_is_left_alone() {
-        assert_eq!(adapted("// Other.\npackage testing\n".into(), "\npackage testing\n"), None);
+        assert_eq!(MAIN_PART.spliced("// Other.\npackage testing\n", "\npackage testing\n"), None);
     }
 }
