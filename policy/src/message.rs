@@ -18,6 +18,7 @@ pub enum Verb {
     Bind,
     Pause,
     Key,
+    Child,
     Suite,
     Temp,
 }
@@ -46,6 +47,7 @@ impl<'a> Message<'a> {
             b"bind" => Verb::Bind,
             b"pause" => Verb::Pause,
             b"key" => Verb::Key,
+            b"child" => Verb::Child,
             b"suite" => Verb::Suite,
             b"temp" => Verb::Temp,
             _ => return None,
@@ -53,7 +55,7 @@ impl<'a> Message<'a> {
         Some(Self { verb, key, outer, name })
     }
 
-    /// The process in `bind:KEY/PID`.
+    /// The process in `bind:KEY/PID` or `child/PID`.
     pub fn process(&self) -> Option<i32> {
         str::from_utf8(self.name).ok()?.parse().ok()
     }

@@ -67,6 +67,7 @@ table! { stay_apart;
     python_packages: Packages {
         ways: &[
             "cd python/a; pytest; cd ../b/tests; pytest",
+            "pytest python/a; cd npm; pytest ../python/b/tests",
             "python -I -m pytest python/a; python -I -m pytest python/b/tests/test_load.py",
         ],
         leaks: &["python/a: tests/test_load.py::test_load", "python/b: tests/test_load.py::test_load"],

@@ -35,6 +35,7 @@ fn a_thread_or_a_worker_can_say_whose_work_it_does() {
         ("ended", "feeds"),
         ("ended-child", "feeds"),
         ("ended-thread", "feeds"),
+        ("late", "feeds"),
         ("open", "feeds"),
         ("open-child", "feeds"),
         ("open-thread", "feeds"),

@@ -7,6 +7,7 @@ mod libtest;
 mod origins;
 mod owner;
 mod spans;
+mod starters;
 mod unadapted;
 mod workers;
 
@@ -20,6 +21,7 @@ pub use self::charges::Charges;
 use self::origins::Origins;
 pub use self::owner::Owner;
 use self::spans::{Born, Spans, Speaker};
+use self::starters::Starters;
 use self::unadapted::Unadapted;
 use crate::config::project::Project;
 use crate::model::{Caller, Ending, Leak, TestRun};
@@ -33,6 +35,7 @@ pub struct Blame {
     spans: Mutex<Spans>,
     journals: Mutex<Vec<ThreadJournal>>,
     origins: Mutex<Origins>,
+    starters: Mutex<Starters>,
     unadapted: Unadapted,
 }
 
@@ -89,7 +92,8 @@ impl Blame {
             log::debug!("adapter: process {} sent an unknown message: {}", caller.pid(), text::of_bytes(text));
             return Received::Nothing;
         };
-        let translated = if message.verb == Verb::Bind { our_id_for(caller, message.process()) } else { None };
+        let has_process = matches!(message.verb, Verb::Bind | Verb::Child);
+        let translated = if has_process { our_id_for(caller, message.process()) } else { None };
         let message = Message { name: translated.as_ref().map_or(message.name, String::as_bytes), ..message };
         let speaker = Speaker { pid: caller.pid(), tid: caller.tid, at: Moment::now() };
         let mut spans = self.spans();
@@ -109,10 +113,16 @@ impl Blame {
         self.origins.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn starters(&self) -> MutexGuard<'_, Starters> {
+        self.starters.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn apply(&self, spans: &mut Spans, speaker: Speaker, message: Message) -> Option<Charges> {
         let mut origins = self.origins();
-        if message.verb == Verb::Suite {
-            origins.declare(speaker.pid, text::path(message.name));
+        match (message.verb, message.process()) {
+            (Verb::Suite, _) => origins.declare(speaker.pid, text::path(message.name)),
+            (Verb::Child, Some(child)) => self.starters().claim(speaker, child),
+            _ => {}
         }
         spans.receive(speaker, message, origins.of(speaker.pid))
     }
@@ -149,9 +159,11 @@ fn our_id_for(caller: &Caller, inner: Option<Pid>) -> Option<String> {
     if os::shares_pids(caller.pid()).unwrap_or(true) {
         return None;
     }
-    // Only the caller and its ancestors are searched. No process has the id 0.
+    // Only the caller's children, itself and its ancestors are searched. No process has the id 0.
+    let is_child = |&pid: &Pid| matches!(os::process(pid), Ok(Some(process)) if process.parent == caller.pid());
+    let children = std::iter::once_with(|| os::all_processes().unwrap_or_default()).flatten().filter(is_child);
     let lineage = std::iter::successors(Some(caller.pid()), |&pid| Some(os::process(pid).ok()??.parent));
-    let mut inside = lineage.take_while(|&pid| !os::shares_pids(pid).unwrap_or(true));
+    let mut inside = lineage.take_while(|&pid| !os::shares_pids(pid).unwrap_or(true)).chain(children);
     Some(inside.find(|&pid| os::thread_called(pid, inner).ok() == Some(Some(pid))).unwrap_or(0).to_string())
 }
 

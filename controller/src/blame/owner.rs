@@ -64,7 +64,7 @@ impl Blame {
             let ((child, child_birth), (parent, parent_birth)) = (pair[0], pair[1]);
             spans.has_spoken(parent).then(|| Ancestor {
                 process: (parent, parent_birth),
-                starter: threads::starter(parent, child).and_then(|tid| with_birth(tid).ok().flatten()),
+                starter: self.starters().of(parent, (child, child_birth)),
                 child_birth,
             })
         });

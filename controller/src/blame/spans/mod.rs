@@ -64,7 +64,7 @@ impl Spans {
             Verb::Bind => self.bind(speaker, message),
             Verb::Pause => self.pause(speaker, message.key),
             Verb::Key => self.add_key(speaker, message.key),
-            Verb::Suite | Verb::Temp => {}
+            Verb::Child | Verb::Suite | Verb::Temp => {}
         }
         None
     }
