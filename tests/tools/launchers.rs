@@ -98,6 +98,7 @@ table! { no_result_is_cached_or_replayed;
     nx_with_its_daemon: ("monorepo", "NX_DAEMON=true nx run-many -t test"),
     wireit: ("monorepo", "npm run wired --workspace a"),
     lage: ("monorepo", "lage test"),
+    moon: ("monorepo", "moon run a:test"),
 }
 
 #[test]

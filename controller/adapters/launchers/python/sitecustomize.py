@@ -14,6 +14,14 @@ if _THEIRS:
 sys.path[:] = [entry for entry in sys.path if entry != _HERE]
 sys.path_importer_cache.pop(_HERE, None)
 
+# A `.pth` file may have started coverage.py already, which has then begun to measure this file.
+if "coverage.collector" in sys.modules:
+    try:
+        for _collector in sys.modules["coverage.collector"].Collector._collectors:
+            _collector.data.pop(__file__, None)
+    except Exception:
+        pass
+
 # Run the adapters' sitecustomize, which this one hides.
 del sys.modules["sitecustomize"]
 __import__("sitecustomize")
