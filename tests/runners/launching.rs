@@ -64,6 +64,14 @@ fn programs_behind_a_filter_see_what_they_would_unguarded() {
     world.guarded(&[]).sh(&script).assert_clean().assert_stdout(control.stdout.trim_end());
 }
 
+#[test]
+fn options_for_mavens_jvm_go_to_java_and_not_to_a_wrapper() {
+    let world = World::new();
+    world.install("/bin/echo", "~/bin/java");
+    let run = world.guarded(&[]).sh("nice java -Dmaven.multiModuleProjectDirectory=. Main");
+    run.assert_clean().assert_stdout("-Dmaven.build.cache.enabled=false -Dmaven.multiModuleProjectDirectory=. Main");
+}
+
 const CONSOLE: &str = "/usr/share/java/junit-platform-console-standalone.jar";
 
 #[test]

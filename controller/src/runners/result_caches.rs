@@ -113,7 +113,8 @@ fn lend(variables: Vec<(&str, Option<String>)>, launch: &Launch, changes: &mut C
 
 fn applies(uncached: &Uncached, launch: &Launch) -> bool {
     let is_old_enough = |limit| npm_version(launch).is_some_and(|version| version < limit);
-    uncached.applies_to(&launch.words) && uncached.below_version.is_none_or(is_old_enough)
+    let is_program = uncached.program.as_ref().is_none_or(|program| launch.program_is(&[program]));
+    is_program && uncached.applies_to(&launch.words) && uncached.below_version.is_none_or(is_old_enough)
 }
 
 /// The major and minor version of the npm package whose `bin` folder has the command's program or script.

@@ -11,6 +11,7 @@ use crate::text;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Uncached {
     pub below_version: Option<[u32; 2]>,
+    pub program: Option<String>,
     when: Vec<String>,
     unless: Vec<String>,
     pub set: BTreeMap<String, String>,
