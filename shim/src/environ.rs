@@ -5,8 +5,7 @@ use core::ffi::c_char;
 use testfence_policy::call::Call;
 use testfence_policy::message::RESERVED;
 use testfence_policy::patch::{
-    ENTRY_TAG, EXEC_MESSAGE, FILTERED_TAG, LENT_VARIABLE, NEW_WORD_MARK, Patch, RESTORE_VARIABLE, RUNNER_WORDS,
-    RUNS_VARIABLE, WORD_TAG,
+    ENTRY_TAG, EXEC_MESSAGE, FILTERED_TAG, LENT_VARIABLE, NEW_WORD_MARK, Patch, RUNNER_WORDS, RUNS_VARIABLE, WORD_TAG,
 };
 use testfence_policy::table::{Area, Table, feature};
 
@@ -33,12 +32,14 @@ fn name_of(entry: &[u8]) -> &[u8] {
     entry.split(|&byte| byte == b'=').next().unwrap_or(entry)
 }
 
-/// Carries out the environment's [`RESTORE_VARIABLE`] entries, in place.
+/// Carries out the environment's `RESTORE_VARIABLE` entries, in place.
 ///
 /// # Safety
 /// `envp` must be null or a writable list of C strings that no other thread is using.
 #[cfg(target_os = "linux")]
 pub unsafe fn restore(envp: CStrList) {
+    use testfence_policy::patch::RESTORE_VARIABLE;
+
     let list = envp.cast_mut();
     // SAFETY: as the caller promises. Entries only move towards the front, and a value is a C string too.
     unsafe {
