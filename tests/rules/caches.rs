@@ -120,3 +120,18 @@ fn a_dependency_or_a_fixture_is_no_package_of_the_project() {
     world.write("package.json", "{ not JSON");
     world.guarded(&[]).sh("mkdir -p ~/.cache/plots").assert_clean();
 }
+
+#[test]
+fn a_baselines_entry_for_what_is_now_allowed_is_a_warning_and_not_stale() {
+    let world = used_world();
+    let baseline = |targets: &[&str]| {
+        let entry = |target| format!("[[leak]]\nkind = 'write'\ntarget = '{target}'\n");
+        world.write("known.toml", format!("version = 1\n{}", String::from_iter(targets.iter().map(entry))));
+    };
+    let launch = world.guarded(&["--baseline", "known.toml"]);
+    baseline(&["~/.cache/fonts/tmp*", "~/.local/share/virtualenvs"]);
+    launch.run(&["true"]).assert_status(0).assert_stderr_has("the baseline has 2 known leaks for a tool's cache");
+    launch.clone().options(&["--update-baseline"]).run(&["true"]).assert_stderr_has("0 added, 2 removed");
+    baseline(&["~/.cache/fonts/tmp*", "~/.cache/project/a", "~/.acme"]);
+    launch.run(&["true"]).assert_status(LEAKED).assert_stderr_has("2 stale baseline entries");
+}

@@ -69,15 +69,8 @@ impl Judge {
 
     fn folder_in_caches(&self, path: &Path) -> io::Result<Option<PathBuf>> {
         let project = &self.policy.settings().project;
-        for directory in get_or_find(&self.caches.directories, || caches::directories(project))? {
-            if let Ok(inside) = path.strip_prefix(directory)
-                && let Some(name) = inside.iter().next()
-            {
-                let (folder, live) =
-                    (directory.join(name), get_or_find(&self.caches.live, || LiveInCaches::find(project))?);
-                return Ok((!live.has(&folder, inside)).then_some(folder));
-            }
-        }
-        Ok(None)
+        let directories = get_or_find(&self.caches.directories, || caches::directories(project))?;
+        let Some(directory) = directories.iter().find(|directory| path.starts_with(directory)) else { return Ok(None) };
+        Ok(get_or_find(&self.caches.live, || LiveInCaches::find(project))?.other_folder(directory, path))
     }
 }

@@ -30,7 +30,7 @@ impl Judge {
             let allow = |because| Some(Rule::built_in(Effect::Allow, text::of(&reached.path), Role::Plain, because));
             found = match self.live_rule(&reached) {
                 None => self.policy.write().find(&reached.path).cloned(),
-                Some(_) if self.is_harmless(Write::Open(OpenFlags(libc::O_WRONLY)), &reached)? => {
+                Some(_) if self.is_harmless(&Caller::own(), Write::Open(OpenFlags(libc::O_WRONLY)), &reached)? => {
                     allow("is a device, or the run's own")
                 }
                 Some((rule, _)) if self.is_ignored(rule, &reached, false)? => allow("is ignored by git"),

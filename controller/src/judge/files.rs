@@ -143,7 +143,8 @@ impl Judge {
             let has_loop = reached.obstacle == Some(Errno::LOOP);
             return Ok(if has_loop { Verdict::KernelWouldRefuse(Errno::LOOP) } else { Verdict::Allowed });
         };
-        if self.is_harmless(write, reached)? || rule.role == Role::Git && git::is_index_refresh(caller, &reached.path)?
+        if self.is_harmless(caller, write, reached)?
+            || rule.role == Role::Git && git::is_index_refresh(caller, &reached.path)?
         {
             return Ok(Verdict::Allowed);
         }
@@ -184,9 +185,9 @@ impl Judge {
     }
 
     /// Whether a write changes nothing live, wherever its file is.
-    pub(super) fn is_harmless(&self, write: Write, reached: &Reached) -> io::Result<bool> {
+    pub(super) fn is_harmless(&self, caller: &Caller, write: Write, reached: &Reached) -> io::Result<bool> {
         let is_runs_own = match os::process_of_path(&reached.path) {
-            Some(pid) => pid == os::own_pid() || self.members.has(pid)?,
+            Some(pid) => pid == os::own_pid() || pid == caller.pid() || self.members.has(pid)?,
             None => false,
         };
         let is_device = reached.is(FileType::CharacterDevice);

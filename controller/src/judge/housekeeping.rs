@@ -117,6 +117,7 @@ impl Judge {
                 break;
             }
         }
-        Ok(false)
+        // A process that is exiting has lost its command line, but then its call will never be made.
+        Ok(caller.has_died())
     }
 }

@@ -98,7 +98,10 @@ impl Output {
     fn apply_baseline(&self, report: &mut Report) -> Result<Option<String>> {
         let Some(baseline) = &self.baseline else { return Ok(None) };
         baseline.apply(report);
-        let Some(file) = &self.update else { return Ok(None) };
+        let Some(file) = &self.update else {
+            baseline::outdated::excuse(report, &self.project);
+            return Ok(None);
+        };
         let update = baseline.updated(report);
         file.write(&|out| baseline::file::write(&update.baseline, out))?;
         update.baseline.apply(report);

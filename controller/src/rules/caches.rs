@@ -53,10 +53,14 @@ impl LiveInCaches {
         })
     }
 
-    /// `inside` is a path from the cache directory, and `folder` is the full path of its first component.
-    pub fn has(&self, folder: &Path, inside: &Path) -> bool {
-        folder.file_name().is_some_and(|name| self.own_names.has(&text::of(name)))
-            || self.roots.iter().any(|root| root.starts_with(folder))
-            || self.credentials.is_match(inside)
+    /// The other tool's folder in a cache directory that a path is, or is in. `None` if the path is live, or elsewhere.
+    pub fn other_folder(&self, directory: &Path, path: &Path) -> Option<PathBuf> {
+        let inside = path.strip_prefix(directory).ok()?;
+        let name = inside.iter().next()?;
+        let folder = directory.join(name);
+        let is_live = self.own_names.has(&text::of(name))
+            || self.roots.iter().any(|root| root.starts_with(&folder))
+            || self.credentials.is_match(inside);
+        (!is_live).then_some(folder)
     }
 }

@@ -1,6 +1,7 @@
 //! The baseline: the leaks that a project knows of and has not fixed yet.
 
 pub mod file;
+pub mod outdated;
 mod pattern;
 mod places;
 mod random;

@@ -87,6 +87,15 @@ impl Places {
     }
 }
 
+/// The path that a portable spelling stands for here. A wildcard is taken as part of a name.
+pub fn on_this_machine(portable: &str, project: &Project) -> PathBuf {
+    let inside = |(directory, spelling): (PathBuf, String)| {
+        Some((spelling.len(), directory.join(Path::new(portable).strip_prefix(&spelling).ok()?)))
+    };
+    let nearest = named(project).into_iter().filter_map(inside).max_by_key(|(length, _)| *length);
+    nearest.map_or(portable.into(), |(_, path)| path)
+}
+
 /// Spells an address by its host's name, because that name may resolve to other addresses on another machine.
 fn by_host_name(address: SocketAddr, rule: &RuleSubject) -> Option<String> {
     let host = match rule {
