@@ -17,6 +17,7 @@ const TABLE: &str = concat!(
     include_str!("javascript.toml"),
     include_str!("compiled.toml"),
     include_str!("task-runners.toml"),
+    include_str!("browsers.toml"),
     include_str!("others.toml"),
 );
 

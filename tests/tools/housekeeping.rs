@@ -1,1 +1,0 @@
-//! A tool's own housekeeping is no leak.
