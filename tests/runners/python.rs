@@ -97,3 +97,13 @@ fn work_is_followed_through_threads_pools_and_loops() {
     world.unguarded().run(&["pytest"]).assert_status(0);
     assert!(leaks.iter().all(|(name, ..)| world.exists(&format!("~/{name}"))));
 }
+
+#[test]
+fn a_child_stays_its_tests_after_the_timer_that_started_it_has_exited() {
+    let world = project("python-work");
+    let run = world.guarded(&[]).run(&["pytest", "outlives.py"]);
+    run.assert_status(LEAKED).assert_blamed(&world, &[("late", "outlives.py::test_guilty")]);
+    assert!(!world.exists("~/late"));
+    world.unguarded().run(&["pytest", "outlives.py"]).assert_status(0);
+    assert!(world.exists("~/late"));
+}
