@@ -10,7 +10,8 @@ use std::path::Path;
 use std::rc::Rc;
 
 use addr2line::Loader;
-use object::read::elf::ElfFile64;
+use object::elf::gnu_hash;
+use object::read::elf::{ElfFile64, VersionTable};
 use object::{NativeEndian, Object, ObjectSection, ObjectSegment, ReadCache};
 
 use super::process::{Mapping, Thread};
@@ -21,6 +22,9 @@ use crate::model::SourceLine;
 
 const MAX_BINARIES: usize = 32;
 const MAX_TABLE_BYTES: usize = 16 << 20;
+/// Debug information takes time to load in proportion to its binary, and a leaking test waits for that. An installed
+/// binary hardly ever has a line of the project's, so it is worth the wait only up to this size.
+const MAX_INSTALLED_BYTES: u64 = 4 << 20;
 
 pub type Elf<'a> = ElfFile64<'a, NativeEndian, &'a ReadCache<&'a File>>;
 
@@ -78,9 +82,16 @@ impl Binaries {
         is_full
     }
 
-    pub fn open(&mut self, path: &Path) -> Option<Rc<Binary>> {
-        let identity = identity(&path.metadata().ok().filter(|found| found.is_file())?);
-        self.cache.entry(identity).or_insert_with(|| Binary::read(File::open(path).ok()?).map(Rc::new)).clone()
+    pub fn open(&mut self, path: &Path, is_installed: impl FnOnce() -> bool) -> Option<Rc<Binary>> {
+        let found = path.metadata().ok().filter(|found| found.is_file())?;
+        let read = || {
+            let mut binary = Binary::read(File::open(path).ok()?)?;
+            if found.len() > MAX_INSTALLED_BYTES && is_installed() {
+                binary.has_dwarf = false;
+            }
+            Some(Rc::new(binary))
+        };
+        self.cache.entry(identity(&found)).or_insert_with(read).clone()
     }
 
     /// Looks up a return address, given without the load bias. `thread` has the binary loaded at `bias`.
@@ -138,6 +149,13 @@ fn line_by_dwarf(dwarf: &Loader, address: u64, sources: &mut Sources) -> Option<
     None
 }
 
+/// Asks the loader's hash table whether the binary exports a symbol. `None` if it has no such table.
+fn exports(elf: &Elf, name: &[u8]) -> Option<bool> {
+    let (table, _) = elf.elf_section_table().gnu_hash(NativeEndian, elf.data()).ok()??;
+    let symbols = elf.elf_dynamic_symbol_table();
+    Some(table.find(NativeEndian, name, gnu_hash(name), None, symbols, &VersionTable::default()).is_some())
+}
+
 impl Binary {
     fn read(file: File) -> Option<Self> {
         let cache = ReadCache::new(&file);
@@ -148,7 +166,8 @@ impl Binary {
         };
         let segments = elf.segments().map(|segment| (segment.file_range(), segment.address()));
         let segments = segments.map(|((start, len), address)| (start..start.saturating_add(len), address)).collect();
-        let python = python::Runtime::find(&elf);
+        // Reading the name of every symbol of a large binary takes long, so first ask for one that every Python has.
+        let python = if exports(&elf, b"_PyRuntime") == Some(false) { None } else { python::Runtime::find(&elf) };
         // A walk ends at the interpreter, so its own frames are of no interest.
         let frames = if python.is_none() { section(".eh_frame") } else { None };
         let tables = frames.map(|frames| Tables { frames, index: section(".eh_frame_hdr") });

@@ -65,7 +65,9 @@ impl Walker {
     ) -> Result<Option<SourceLine>, Stale> {
         let mut frame = innermost;
         for depth in 0..MAX_FRAMES {
-            let Some((binary, bias)) = space.binary_at(frame.pc, thread, &mut self.binaries)? else { break };
+            let Some((binary, bias)) = space.binary_at(frame.pc, thread, &mut self.binaries, &self.sources)? else {
+                break;
+            };
             let site = self.binaries.site(&binary, frame.pc.wrapping_sub(bias), (thread, bias), &mut self.sources);
             let site = site.filter(|site| thread.array(frame.pc - site.code.len() as u64) == Some(site.code));
             let site = site.ok_or(Stale)?;
@@ -100,7 +102,7 @@ impl Walker {
         let candidates = space.mappings.iter().filter(|mapping| mapping.is_code && is_python(&mapping.name));
         let addresses: Vec<_> = candidates.map(|mapping| mapping.range.start).collect();
         addresses.into_iter().find_map(|address| {
-            let (binary, bias) = space.binary_at(address, thread, &mut self.binaries).ok()??;
+            let (binary, bias) = space.binary_at(address, thread, &mut self.binaries, &self.sources).ok()??;
             let stack = Mapping::find(&space.mappings, sp).filter(|stack| stack.is_main_stack())?;
             binary.python.as_ref()?.source_line(thread, bias, (stack, sp), &mut self.sources)
         })
@@ -114,10 +116,11 @@ impl AddressSpace {
         address: u64,
         thread: &Thread,
         binaries: &mut Binaries,
+        sources: &Sources,
     ) -> Result<Option<(Rc<Binary>, u64)>, Stale> {
         let mapping = Mapping::find(&self.mappings, address).filter(|mapping| mapping.is_code).ok_or(Stale)?;
         let load = || {
-            let binary = binaries.open(&thread.file_of(mapping)?)?;
+            let binary = binaries.open(&thread.file_of(mapping)?, || sources.is_installed(&mapping.name))?;
             binary.bias(mapping).map(|bias| (binary, bias))
         };
         Ok(self.loaded.entry(mapping.range.start).or_insert_with(load).clone())
