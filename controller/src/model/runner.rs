@@ -9,6 +9,8 @@ pub struct Runner {
     pub scripts: &'static [&'static str],
     /// Likewise for the scripts that start its workers, which other programs use too.
     pub worker_scripts: &'static [&'static str],
+    /// The Node.js modules that a script imports in order to be this runner.
+    pub modules: &'static [&'static str],
     pub integration: Integration,
 }
 
@@ -36,7 +38,7 @@ pub enum Language {
 }
 
 const fn runner(name: &'static str, programs: &'static [&'static str], integration: Integration) -> Runner {
-    Runner { name, programs, scripts: &[], worker_scripts: &[], integration }
+    Runner { name, programs, scripts: &[], worker_scripts: &[], modules: &[], integration }
 }
 
 const NODE: Integration = Integration::Adapter(Language::Node);
@@ -48,11 +50,12 @@ pub const RUNNERS: &[Runner] = &[
     Runner {
         scripts: &["jest/", "jest-cli/", "react-scripts/scripts/test.js"],
         worker_scripts: &["jest-worker/"],
+        modules: &["jest", "jest-cli", "@jest/core"],
         ..runner("jest", &["jest"], NODE)
     },
     Runner { scripts: &["vitest/"], worker_scripts: &["tinypool/"], ..runner("vitest", &["vitest"], NODE) },
-    Runner { scripts: &["mocha/"], ..runner("mocha", &["mocha"], NODE) },
-    runner("node:test", &["node", "nodejs"], NODE),
+    Runner { scripts: &["mocha/"], modules: &["mocha"], ..runner("mocha", &["mocha"], NODE) },
+    Runner { modules: &["node:test"], ..runner("node:test", &["node", "nodejs"], NODE) },
     runner("go test", &["go", "gotestsum"], Integration::Adapter(Language::Go)),
     runner("bats", &["bats-exec-test"], Integration::Adapter(Language::Bash)),
     runner("RSpec", &["rspec"], Integration::Adapter(Language::Ruby)),

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::launch::Script;
 use super::{Injection, Launch};
@@ -20,11 +20,13 @@ pub fn starts(runner: &Runner, launch: &Launch) -> bool {
     }
     let script = launch.script.get_or_init(|| find_script(launch)).as_ref();
     if runner.scripts.is_empty() {
-        return uses_built_in_runner(launch, script);
+        return uses_built_in_runner(runner, launch, script);
     }
     let path = script.map(|script| text::of(&script.path)).unwrap_or_default();
     let is_one_of = |scripts: &[&str]| scripts.iter().any(|script| path.contains(&format!("/node_modules/{script}")));
-    is_one_of(runner.scripts) || is_one_of(runner.worker_scripts) && starter_has_adapter(launch)
+    is_one_of(runner.scripts)
+        || is_one_of(runner.worker_scripts) && starter_has_adapter(launch)
+        || script.is_some_and(|script| imports(&read_head(&script.path), runner.modules))
 }
 
 pub fn inject(launch: &Launch) -> Injection {
@@ -43,27 +45,53 @@ fn find_script(launch: &Launch) -> Option<Script> {
     let words = &launch.words;
     (1..words.len())
         .filter(|&position| !words[position].starts_with('-') && !takes_file(&words[position - 1]))
-        .find_map(|position| Some(Script { position, path: launch.file(&words[position])? }))
+        .find_map(|position| Some(Script { position, path: script_path(launch, &words[position])? }))
+}
+
+fn script_path(launch: &Launch, word: &str) -> Option<PathBuf> {
+    // Yarn's Plug'n'Play runs scripts from inside archives, and from folders that only it can see.
+    if word.contains(".zip/node_modules/") || word.contains("/__virtual__/") {
+        return Some(word.into());
+    }
+    launch.file(word)
 }
 
 /// Whether the command is `node --test`, a file that this runs, or a script that imports `node:test`.
-fn uses_built_in_runner(launch: &Launch, script: Option<&Script>) -> bool {
+fn uses_built_in_runner(runner: &Runner, launch: &Launch, script: Option<&Script>) -> bool {
     let options = &launch.words[..script.map_or(launch.words.len(), |script| script.position)];
     // What a test starts inherits this variable too, but `node --test` is not its parent.
     let is_test_file = || {
         launch.variable("NODE_TEST_CONTEXT").is_some() && has_test_flag(&os::argv(launch.starter).unwrap_or_default())
     };
-    has_test_flag(options) || script.is_some_and(|script| is_test_file() || imports_node_test(&script.path))
+    // No other text is spelled like this module, so a mention is enough, however the script imports it.
+    let mentions_module = |script: &Script| before_mentions(&read_head(&script.path), runner.modules).next().is_some();
+    has_test_flag(options) || script.is_some_and(|script| is_test_file() || mentions_module(script))
 }
 
 fn has_test_flag(words: &[String]) -> bool {
     words.iter().any(|word| word == "--test")
 }
 
-fn imports_node_test(script: &Path) -> bool {
+/// The start of a script, with its single quotes made double.
+fn read_head(script: &Path) -> String {
     let mut head = Vec::new();
     let _ = File::open(script).and_then(|file| file.take(SCRIPT_HEAD).read_to_end(&mut head));
-    head.windows(11).any(|bytes| bytes == b"'node:test'" || bytes == b"\"node:test\"")
+    String::from_utf8_lossy(&head).replace('\'', "\"")
+}
+
+/// For each string in the code that is one of the modules' names, returns the code before it.
+fn before_mentions<'a>(code: &'a str, modules: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let starts = modules.iter().flat_map(move |module| {
+        let is_quoted =
+            move |&start: &usize| code[..start].ends_with('"') && code[start + module.len()..].starts_with('"');
+        code.match_indices(module).map(|(start, _)| start).filter(is_quoted)
+    });
+    starts.map(|start| code[..start - 1].trim_end())
+}
+
+/// A script that only starts the runner's program has its name too, so the name alone is not enough.
+fn imports(code: &str, modules: &[&str]) -> bool {
+    before_mentions(code, modules).any(|before| ["require(", "import(", "from"].iter().any(|way| before.ends_with(way)))
 }
 
 fn starter_has_adapter(launch: &Launch) -> bool {
