@@ -6,6 +6,7 @@
 mod bats;
 mod corners;
 mod go;
+mod javascript;
 mod journal;
 mod launching;
 mod patterns;

@@ -1,50 +1,37 @@
-// testfence has node load this into a test runner. It waits for the runner's own modules, and adapts them.
+// testfence has node load this into a test runner.
+//
+// It loads the adapter's other files itself, under names among Node's own. Coverage tools and runners' stack filters
+// leave those out, and no hook on `require` sees them.
 "use strict";
 
-/** @type {any} */
-const Module = require("node:module");
+const { readFileSync } = require("node:fs");
+const { compileFunction } = require("node:vm");
 
-/** Keeps this file from the programs that tests start. The shim gives it to the runner's workers. */
-function hide() {
-  if (!process.env.TESTFENCE_RUNS) return;
-  const rest = (process.env.NODE_OPTIONS ?? "").replace(/--require=\S*\/node\/preload\.cjs ?/, "");
-  if (rest) process.env.NODE_OPTIONS = rest;
-  else delete process.env.NODE_OPTIONS;
+/** @type {Map<string, {exports: any}>} */
+const loaded = new Map();
+
+/** @param {string} request a built-in module, or a file beside this one */
+function load(request) {
+  if (!request.startsWith("./")) return require(request);
+  let module = loaded.get(request);
+  if (!module) {
+    loaded.set(request, (module = { exports: {} }));
+    // mocha's filter drops the frames of any `mocha.js`.
+    const filename = `node:internal/testfence/${request.slice(2).replace(/cjs$/, "js")}`;
+    const code = readFileSync(`${__dirname}/${request}`, "utf8");
+    compileFunction(code, ["module", "require"], { filename })(module, load);
+  }
+  return module.exports;
 }
 
-/**
- * A version that an adapter does not know is left alone. Its leaks still fail the run.
- * @template T
- * @param {() => T} adapt
- */
-function attempt(adapt) {
+try {
+  load("./dispatch.cjs").attach();
+} catch (error) {
   try {
-    return adapt();
+    load("./safety.cjs").stepAside(error);
   } catch {
-    return undefined;
+    // The controller warns of a runner whose adapter never speaks.
   }
 }
 
-/** @param {(request: string, exports: any) => any} adapt may return a stand-in for the exports */
-function onLoad(adapt) {
-  const load = Module._load;
-  Module._load = function (/** @type {string} */ request, /** @type {unknown[]} */ ...rest) {
-    const exports = load.call(this, request, ...rest);
-    return attempt(() => adapt(request, exports)) ?? exports;
-  };
-}
-
-const program = attempt(() => require("node:fs").realpathSync(process.argv[1])) ?? "";
-/** @param {RegExp} packages */
-const isOf = (packages) => packages.test(program.split("/node_modules/").slice(1).pop() ?? "");
-
-if (process.env.VITEST && (isOf(/^(vitest|tinypool)\//) || !require("node:worker_threads").isMainThread)) {
-  hide();
-  attempt(require("./vitest.cjs").attach);
-} else if (!isOf(/^vitest\//)) {
-  // vitest's own process keeps the variable, since only that reaches a worker which is a thread.
-  hide();
-  if (isOf(/^(jest|jest-cli|jest-worker|react-scripts)\//)) onLoad(require("./jest.cjs").adapt);
-  else if (isOf(/^mocha\//)) onLoad(require("./mocha.cjs").adapt);
-  else attempt(require("./node-test.cjs").attach);
-}
+//# sourceURL=node:internal/testfence/preload.js

@@ -1,111 +1,72 @@
 // Speaks to testfence's controller, by opening paths that can't exist.
 "use strict";
 
-const { createHook, executionAsyncResource } = require("node:async_hooks");
 // Taken now, before a mock can replace them.
 const { openSync, readSync, closeSync } = require("node:fs");
-const { relative } = require("node:path");
-const { isMainThread, threadId } = require("node:worker_threads");
+const { alloc } = Buffer;
+const { internalBinding } = require("./internals.cjs");
 
-const LONGEST_NAME = 4000;
-const START = process.cwd();
+const LONGEST_TEXT = 4000;
+const LONGEST_ANSWER = 65536;
 
-/**
- * @param {string} message
- * @returns {Error | undefined} the failure to raise
- */
-function say(message) {
+const files = internalBinding("fs");
+const realCalls = files && { open: files.open, read: files.read, close: files.close };
+
+/** @param {string} message */
+function exchange(message) {
+  // Nearly every message ends in an error, and recording its stack would cost more than the rest.
+  const { stackTraceLimit } = Error;
+  Reflect.set(Error, "stackTraceLimit", 0);
   let answer;
   try {
     answer = openSync(`/dev/null/testfence/${message}`, "r+");
   } catch {
     return undefined;
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", stackTraceLimit);
   }
-  const buffer = Buffer.alloc(65536);
+  const buffer = alloc(LONGEST_ANSWER);
   const text = buffer.toString("utf8", 0, readSync(answer, buffer));
   closeSync(answer);
-  const failure = new Error(text.slice(text.indexOf("\n") + 1).trimEnd());
+  return text;
+}
+
+/**
+ * mock-fs replaces the calls below `node:fs`, so this puts the real ones back for a moment.
+ * @param {string} message
+ */
+function exchangeUnmocked(message) {
+  if (!files || files.open === realCalls.open) return exchange(message);
+  const mocks = { open: files.open, read: files.read, close: files.close };
+  Object.assign(files, realCalls);
+  try {
+    return exchange(message);
+  } finally {
+    Object.assign(files, mocks);
+  }
+}
+
+let isSpeaking = false;
+
+/**
+ * @param {string} head the verb, with its keys
+ * @param {string} [text]
+ * @returns {Error | undefined} the failure to raise
+ */
+function say(head, text) {
+  const message = text === undefined ? head : `${head}/${text.slice(0, LONGEST_TEXT).replaceAll("\0", "\\x00")}`;
+  let answer;
+  isSpeaking = true;
+  try {
+    answer = exchangeUnmocked(message);
+  } finally {
+    isSpeaking = false;
+  }
+  if (answer === undefined) return undefined;
+  const failure = new Error(answer.slice(answer.indexOf("\n") + 1).trimEnd());
   // Its frames would be the adapter's own.
   failure.stack = `Error: ${failure.message}`;
   return failure;
-}
-
-/** Other threads may be running other files, so what a worker does between tests is nobody's. */
-const IDLE = isMainThread ? "" : "nobody";
-
-let count = 0;
-/** The span that the running code works for, where tests overlap. */
-let current = "";
-/** @type {WeakMap<object, string> | undefined} */
-let keys;
-
-/** @param {string} key */
-function bind(key) {
-  if (key !== current) say(`bind:${(current = key)}`);
-}
-
-/** Carries the span along each callback and promise. That is slow, so it waits until it is needed. */
-function follow() {
-  if (keys) return keys;
-  const known = (keys = new WeakMap());
-  /** @type {string[]} */
-  const outer = [];
-  createHook({
-    init: (_id, _type, _trigger, resource) => void known.set(resource, current),
-    before() {
-      outer.push(current);
-      bind(known.get(executionAsyncResource()) ?? IDLE);
-    },
-    after() {
-      const key = outer.pop();
-      if (outer.length > 0) bind(key ?? IDLE);
-    },
-  }).enable();
-  return known;
-}
-
-bind(IDLE);
-
-class Span {
-  /**
-   * @param {"begin" | "setup"} verb
-   * @param {string | undefined} file
-   * @param {string[]} titles
-   * @param {Span} [outer]
-   */
-  constructor(verb, file, titles, outer) {
-    const name = [...(file ? [relative(START, file)] : []), ...titles].join(" > ");
-    this.key = `${threadId}.${++count}`;
-    say(`${verb}:${this.key}:${outer?.key ?? ""}/${name.slice(0, LONGEST_NAME).replaceAll("\0", "\\x00")}`);
-    if (keys || !isMainThread) bind(this.key);
-  }
-
-  /**
-   * For a test that may overlap with others: what this thread starts from here on is that test's.
-   * @param {object} [resource] an async resource of the test's that exists already
-   */
-  follow(resource) {
-    follow().set(resource ?? this, this.key);
-    bind(this.key);
-    return this;
-  }
-
-  static isFollowing() {
-    return keys !== undefined;
-  }
-
-  /** @param {object} resource an async resource that tests share, which now works for the running one */
-  static adopt(resource) {
-    keys?.set(resource, current);
-  }
-
-  take() {
-    return say(`take:${this.key}`);
-  }
-
-  end(isSkipped = false) {
-    return say(`${isSkipped ? "skip" : "end"}:${this.key}`);
-  }
 }
 
 /**
@@ -113,7 +74,7 @@ class Span {
  * @param {string} runner
  */
 function ready(runner) {
-  say(`ready/${runner}`);
+  say("ready", runner);
 }
 
-module.exports = { Span, ready };
+module.exports = { isSpeaking: () => isSpeaking, ready, say };
