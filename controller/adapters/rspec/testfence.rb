@@ -44,8 +44,14 @@ module Testfence
     # Up to 3.2, Ruby runs a new Thread on the system's thread of one that has just ended. The controller goes by the
     # span in which that was made, which then says nothing of whose work this is.
     def note_new_thread
-      first_span = @first_spans.fetch(Thread.current.native_thread_id) { |id| @first_spans[id] = @spans.last }
-      say("bind:nobody") unless first_span.equal?(@spans.last)
+      id = Thread.current.native_thread_id
+      span = @spans.last
+      if !@first_spans.key?(id)
+        @first_spans[id] = span
+      # With no span open, the Thread may be from an example that ended before it got to run.
+      elsif span.nil? || !span.equal?(@first_spans[id])
+        say("bind:nobody")
+      end
     end
 
     private
