@@ -90,6 +90,19 @@ table! { prints_as_unguarded;
 }
 
 #[test]
+fn a_goroutine_has_its_tests_name_unless_it_may_be_serving_another() {
+    let expected = [
+        ("grandchild", "TestGrandchild"),
+        ("labels", "TestOwnLabels"),
+        ("parent", "TestParent"),
+        ("process", "TestProcess"),
+        ("shared", "nobody"),
+    ];
+    let run = assert_blames(&project("runners/go-goroutines"), "go test -parallel 2", &expected);
+    assert_eq!(failed(&run), ["TestGrandchild", "TestOwnLabels", "TestParent", "TestProcess"], "{run}");
+}
+
+#[test]
 fn a_leak_under_the_adapter_has_its_source_line() {
     let world = project("runners/go-corners");
     let run = go_sh(world.guarded(&[]), "go test -run Example_leaks");

@@ -3,6 +3,7 @@
 mod charges;
 mod crates;
 mod ctest;
+mod goroutines;
 mod libtest;
 mod origins;
 mod owner;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use testfence_policy::message::{Message, Verb};
 
 pub use self::charges::Charges;
+use self::goroutines::GoPrograms;
 use self::origins::Origins;
 pub use self::owner::Owner;
 use self::spans::{Born, Spans, Speaker};
@@ -37,6 +39,7 @@ pub struct Blame {
     origins: Mutex<Origins>,
     starters: Mutex<Starters>,
     unadapted: Unadapted,
+    go_programs: GoPrograms,
 }
 
 /// A journal, with the thread that writes its adapter's messages to it.
@@ -88,6 +91,9 @@ impl Blame {
     }
 
     pub fn receive(&self, caller: &Caller, text: &[u8]) -> Received {
+        if self.go_programs.receive(caller.pid(), text) {
+            return Received::Nothing;
+        }
         let Some(message) = Message::parse(text) else {
             log::debug!("adapter: process {} sent an unknown message: {}", caller.pid(), text::of_bytes(text));
             return Received::Nothing;

@@ -78,6 +78,12 @@ impl Guard {
         Ok(NO_REPLY)
     }
 
+    /// The kernel lane calls this for each exec that it traps, which includes every one by a Go program's child.
+    #[cfg(target_os = "linux")]
+    pub fn note_exec(&self, caller: &Caller) {
+        self.blame.note_exec(caller);
+    }
+
     /// The file of a new journal for the caller's thread. Without one, its messages are sent as usual.
     pub fn open_journal(&self, caller: &Caller) -> Option<File> {
         self.blame.open_journal(caller)

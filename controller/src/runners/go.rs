@@ -39,14 +39,28 @@ const MAIN_PART: Part = Part {
     ],
 };
 
-const FURTHER_PARTS: &[Part] = &[Part {
-    file: "go/fuzz.go",
-    edits: &[(
-        " fuzzTargets []InternalFuzzTarget, examples []InternalExample) *M {",
-        " testfenceWatchFuzzTargets(fuzzTargets);",
-    )],
-    relies_on: &[],
-}];
+const FURTHER_PARTS: &[Part] = &[
+    Part {
+        file: "go/fuzz.go",
+        edits: &[(
+            " fuzzTargets []InternalFuzzTarget, examples []InternalExample) *M {",
+            " testfenceWatchFuzzTargets(fuzzTargets);",
+        )],
+        relies_on: &[],
+    },
+    Part {
+        file: "go/goroutines.go",
+        edits: &[("\npackage testing", "; import testfenceUnsafe \"unsafe\"")],
+        relies_on: &[
+            (TESTING, &["\t\"os\"\n", "\t\"runtime/debug\"\n"]),
+            ("src/runtime/proc.go", &["\nfunc getm() uintptr {"]),
+            (
+                "src/runtime/proflabel.go",
+                &[" runtime/pprof.runtime_setProfLabel\n", " runtime/pprof.runtime_getProfLabel\n"],
+            ),
+        ],
+    },
+];
 
 /// The `go` program that will build the tests, if this command runs some.
 pub fn test_command<'a>(launch: &'a Launch) -> Option<&'a str> {

@@ -52,4 +52,26 @@ table! { check;
         lacks: &[(Overlap, "RSpec runs one example at a time")],
         ..USUAL
     },
+    go_test: Row {
+        folder: "go",
+        needs: &["go"],
+        set: SET,
+        // The tests share a build cache, because a recent Go must first compile its standard library.
+        options: &["--allow", concat!(env!("CARGO_TARGET_TMPDIR"), "/go-cache")],
+        runs: &[Run {
+            command: concat!("GOCACHE='", env!("CARGO_TARGET_TMPDIR"), "/go-cache' go test -parallel 2"),
+            name: "Test_{}",
+            failed: &["--- FAIL: Test_{} "],
+            expected: &[
+                (Timer, Nobody),
+                (Spawner, Nobody),
+                (Pool, Nobody),
+                (Worker, Nobody),
+                (Leftover, Named),
+                (Overlap, NamedAndFailed),
+            ],
+        }],
+        lacks: &[(Retry, "go test never tries a test again")],
+        ..USUAL
+    },
 }

@@ -92,6 +92,9 @@ fn decide(guard: &Guard, table: &[u8], caller: &Caller, trapped: &libc::seccomp_
         return Ok(guard.decide(caller, &Call::Foreign));
     }
     let (number, args) = (trapped.nr.into(), trapped.args.map(|value| value as usize));
+    if syscall::argv_position(number).is_some() {
+        guard.note_exec(caller);
+    }
     memory::with_arena(|arena| {
         let memory = Remote::new(caller.tid, arena);
         // Once the run has mounted something, a path's text no longer says which file it is.
