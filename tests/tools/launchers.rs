@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::support::{LEAKED, Launch, Outcome, World, in_namespaces, path_with_set, table};
+use crate::support::{LEAKED, Launch, Outcome, World, in_namespaces, path_with_set, table, tool};
 
 /// Gradle is slow to start on a busy machine.
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -140,6 +140,22 @@ fn a_turbo_that_a_test_starts_keeps_its_cache() {
         let (run, seen) = suite.guarded("TESTFENCE_TEST=outer turbo run test");
         run.assert_clean().assert_stdout_has("cache hit");
         assert_eq!(seen, None, "{run}");
+    });
+}
+
+#[test]
+fn jest_has_its_adapter_within_an_executor_of_nx() {
+    in_namespaces(|| {
+        let suite = monorepo("monorepo");
+        suite.world.copy_project("launchers/executor");
+        suite.world.symlink(&tool("jest").replace("/.bin/", "/"), "packages/b/node_modules/jest");
+        let command = "nx run b:test";
+        let (run, _) = suite.guarded(command);
+        assert!(!run.assert_clean().stdout.contains("TAP"), "{run}");
+        suite.leak("named");
+        suite.assert_named_and_failed(command, "packages/b/b.test.js > swallows");
+        suite.unguarded(command);
+        assert!(suite.world.exists("~/named"));
     });
 }
 

@@ -81,14 +81,15 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// The same command, after these changes to its variables.
+    /// The same command, after these changes.
     pub(super) fn with(&self, changes: &Changes) -> Self {
         let is_kept = |name: &OsStr| changes.variables.iter().all(|(changed, _)| name != &**changed);
         let kept = self.environment.iter().filter(|(name, _)| is_kept(name)).cloned();
         let set = changes.variables.iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)));
+        let exact_words = changes.words.as_ref().unwrap_or(&self.exact_words).clone();
         Self {
-            words: self.words.clone(),
-            exact_words: self.exact_words.clone(),
+            words: exact_words.iter().map(text::of).collect(),
+            exact_words,
             environment: kept.chain(set).collect(),
             script: OnceCell::new(),
             ..*self

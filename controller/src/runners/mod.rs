@@ -10,6 +10,7 @@ mod bats;
 mod changes;
 mod filtered;
 mod go;
+mod hosts;
 mod junit;
 mod launch;
 mod node;
@@ -57,21 +58,18 @@ pub fn recognise(launch: &Launch) -> Option<&'static Runner> {
 pub fn changes_for(launch: &Launch, runner: Option<&Runner>, starter: &Starter) -> Changes {
     let mut changes = Changes::default();
     result_caches::take_back(launch, starter, &mut changes);
-    // An adapter adds to the user's own options, so it must see those without what a launcher was lent.
+    // Each step builds on the options that the one before it has left.
+    result_caches::turn_off(&launch.with(&changes), starter, &mut changes);
     let launch = &launch.with(&changes);
-    match runner.and_then(|runner| Some((runner.name, runner.language()?))) {
-        Some((name, language)) => {
-            log::debug!("runner: process {} starts {name} (program: {})", launch.starter, launch.words[0]);
-            match inject(language, launch, &mut changes) {
-                Ok(()) => changes.keeps_guard = true,
-                Err(why) => log::debug!("runner: it gets no adapter: {why}"),
-            }
+    if let Some(runner) = runner {
+        log::debug!("runner: process {} starts {} (program: {})", launch.starter, runner.name, launch.words[0]);
+    }
+    let hosted = || hosts::language_of(launch).filter(|_| !starter.may_be_a_test());
+    if let Some(language) = runner.and_then(Runner::language).or_else(hosted) {
+        match inject(language, launch, &mut changes) {
+            Ok(()) => changes.keeps_guard = true,
+            Err(why) => log::debug!("runner: it gets no adapter: {why}"),
         }
-        // The agent does nothing in a JVM that never loads JUnit.
-        None if junit::may_use_api(launch) && !starter.may_be_a_test() => {
-            changes.words = junit::with_agent(launch).ok()
-        }
-        None => result_caches::turn_off(launch, starter, &mut changes),
     }
     changes.keeps_guard |= python::may_start_runner(launch);
     if launch.is_filtered && !changes.keeps_guard {
