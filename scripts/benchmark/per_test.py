@@ -17,7 +17,7 @@ import pytest
 KINDS = ["no adapter", "hooks", "hooks and messages"]
 TESTS_IN_A_ROW = 10
 
-adapter: Any = sys.modules["testfence_pytest"]
+adapter: Any = sys.modules["testfence_pytest"].spans
 say = adapter.say
 times: dict[str, list[float]] = {kind: [] for kind in KINDS}
 sessions: list[object] = []

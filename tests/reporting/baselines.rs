@@ -167,3 +167,18 @@ fn an_entry_of_one_tier_is_neither_stale_nor_an_excuse_in_another() {
     run(CHECK, "none").assert_status(0);
     run(CHECK, "token").assert_status(1).assert_stdout_has("1 failed").assert_stderr_has("tier release: passed");
 }
+
+#[test]
+fn an_entry_with_no_test_holds_for_shared_set_up_but_for_no_test() {
+    let world = World::new();
+    let leak = "import contextlib, os\ndef leak():\n    with contextlib.suppress(OSError): os.mkdir(os.path.expanduser('~/.acme'))\n";
+    world.write("conftest.py", format!("{leak}leak()\n"));
+    world.write("test_a.py", format!("{leak}def test_clean(): pass\ndef test_leaks(): leak()\n"));
+    world.write("known.toml", "version = 1\n[[leak]]\nkind = 'write'\ntarget = '~/.acme'\n");
+    let launch = world.guarded(&["--baseline", "known.toml"]);
+    let run = launch.run(&["pytest", "-k", "clean"]);
+    assert_eq!(run.assert_status(0).json()["leaks"][0]["test"], "conftest.py");
+    launch.run(&["pytest"]).assert_stdout_has("1 failed, 1 passed");
+    assert!(!world.exists("~/.acme"));
+    world.unguarded().assert_makes("~/.acme", &["pytest", "-k", "clean"]);
+}

@@ -4,13 +4,10 @@
 mod bats;
 #[path = "../runners/go.rs"]
 mod go_test;
-#[allow(dead_code, clippy::duplicate_mod, reason = "each module with rows of the table includes it")]
-#[path = "../runners/patterns/harness.rs"]
-mod harness;
 #[path = "../runners/patterns/others.rs"]
 mod patterns;
 
-use harness::{Blamed, Pattern, Row, Run, USUAL, check};
+use crate::harness::{Blamed, Pattern, Row, Run, USUAL, check};
 
 /// The standard library must be compiled anew for this, which is too slow for the default target.
 #[test]

@@ -2,14 +2,11 @@
 
 #[path = "../runners/javascript/checks.rs"]
 mod checks;
-#[allow(dead_code, clippy::duplicate_mod, reason = "each language's tests include the table's harness")]
-#[path = "../runners/patterns/harness.rs"]
-mod harness;
 #[path = "../runners/patterns/javascript.rs"]
 mod patterns;
 
+use crate::harness::{Blamed, Pattern, Row, Run, USUAL, check};
 use checks::{assert_names, covers_as_unguarded, has_failed, packages, project, run};
-use harness::{Blamed, Pattern, Row, Run, USUAL, check};
 
 use crate::support::{table, tool};
 

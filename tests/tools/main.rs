@@ -5,6 +5,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[allow(dead_code)]
+#[path = "../runners/patterns/harness.rs"]
+mod harness;
+
 mod go;
 mod housekeeping;
 mod javascript;

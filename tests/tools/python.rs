@@ -33,10 +33,6 @@ fn tests_that_ran(run: &Outcome) -> Vec<String> {
 
 fn names_and_fails((script, summary): (&str, &str)) {
     let world = project("python-runners");
-    if script.contains("trial") {
-        // Twisted's first run writes its list of plugins into its own package.
-        run(world.unguarded(), "trial --help-reporters").assert_status(0);
-    }
     let run = run_leaking(&world, script, &[("guilty", "test_acme.Acme.test_guilty")]);
     run.assert_stdout_has(summary).assert_stdout_has("live write: ~/guilty");
     assert_eq!(tests_that_ran(&run), ["test_acme.Acme.test_guilty", "test_acme.Acme.test_innocent"], "{run}");

@@ -18,6 +18,8 @@ const PYTEST_VARIABLE: &str = "PYTEST_CURRENT_TEST";
 pub struct Owner {
     pub test: Option<Arc<str>>,
     pub origin: Option<Origin>,
+    /// Whether `test` names shared set-up or the loading of a file.
+    pub is_scope: bool,
     /// Whether a test may be behind the call, even if none can be named.
     pub may_be_a_test: bool,
     /// The spans (tests or wider scopes) whose runners must be told of the leak.
@@ -119,7 +121,8 @@ impl Blame {
             // The last of the chain is an orphan, or else the command, which is older than any test.
             || processes.last().is_some_and(|&(_, birth)| spans.tests_at(birth).next().is_some());
         let (test, origin) = named.map_or((None, None), |name| (Some(name.test), name.origin));
-        Ok(Owner { test, origin, may_be_a_test, spans: owners.spans, failing: unadapted.failing })
+        let is_scope = owners.spans.last().is_some_and(|&id| !spans.is_test(id) && test == Some(spans.name(id)));
+        Ok(Owner { test, origin, is_scope, may_be_a_test, spans: owners.spans, failing: unadapted.failing })
     }
 }
 

@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Guard;
 use crate::model::{Answer, Caller, Finding, Kind, Leak, Mode, Process};
+use crate::os::{self, Pid};
 use crate::report::LeakStatus;
-use crate::{os, trace};
+use crate::{text, trace};
 
 impl Guard {
     /// Records a leak, and says what the mode makes of its call. `call` is the call's name in the report.
@@ -29,6 +30,14 @@ impl Guard {
         }
     }
 
+    /// A process's command line, less the options that load an adapter.
+    fn users_words(&self, pid: Pid) -> Vec<String> {
+        let own = text::of(&self.installed.directory);
+        let mut words = os::argv(pid).unwrap_or_default();
+        words.retain(|word| !(word.starts_with('-') && word.contains(&own)));
+        words
+    }
+
     /// Enters a leak in the ledger, and charges it to its test.
     fn record(&self, caller: &Caller, call: &str, finding: &Finding, blocked: bool) {
         // The verdict stands even if the processes can't be looked at. The leak then has no test's name.
@@ -36,10 +45,10 @@ impl Guard {
         let owner = self.blame.owner_of_leak(caller, &chain, finding, &self.settings().project);
         let mut leak = Leak::new(finding, call, owner.test.clone(), blocked);
         leak.suite = self.ledger().suite_of(owner.origin.as_ref());
+        leak.scope = owner.is_scope;
         let is_first = !self.ledger().has(&leak);
         if is_first {
-            leak.processes =
-                chain.iter().rev().map(|&pid| Process::new(pid, os::argv(pid).unwrap_or_default())).collect();
+            leak.processes = chain.iter().rev().map(|&pid| Process::new(pid, self.users_words(pid))).collect();
             leak.at = trace::source_line(caller, &self.settings().project).map(Into::into);
         }
         let (leak, leak_status) = self.ledger().record(leak, finding);

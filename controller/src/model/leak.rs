@@ -25,6 +25,9 @@ pub struct Leak {
     /// The test's package, as a path from the project's root. `None` for the root itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<Arc<str>>,
+    /// Whether `test` names shared set-up or the loading of a file, and not one test.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scope: bool,
     /// Outermost first.
     pub processes: Arc<[Process]>,
     pub count: u64,
@@ -58,6 +61,7 @@ impl Leak {
             rule: finding.rule.text.as_str().into(),
             test,
             suite: None,
+            scope: false,
             processes: Arc::default(),
             count: 1,
             blocked,

@@ -204,7 +204,7 @@ impl Spans {
         &self.all[id.0]
     }
 
-    fn is_test(&self, id: SpanId) -> bool {
+    pub fn is_test(&self, id: SpanId) -> bool {
         self.span(id).scope == Scope::Test
     }
 

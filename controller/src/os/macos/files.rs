@@ -77,6 +77,6 @@ pub fn has_fixed_entries(_directory: BorrowedFd) -> io::Result<bool> {
     Ok(false)
 }
 
-pub fn in_our_mounts(_tid: Pid, _near: BorrowedFd, path: PathBuf) -> io::Result<Option<PathBuf>> {
-    Ok(Some(path))
+pub fn in_our_mounts(_tid: Pid, _near: BorrowedFd, path: PathBuf) -> io::Result<Vec<PathBuf>> {
+    Ok(vec![path])
 }

@@ -73,8 +73,11 @@ impl Baseline {
 
     /// The positions of the entries that match this leak.
     fn matching(&self, leak: &Leak) -> impl Iterator<Item = usize> {
-        let with_target =
-            |target| self.positions.get(&(leak.test.clone(), leak.kind, target)).into_iter().flatten().copied();
+        let with_target = |target: Option<Arc<str>>| {
+            // Shared set-up is outside any test, so an entry with no test holds for it, whether it has a name or not.
+            let tests = [leak.test.clone()].into_iter().chain(leak.scope.then_some(None));
+            tests.flat_map(move |test| self.positions.get(&(test, leak.kind, target.clone()))).flatten().copied()
+        };
         let matches_target =
             |&position: &usize| pattern::matches(&self.entries[position].target, &leak.portable_target);
         let holds_here =
