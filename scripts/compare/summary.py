@@ -24,6 +24,12 @@ class Row:
         """Those of the first unguarded run."""
         return self.comparisons[0].unguarded[0].results if self.comparisons else {}
 
+    def is_leaky(self) -> bool:
+        """A suite that leaks only as root counts as clean where root did not run it."""
+        if not self.comparisons:
+            return bool(self.suite.leaks)
+        return any(self.suite.leaks_of(each.user, each.home) for each in self.comparisons)
+
     def flaky_tests(self) -> list[str]:
         return sorted({test for each in self.comparisons for test in each.flaky_tests()})
 
@@ -33,7 +39,7 @@ class Row:
             self.suite.name,
             self.suite.source.replace(":", " ", 1).replace("==", " "),
             ", ".join(f"{count} {result}" for result, count in sorted(counts.items())) or "none",
-            "leaks" if self.suite.leaks else "clean",
+            "leaks" if self.is_leaky() else "clean",
             ", ".join(str(len(each.guarded[0].leaks)) for each in self.comparisons),
             f"{self.seconds:.0f}",
             "NO" if self.faults else "yes",
@@ -50,8 +56,8 @@ class Row:
 
 def totals(rows: list[Row]) -> str:
     projects = {(row.suite.registry, row.suite.package) for row in rows}
-    clean = [row for row in rows if not row.suite.leaks]
-    leaky = [row for row in rows if row.suite.leaks]
+    clean = [row for row in rows if not row.is_leaky()]
+    leaky = [row for row in rows if row.is_leaky()]
     flaky = sum(test != STATUS for row in rows for test in row.flaky_tests())
     return (
         f"{len(rows)} suites of {len(projects)} projects,"
