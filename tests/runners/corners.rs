@@ -61,15 +61,18 @@ fn a_thread_or_a_worker_can_say_whose_work_it_does() {
 #[test]
 fn unittest_blames_shared_set_up_and_takes_no_excuse() {
     let world = project("unittest");
-    let run = world.guarded(&[]).run(&["python", "-m", "unittest", "-v", "corners"]);
     let expected = [
         ("class", "tearDownClass (corners.Corners)"),
         ("expects_failure", "corners.Corners.test_expects_failure"),
         ("module", "setUpModule (corners)"),
         ("skips", "corners.Corners.test_skips"),
     ];
-    run.assert_status(1).assert_blamed(&world, &expected);
-    run.assert_stderr_has("test_innocent) ... ok").assert_stderr_has("FAILED (failures=2, errors=2");
+    // With `b`, unittest captures the output.
+    for flags in ["-v", "-vb"] {
+        let run = world.guarded(&[]).run(&["python", "-m", "unittest", flags, "corners"]);
+        run.assert_status(1).assert_blamed(&world, &expected);
+        run.assert_stderr_has("test_innocent) ... ok").assert_stderr_has("FAILED (failures=2, errors=2");
+    }
 }
 
 #[test]

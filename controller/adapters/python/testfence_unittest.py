@@ -42,7 +42,7 @@ class _Run:
             failure = spans.end(self.span, self.was_skipped)
         # The test has no clean-up step that we know of, or leaked after it.
         if failure:
-            self.result.addFailure(self.test, _exc_info(failure, self.result))
+            _report(self.result, self.result.addFailure, self.test, failure)
 
 
 # The test that each thread is running. Tests that it runs in turn are part of it.
@@ -142,6 +142,18 @@ def _exc_info(failure: Failure, result: Any) -> tuple[type, AssertionError, Any]
         return AssertionError, error, error.__traceback__
 
 
+def _report(result: Any, add: Any, test: Any, failure: Failure) -> None:
+    """Adds a failure between tests. Under `-b`, a result expects the output to be captured then."""
+    needs_buffers = getattr(result, "buffer", False) is True and hasattr(result, "_setupStdout")
+    if needs_buffers:
+        result._setupStdout()
+    try:
+        add(test, _exc_info(failure, result))
+    finally:
+        if needs_buffers:
+            result._restoreStdout()
+
+
 def _fail_after_cleanups(_: Any, test: Any) -> bool | None:
     outcome = getattr(test, "_outcome", None)
     failure = None if outcome is None else take_leaks(test)
@@ -163,7 +175,7 @@ def _begin_scope(name: str, group: type, result: Any) -> Leave | None:
         if failure:
             from unittest.suite import _ErrorHolder  # type: ignore[attr-defined]
 
-            result.addError(_ErrorHolder(name), _exc_info(failure, result))
+            _report(result, result.addError, _ErrorHolder(name), failure)
 
     return end
 
