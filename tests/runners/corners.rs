@@ -152,6 +152,16 @@ fn a_child_that_another_test_can_feed_is_not_put_down_to_the_test_that_started_i
 }
 
 #[test]
+fn the_child_of_a_stray_thread_that_has_exited_fails_no_bystander() {
+    let world = World::new();
+    world.install(&fixture("python-work/outlives.py"), "outlives.py");
+    let run = world.guarded(&[]).run(&["pytest", "outlives.py"]);
+    run.assert_status(LEAKED).assert_blamed(&world, &[("late", "outlives.py::test_guilty")]);
+    assert!(!world.exists("~/late"));
+    world.unguarded().assert_makes("~/late", &["pytest", "outlives.py"]);
+}
+
+#[test]
 fn testfence_can_be_cargos_runner() {
     tool("cargo-nextest");
     let world = project("cargo");
