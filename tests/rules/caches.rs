@@ -45,6 +45,8 @@ fn is_a_leak((options, script, place): (&[&str], &str, &str)) {
 
 table! { is_a_leak;
     removing_an_old_file_is_a_leak: (&[], "rm ~/.cache/fonts/list", "~/.cache/fonts/list"),
+    a_write_that_fails_does_not_make_an_old_file_the_runs_own:
+        (&[], "touch ~/.cache/fonts/list/.; rm ~/.cache/fonts/list", "~/.cache/fonts/list"),
     moving_an_old_folder_away_is_a_leak:
         (&[], "python -c 'import os, sys; os.rename(*sys.argv[1:])' ~/.cache/fonts ~/.cache/x", "~/.cache/fonts"),
     a_stored_token_is_live: (&[], "echo x > ~/.cache/huggingface/token", "~/.cache/huggingface/token"),

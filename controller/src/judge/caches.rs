@@ -41,9 +41,7 @@ impl Judge {
             let entry = reached.path.symlink_metadata().if_present()?;
             return entry.map_or(Ok(true), |entry| Ok(entry.created().or(entry.modified())? > self.began));
         }
-        if reached.file.is_none() {
-            self.made.add(&reached.path);
-        }
+        self.made.note(reached);
         Ok(true)
     }
 

@@ -54,7 +54,7 @@ impl Judge {
                 Excuse::OutsideTests => excuse = Excuse::OutsideTests,
                 Excuse::Granted => {
                     if is_creation {
-                        self.made.add(path);
+                        self.made.note(reached);
                     }
                     return Ok(Excuse::Granted);
                 }

@@ -4,13 +4,17 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use super::resolve::Reached;
+
 #[derive(Default)]
 pub struct Made(Mutex<HashSet<PathBuf>>);
 
 impl Made {
-    pub fn add(&self, path: &Path) {
-        if !self.has(path) {
-            self.0.lock().unwrap().insert(path.to_owned());
+    /// Notes an allowed write, if it can make something new. A call that meets an obstacle makes nothing, and its path
+    /// may be that of the obstacle itself, as for `file/.`.
+    pub fn note(&self, reached: &Reached) {
+        if reached.file.is_none() && reached.obstacle.is_none() && !self.has(&reached.path) {
+            self.0.lock().unwrap().insert(reached.path.clone());
         }
     }
 
