@@ -1,7 +1,6 @@
 //! Keeps track of where each runner's tests come from, so that equal names in two packages stay apart.
 
 use std::collections::HashMap;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use super::spans::Born;
@@ -53,16 +52,12 @@ fn of_process(pid: Pid) -> Option<Origin> {
     // `go test` starts each package's binary in that package's folder, and sets `PWD`. `TestMain` may have left it.
     let executable = os::executable(pid).ok().flatten();
     if executable.is_some_and(|path| text::of(path).ends_with(".test")) {
-        return Some(Origin::Package(directory_in("PWD").or_else(|| working_directory(pid))?.into()));
+        return Some(Origin::Package(directory_in("PWD").or_else(|| os::working_directory(pid))?.into()));
     }
     // bats starts a process for each test, after code in the test's file may have changed directory.
     let is_bats = os::argv(pid).unwrap_or_default().iter().take(2).any(|word| word.ends_with("/bats-exec-test"));
     let by_bats = if is_bats { directory_in("BATS_CWD") } else { None };
-    Some(Origin::Within(by_bats.or_else(|| working_directory(pid))?.into()))
-}
-
-fn working_directory(pid: Pid) -> Option<PathBuf> {
-    os::path_of(os::open_start(pid, libc::AT_FDCWD).ok()?.as_fd()).ok()?
+    Some(Origin::Within(by_bats.or_else(|| os::working_directory(pid))?.into()))
 }
 
 /// For a pytest that has no adapter. Its ids start at its root folder, which is at or above where it was started or
@@ -71,7 +66,7 @@ pub fn of_pytest(pid: Pid, test: &str) -> Option<Origin> {
     let file = test.split("::").next()?;
     let by_variable = variable(b"", &os::environment(pid).ok()?, "PWD").map(PathBuf::from);
     let argv = os::argv(pid).ok()?;
-    by_variable.into_iter().chain(working_directory(pid)).find_map(|start| {
+    by_variable.into_iter().chain(os::working_directory(pid)).find_map(|start| {
         let arguments = argv.iter().skip(1).filter_map(|word| Some(start.join(word.split("::").next()?)));
         arguments.filter(|path| path.exists()).chain([start.clone()]).find_map(|path| {
             let root = path.ancestors().find(|folder| folder.join(file).is_file())?;

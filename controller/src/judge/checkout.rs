@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
+use super::get_or_find;
 use super::git::{self, Tracked};
 use crate::rules::Policy;
 use crate::{os, text};
@@ -98,13 +99,11 @@ impl Checkout {
     }
 
     fn excludes(&self) -> io::Result<&[Gitignore]> {
-        if let Some(excludes) = self.excludes.get() {
-            return Ok(excludes);
-        }
-        let local = self.policy.settings().project.git_directories.iter().map(|git| git.join("info/exclude"));
-        let files = local.chain(gitconfig_excludes_path());
-        let excludes = files.map(|file| read_patterns(self.root(), &file)).collect::<io::Result<_>>()?;
-        Ok(self.excludes.get_or_init(|| excludes))
+        let excludes = get_or_find(&self.excludes, || {
+            let local = self.policy.settings().project.git_directories.iter().map(|git| git.join("info/exclude"));
+            local.chain(gitconfig_excludes_path()).map(|file| read_patterns(self.root(), &file)).collect()
+        })?;
+        Ok(excludes)
     }
 }
 

@@ -23,6 +23,7 @@ mod unix;
 mod waiting;
 
 use std::net::SocketAddr;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 pub use absence::*;
@@ -88,4 +89,9 @@ pub enum Client {
     /// Another user's process, which is hidden from us.
     #[cfg_attr(target_os = "macos", allow(dead_code))]
     Foreign,
+}
+
+/// A process's working directory, if it can be seen.
+pub fn working_directory(pid: Pid) -> Option<PathBuf> {
+    path_of(open_start(pid, libc::AT_FDCWD).ok()?.as_fd()).ok()?
 }

@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
-use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -124,7 +123,7 @@ impl<'a> Launch<'a> {
     }
 
     pub fn directory(&self) -> Option<PathBuf> {
-        os::path_of(os::open_start(self.starter, libc::AT_FDCWD).ok()?.as_fd()).ok()?
+        os::working_directory(self.starter)
     }
 
     /// The file that a word names, with no symlink in its path.

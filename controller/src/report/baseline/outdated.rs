@@ -15,7 +15,7 @@ pub fn excuse(report: &mut Report, project: &Project) {
         return;
     }
     // If the places can't be looked at, the entries stay stale.
-    let Ok(places) = Places::find(project) else { return };
+    let Ok(places) = AllowedPlaces::find(project) else { return };
     let outdated: Vec<_> = report.stale.extract_if(.., |entry| places.allow(entry, project)).collect();
     if let Some(first) = outdated.first() {
         report.warnings.push(format!(
@@ -28,13 +28,13 @@ pub fn excuse(report: &mut Report, project: &Project) {
     }
 }
 
-struct Places {
+struct AllowedPlaces {
     tools: Vec<ToolPlaces>,
     cache_directories: Vec<PathBuf>,
     live_in_caches: LiveInCaches,
 }
 
-impl Places {
+impl AllowedPlaces {
     fn find(project: &Project) -> io::Result<Self> {
         Ok(Self {
             tools: ToolPlaces::all(project)?,
