@@ -3,9 +3,12 @@
 //! Each suite under `fixtures/launchers` writes `$TMPDIR/ran`, with what it sees of the variables that launchers are
 //! lent. It leaks into `~/named` from a test if `$TMPDIR/leak-named` exists, and likewise into `~/unnamed` from no test.
 
+use std::thread;
 use std::time::Duration;
 
-use crate::support::{LEAKED, Launch, Outcome, World, in_namespaces, path_with_set, table, tool};
+use rustix::process::{Pid, WaitOptions, waitpid};
+
+use crate::support::{LEAKED, Launch, Outcome, World, in_namespaces, path_with_set, repository, table, tool};
 
 /// Gradle is slow to start on a busy machine.
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -200,4 +203,23 @@ table! { surefire_names_and_fails;
     surefire: ("true", ""),
     surefire_with_an_argument_file: ("javac --release 11 -d target/classes module-info.java", ""),
     surefire_with_an_isolated_class_loader: ("true", "-Dsurefire.useSystemClassLoader=false"),
+}
+
+/// The unguarded runs leave a server and a cached result. Later releases of Bazel can't start without a download.
+#[test]
+fn bazel_runs_its_tests_within_the_run_and_caches_no_result() {
+    in_namespaces(|| {
+        let suite = Suite { world: World::new(), set: "bazel" };
+        suite.world.copy_project("launchers/bazel");
+        // conda-forge's build finds its Java and its libraries only by these variables.
+        let conda = repository("target/tools/sets/bazel/conda");
+        let variables = format!("JAVA_HOME={conda}/lib/jvm LD_LIBRARY_PATH={conda}/lib");
+        let folders = "--output_user_root=$HOME/.cache/bazel/root --output_base=$HOME/.cache/bazel/base";
+        let command = format!("{variables} bazel {folders} test //:acme");
+        suite.assert_unnamed_leak_is_not_cached(&command);
+        // This test is process 1, and Bazel waits until a server that it has stopped is reaped.
+        let server = suite.world.read("~/.cache/bazel/base/server/server.pid.txt").trim().parse().unwrap();
+        thread::spawn(move || waitpid(Pid::from_raw(server), WaitOptions::empty()));
+        suite.assert_pass_is_not_replayed(&command, "__main__.Acme.test_swallows");
+    });
 }

@@ -123,7 +123,7 @@ impl Judge {
             // It may have gone since the run began, and a test's own server may have its port now.
             if os::tcp_listeners(caller.tid)?.contains(listener) {
                 let rule = already_listening(format!("port {}", to.port()));
-                return Ok(self.build_daemon(listener)?.unwrap_or_else(|| leak(&rule)));
+                return Ok(self.build_daemon(caller, listener)?.unwrap_or_else(|| leak(&rule)));
             }
         }
         Ok(Verdict::Allowed)
@@ -162,13 +162,19 @@ impl Judge {
     }
 
     /// The verdict on connecting to a listener from before the run, if it is a build daemon's.
-    pub(super) fn build_daemon(&self, listener: &Listener) -> io::Result<Option<Verdict>> {
+    pub(super) fn build_daemon(&self, caller: &Caller, listener: &Listener) -> io::Result<Option<Verdict>> {
         let Some(owner) = self.owner_of(listener)? else { return Ok(None) };
+        let Some(daemon) = BUILT_IN.daemon(&os::argv(owner)?) else { return Ok(None) };
+        let only_stops_it = match &daemon.stopped_by {
+            Some(argument) => os::argv(caller.pid())?.contains(argument),
+            None => false,
+        };
+        if only_stops_it || !daemon.runs_tests {
+            return Ok(Some(Verdict::Allowed));
+        }
         let why =
             "it is a build daemon from before the run, so the tests that it runs are outside the guard; stop it first";
-        Ok(BUILT_IN.daemon(&os::argv(owner)?).map(|daemon| {
-            if daemon.runs_tests { Verdict::Unguarded(Unguarded::new(&daemon.word, why)) } else { Verdict::Allowed }
-        }))
+        Ok(Some(Verdict::Unguarded(Unguarded::new(&daemon.word, why))))
     }
 
     /// A look-up of a name that this machine does not know is a connection to its name server.

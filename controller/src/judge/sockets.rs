@@ -26,10 +26,10 @@ fn is_bound(path: &Path) -> io::Result<bool> {
 
 impl Judge {
     pub(super) fn socket_path(&self, caller: &Caller, path: &[u8]) -> Judgement {
-        self.reaching(caller, At::cwd(path, true), Nth::First, |reached| self.socket_file(path, &reached))
+        self.reaching(caller, At::cwd(path, true), Nth::First, |reached| self.socket_file(caller, path, &reached))
     }
 
-    fn socket_file(&self, spelled: &[u8], reached: &Reached) -> Judgement {
+    fn socket_file(&self, caller: &Caller, spelled: &[u8], reached: &Reached) -> Judgement {
         let leak = |rule: &Rule| {
             let fix = format!("start a server of the test's own, {}", self.allow_hint("allow-connect", &reached.path));
             self.path_leak(Kind::Connect, &reached.path, spelled, rule, fix)
@@ -47,7 +47,7 @@ impl Judge {
             return Ok(Verdict::Allowed);
         }
         if let Some(listener) = listener
-            && let Some(verdict) = self.build_daemon(listener)?
+            && let Some(verdict) = self.build_daemon(caller, listener)?
         {
             return Ok(verdict);
         }
@@ -74,7 +74,7 @@ impl Judge {
             (Some(rule), _) if rule.is_live() => connect_leak(target, rule),
             (None, Some(listener)) if os::shares_network(caller.tid)? && os::listeners()?.contains(listener) => {
                 let rule = already_listening(target.to_string());
-                self.build_daemon(listener)?.unwrap_or_else(|| connect_leak(target, &rule))
+                self.build_daemon(caller, listener)?.unwrap_or_else(|| connect_leak(target, &rule))
             }
             _ => Verdict::Allowed,
         })

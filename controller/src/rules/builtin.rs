@@ -70,6 +70,8 @@ pub struct Daemon {
     pub word: String,
     #[serde(default)]
     pub runs_tests: bool,
+    /// A client with this argument connects only to stop the daemon, and does the work itself.
+    pub stopped_by: Option<String>,
 }
 
 impl BuiltIn {
