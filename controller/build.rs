@@ -1,4 +1,4 @@
-//! Builds the shim, and lists it with the adapters as the files that the binary carries.
+//! Prepares what the binary carries: the shim, the adapters and the built-in rules.
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -70,9 +70,35 @@ fn list_files(root: &Path, directory: &Path, files: &mut Vec<(String, PathBuf)>)
     }
 }
 
+/// Joins TOML files into one JSON file. Every run reads the built-in rules, and JSON is several times quicker to parse.
+fn convert_to_json(sources: &[PathBuf], json: &Path) {
+    let mut joined = toml::Table::new();
+    for source in sources {
+        let text = fs::read_to_string(source).expect("a file of rules can be read");
+        let table: toml::Table = text.parse().unwrap_or_else(|error| panic!("{}: {error}", source.display()));
+        for (key, value) in table {
+            assert!(!joined.contains_key(&key), "{}: another file has `{key}` too", source.display());
+            joined.insert(key, value);
+        }
+    }
+    fs::write(json, serde_json::to_string(&joined).expect("TOML can be written as JSON")).expect("OUT_DIR is writable");
+}
+
+fn convert_rules(package: &Path, out: &Path) {
+    println!("cargo::rerun-if-changed=src/rules/builtin.toml");
+    convert_to_json(&[package.join("src/rules/builtin.toml")], &out.join("builtin.json"));
+
+    println!("cargo::rerun-if-changed=src/rules/tools");
+    let (folder, mut files) = (package.join("src/rules/tools"), Vec::new());
+    list_files(&folder, &folder, &mut files);
+    let tables = files.into_iter().filter(|(name, _)| name.ends_with(".toml")).map(|(_, path)| path);
+    convert_to_json(&Vec::from_iter(tables), &out.join("tools.json"));
+}
+
 fn main() {
     let package = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
     let out = PathBuf::from(variable("OUT_DIR"));
+    convert_rules(&package, &out);
     let shim = build_shim(&package, &out);
     let mut source = format!("const SHIM: &str = {:?};\n", shim.0);
 

@@ -7,8 +7,11 @@ use serde::Deserialize;
 use super::{Effect, Role, Rule};
 use crate::config::Origin;
 
+/// `builtin.toml`, as `build.rs` has converted it.
+const RULES: &str = include_str!(concat!(env!("OUT_DIR"), "/builtin.json"));
+
 pub static BUILT_IN: LazyLock<BuiltIn> =
-    LazyLock::new(|| toml::from_str(include_str!("builtin.toml")).expect("every run reads builtin.toml"));
+    LazyLock::new(|| serde_json::from_str(RULES).expect("every run reads builtin.toml"));
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -12,18 +12,12 @@ pub use self::process::Command;
 pub use self::uncached::Uncached;
 use super::{Effect, Role, Rule};
 
-const TABLE: &str = concat!(
-    include_str!("python.toml"),
-    include_str!("javascript.toml"),
-    include_str!("compiled.toml"),
-    include_str!("task-runners.toml"),
-    include_str!("browsers.toml"),
-    include_str!("others.toml"),
-);
+/// The TOML files of this folder, as `build.rs` has converted them.
+const TABLE: &str = include_str!(concat!(env!("OUT_DIR"), "/tools.json"));
 
 /// Each tool, by its name.
 pub static TOOLS: LazyLock<BTreeMap<String, Tool>> =
-    LazyLock::new(|| toml::from_str(TABLE).expect("every run reads the table of tools"));
+    LazyLock::new(|| serde_json::from_str(TABLE).expect("every run reads the table of tools"));
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
