@@ -68,6 +68,8 @@ table! { stay_apart;
         ways: &[
             "cd python/a; pytest; cd ../b/tests; pytest",
             "pytest python/a; cd npm; pytest ../python/b/tests",
+            "pytest --import-mode=importlib python/a python/b",
+            "pytest --import-mode=importlib -n1 python/b python/a",
             "python -I -m pytest python/a; python -I -m pytest python/b/tests/test_load.py",
         ],
         leaks: &["python/a: tests/test_load.py::test_load", "python/b: tests/test_load.py::test_load"],

@@ -143,8 +143,16 @@ class _Session:
         # The messages for collectors and wider fixtures, which have no test to fail.
         self.unowned: list[tuple[str, str]] = []
 
-    def begin_scope(self, scope: str, name: str) -> Leave:
-        span = spans.begin(scope, name, self.root)
+    def folder_of(self, node: Any) -> str:
+        """Where a node's id starts: at pytest's root, or for a file outside it, at an argument."""
+        path = str(getattr(node, "path", None) or getattr(node, "fspath", ""))
+        if not path or path.startswith(self.root + "/"):
+            return self.root
+        end = "/" + node.nodeid.partition("::")[0]
+        return (path[: -len(end)] if path.endswith(end) else path.rpartition("/")[0]) or "/"
+
+    def begin_scope(self, scope: str, name: str, folder: str) -> Leave:
+        span = spans.begin(scope, name, folder)
 
         def end() -> None:
             failure = spans.end(span)
@@ -173,7 +181,7 @@ class _Session:
     def _begin_collector(self, collector: Any) -> Leave | None:
         if not collector.nodeid or collector.nodeid == ".":
             return None
-        return self.begin_scope(spans.LOAD, collector.nodeid)
+        return self.begin_scope(spans.LOAD, collector.nodeid, self.folder_of(collector))
 
     @_outermost
     def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
@@ -186,10 +194,11 @@ class _Session:
         if fixturedef.scope == "function":
             return None
         name = f"{fixturedef.baseid}::<fixture {fixturedef.argname}>".lstrip(":")
+        folder = self.folder_of(self.item)
         teardown_ends: list[Leave] = []
 
         def begin_teardown() -> None:
-            teardown_ends.append(self.begin_scope(spans.SETUP, name))
+            teardown_ends.append(self.begin_scope(spans.SETUP, name, folder))
 
         def end_teardown() -> None:
             while teardown_ends:
@@ -197,7 +206,7 @@ class _Session:
 
         # Finalizers run last in, first out, so these two enclose the fixture's own.
         fixturedef.addfinalizer(lambda: attempt(end_teardown))
-        end_setup = self.begin_scope(spans.SETUP, name)
+        end_setup = self.begin_scope(spans.SETUP, name, folder)
 
         def end() -> None:
             end_setup()
@@ -216,7 +225,7 @@ class _Session:
             self._note_leaks(self.item, self._end_test())
         self.item, self.was_skipped = item, False
         self.earlier_leak = self.leakers[id(item)][1] if id(item) in self.leakers else None
-        self.span = spans.begin(spans.TEST, item.nodeid, self.root)
+        self.span = spans.begin(spans.TEST, item.nodeid, self.folder_of(item))
 
     def _end_test(self) -> Failure | None:
         span, self.span = self.span, None
