@@ -10,6 +10,9 @@ pub const LINK_PACKAGES: &str =
 /// Puts the set's Node.js where `fnm install` would.
 const INSTALL_NODE: &str = r#"version=~/.local/share/fnm/node-versions/v26.0.0
     mkdir -p "$version" && ln -s "$SET/conda" "$version/installation""#;
+/// Gives the project one workspace, whose script runs the project's test.
+const ADD_WORKSPACE: &str = r#"npm pkg set --json private=true 'workspaces=["member"]' && mkdir member &&
+    echo '{"name": "member", "version": "1.0.0", "scripts": {"test": "cd .. && npm test"}}' > member/package.json"#;
 
 const fn row(command: &'static str, damage: Damage) -> Row {
     Row::new("javascript", command, damage)
@@ -21,6 +24,8 @@ table! { check;
         .after(LINK_PACKAGES),
     pnpm: row("pnpm install && pnpm test", Write("~/.local/share/pnpm/_tmp_1_notes")),
     yarn_1: row("yarn install --offline && yarn test", Write("~/.yarnrc")),
+    yarn_1_workspaces: row("yarn workspace member test && yarn workspaces run test", Write("~/.yarnrc"))
+        .after(ADD_WORKSPACE),
     bun: row("bun install && bun test bun.test.mjs", Write("~/.bun/install/cache/notes")),
     deno: row("deno test --allow-all deno.test.mjs", Remove("~/.cache/deno/npm/notes")),
     fnm: row(r#"eval "$(fnm env --shell bash)" && fnm use 26 && npm test"#, Write("~/.local/state/fnm_multishells/notes"))
