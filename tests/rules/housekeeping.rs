@@ -79,4 +79,6 @@ fn what_a_test_does_in_a_tools_folder_is_a_leak_even_through_that_tool() {
 fn explain_says_whose_folder_it_is() {
     let run = World::new().testfence(&["explain", &format!("~/{ENVIRONMENTS}/app")]);
     run.assert_status(LEAKED).assert_stdout_has("pipenv itself may write here");
+    let run = World::new().testfence(&["explain", "~/.yarn/bin"]);
+    run.assert_status(LEAKED).assert_stdout_has("yarn itself may make this where it is missing");
 }

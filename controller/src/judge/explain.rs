@@ -43,8 +43,8 @@ impl Judge {
                 }
                 Some((rule, spelling)) => {
                     let mut finding = self.write_leak(at, &reached.path, spelling, rule);
-                    for tool in self.tools_that_keep(&reached.path, rule)? {
-                        finding.because += &format!("; {tool} itself may write here");
+                    for right in self.rights_of_tools(&reached.path, rule)? {
+                        finding.because += &format!("; {right}");
                     }
                     return Ok(finding.into());
                 }

@@ -99,10 +99,16 @@ impl Judge {
         get_or_find(&self.tool_places, || ToolPlaces::all(&self.policy.settings().project))
     }
 
-    /// The tools that may keep their own files at a path which `rule` makes live.
-    pub fn tools_that_keep(&self, path: &Path, rule: &Rule) -> io::Result<Vec<&'static str>> {
-        let keepers = self.tool_places()?.iter().filter(|places| gives_way_to_tools(rule) && places.keeps(path));
-        Ok(keepers.map(|places| places.name).collect())
+    /// Says what each tool may do at a path which `rule` makes live.
+    pub fn rights_of_tools(&self, path: &Path, rule: &Rule) -> io::Result<Vec<String>> {
+        let describe = |places: &ToolPlaces| {
+            if places.keeps(path) {
+                Some(format!("{} itself may write here", places.name))
+            } else {
+                places.creates(path).then(|| format!("{} itself may make this where it is missing", places.name))
+            }
+        };
+        Ok(self.tool_places()?.iter().filter(|_| gives_way_to_tools(rule)).filter_map(describe).collect())
     }
 
     /// Whether the caller is this tool, or a helper that it has started.
