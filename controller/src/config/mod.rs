@@ -10,6 +10,7 @@ mod options;
 pub mod pattern;
 pub mod project;
 pub mod run;
+pub mod wildcards;
 
 use std::ffi::OsString;
 use std::fmt;

@@ -41,6 +41,9 @@ pub struct Leak {
     pub processes: Arc<[Process]>,
     pub count: u64,
     pub blocked: bool,
+    /// Whether the write went to shadow mode's private copy. `blocked` is then false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub diverted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tier: Option<Arc<str>>,
     /// Whether the baseline has it.
@@ -80,6 +83,7 @@ impl Leak {
             processes: Arc::default(),
             count: 1,
             blocked,
+            diverted: false,
             tier: None,
             known: false,
             audited: false,
@@ -102,6 +106,11 @@ impl Leak {
             self.host.clone(),
             self.database.clone(),
         )
+    }
+
+    /// Whether a call reached the live thing itself.
+    pub fn went_through(&self) -> bool {
+        !self.blocked && !self.diverted
     }
 
     pub fn fails_the_run(&self) -> bool {

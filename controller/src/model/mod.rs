@@ -2,6 +2,7 @@
 
 mod answer;
 mod caller;
+mod change;
 mod database;
 mod finding;
 mod fix;
@@ -14,12 +15,13 @@ mod source_line;
 
 pub use self::answer::{Answer, Ending};
 pub use self::caller::{Caller, Presence};
+pub use self::change::{ChangeKind, FileChange};
 pub use self::database::{DatabaseUse, EVERY_DATABASE, Engine, GatedServer, Unlisted};
 pub use self::finding::{Finding, MatchedRule, RuleSubject, Target};
 pub use self::fix::{Fix, Permission};
 pub use self::kind::{Kind, Locus};
 pub use self::leak::{Leak, Process};
-pub use self::mode::Mode;
+pub use self::mode::{Mode, ShadowMethod};
 pub use self::report::{
     BaselineEntry, Origin, Outcome, REPORT_VERSION, Reached, Report, Test, TestRun, Unguarded, Unjudged, UsedDatabase,
     first_failure,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Leak, Mode};
+use super::{FileChange, Kind, Leak, Mode, ShadowMethod};
 use crate::error::status;
 
 /// The version of the JSON report. A new field with a default leaves it as it is.
@@ -27,6 +27,9 @@ pub struct Report {
     pub command_status: u8,
     #[serde(default)]
     pub mode: Mode,
+    /// How the private copy was made, under shadow mode. It is never `auto`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<ShadowMethod>,
     pub lanes: Vec<String>,
     pub peak_memory_bytes: u64,
     #[serde(default)]
@@ -43,6 +46,9 @@ pub struct Report {
     /// The calls that went through because the second set of defaults only warns here.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warned: Vec<Leak>,
+    /// What the diverted writes would have done to real files.
+    #[serde(default)]
+    pub changes: Vec<FileChange>,
     #[serde(default)]
     pub reached: Vec<Reached>,
     /// How many variables `--drop-secrets` removed, if that was on.

@@ -27,6 +27,8 @@ pub fn merge(reports: Vec<Report>) -> Report {
         merged.unguarded.append(&mut report.unguarded);
         merged.unjudged.append(&mut report.unjudged);
         merged.databases.append(&mut report.databases);
+        merged.shadow = merged.shadow.or(report.shadow);
+        merged.changes.append(&mut report.changes);
         merged.warned.append(&mut report.warned);
         merged.dropped_secrets = merged.dropped_secrets.max(report.dropped_secrets);
         for Reached { target, host, tests } in report.reached {
@@ -59,7 +61,9 @@ pub fn merge(reports: Vec<Report>) -> Report {
 /// Adds a repeat of a leak to its entry. The entry is blocked, known or audited only if both were.
 fn merge_leak(entry: &mut Leak, same: &Leak) {
     entry.count = entry.count.saturating_add(same.count);
+    let went_through = entry.went_through() || same.went_through();
     entry.blocked &= same.blocked;
+    entry.diverted = !entry.blocked && !went_through;
     entry.known &= same.known;
     entry.audited &= same.audited;
 }

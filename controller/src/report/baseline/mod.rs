@@ -2,13 +2,13 @@
 
 pub mod file;
 pub mod outdated;
-mod pattern;
 mod places;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 pub use self::places::Places;
+use crate::config::wildcards;
 use crate::error::status;
 use crate::model::{BaselineEntry, Kind, Leak, Report};
 use crate::rules::random_names;
@@ -23,23 +23,23 @@ impl BaselineEntry {
         let suite = if is_in_root_suite { Some(ROOT_SUITE.into()) } else { leak.suite.clone() };
         let target = match leak.kind {
             Kind::Signal => "*".to_owned(),
-            Kind::Connect if !leak.target.starts_with(['/', '@']) => pattern::escape(&leak.portable_target),
-            Kind::Exec | Kind::Env => pattern::escape(&leak.portable_target),
-            _ => random_names::generalise(&pattern::escape(&leak.portable_target)),
+            Kind::Connect if !leak.target.starts_with(['/', '@']) => wildcards::escape(&leak.portable_target),
+            Kind::Exec | Kind::Env => wildcards::escape(&leak.portable_target),
+            _ => random_names::generalise(&wildcards::escape(&leak.portable_target)),
         };
         Self {
             suite,
             test: leak.test.clone(),
             kind: leak.kind,
             target: target.into(),
-            database: leak.database.as_deref().map(|name| random_names::generalise(&pattern::escape(name)).into()),
+            database: leak.database.as_deref().map(|name| random_names::generalise(&wildcards::escape(name)).into()),
             tier: leak.tier.clone(),
             note: None,
         }
     }
 
     fn holds_for(&self, database: Option<&str>) -> bool {
-        self.database.as_deref().is_none_or(|own| database.is_some_and(|database| pattern::matches(own, database)))
+        self.database.as_deref().is_none_or(|own| database.is_some_and(|database| wildcards::matches(own, database)))
     }
 
     fn holds_in(&self, suite: Option<&str>, tier: Option<&str>) -> bool {
@@ -70,7 +70,7 @@ impl Baseline {
         entries.dedup();
         let mut positions = HashMap::<Key, Vec<usize>>::new();
         for (position, entry) in entries.iter().enumerate() {
-            let key = (entry.test.clone(), entry.kind, pattern::literal(&entry.target).map(Into::into));
+            let key = (entry.test.clone(), entry.kind, wildcards::literal(&entry.target).map(Into::into));
             positions.entry(key).or_default().push(position);
         }
         Self { entries, positions }
@@ -87,7 +87,7 @@ impl Baseline {
         let by_address = (leak.host.is_some() && leak.target != leak.portable_target).then_some(&leak.target);
         let spellings = move || [&leak.portable_target].into_iter().chain(by_address);
         let matches_target = move |&position: &usize| {
-            spellings().any(|spelling| pattern::matches(&self.entries[position].target, spelling))
+            spellings().any(|spelling| wildcards::matches(&self.entries[position].target, spelling))
         };
         let holds_here = |&position: &usize| {
             let entry = &self.entries[position];

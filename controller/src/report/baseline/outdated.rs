@@ -4,8 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::pattern;
 use crate::config::project::Project;
+use crate::config::wildcards;
 use crate::model::{BaselineEntry, Kind, Report};
 use crate::rules::caches::{self, LiveInCaches};
 use crate::rules::housekeeping::ToolPlaces;
@@ -19,7 +19,7 @@ pub fn excuse(report: &mut Report, project: &Project) {
     // An entry with no database is from a release in which the whole server was live.
     let servers: Vec<_> = report.databases.iter().map(|used| used.portable_target.clone()).collect();
     excuse_where(report, "a connection to a test database", |entry| {
-        let is_its_server = |server: &Arc<str>| pattern::matches(&entry.target, server);
+        let is_its_server = |server: &Arc<str>| wildcards::matches(&entry.target, server);
         entry.kind == Kind::Connect && entry.database.is_none() && servers.iter().any(is_its_server)
     });
     // If the places can't be looked at, the entries stay stale.

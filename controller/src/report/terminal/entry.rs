@@ -79,7 +79,11 @@ pub fn with_database(target: String, database: Option<&str>) -> String {
 
 /// Says whether the call was blocked, and how often it was made.
 pub fn outcome(leak: &Leak) -> String {
-    let outcome = if leak.blocked { "blocked" } else { "went through" };
+    let outcome = match (leak.blocked, leak.diverted) {
+        (true, _) => "blocked",
+        (false, true) => "diverted",
+        (false, false) => "went through",
+    };
     if leak.count > 1 { format!("{outcome}, {} times", leak.count) } else { outcome.to_owned() }
 }
 

@@ -1,5 +1,6 @@
 //! The report for people.
 
+mod changes;
 pub mod entry;
 pub mod summary;
 
@@ -35,6 +36,7 @@ pub fn print(report: &Report, project: &Project, level: Detail) {
         entry::abridged(out, leaks, project);
         out.push('\n');
     });
+    changes::write(&mut out, report);
     list(&mut out, &Vec::from_iter(report.leaks.iter().filter(|leak| leak.known)), "more known leak", |out, leak| {
         let (title, target, outcome) = (entry::title_of(leak), entry::target(leak, project), entry::outcome(leak));
         let _ = writeln!(out, "{LABEL}known:{LABEL:#} {title}: {} {target}  ({outcome})", leak.kind);

@@ -28,14 +28,17 @@ pub fn line(report: &Report) -> String {
     }
     if !report.leaks.is_empty() {
         let was_all_checked = unguarded == 0 && report.unjudged.iter().all(|entry| entry.blocked);
-        parts.push(match report.leaks.iter().filter(|leak| !leak.blocked && leak.kind.can_be_refused()).count() {
-            0 if report.leaks.iter().any(takes_away_git) => {
-                "all were blocked, but the checkout's own files were not protected (see --protect-data)".to_owned()
-            }
-            0 if was_all_checked => "nothing live was changed".to_owned(),
-            0 => "all were blocked".to_owned(),
-            through => format!("{through} went through"),
-        });
+        parts.push(
+            match report.leaks.iter().filter(|leak| leak.went_through() && leak.kind.can_be_refused()).count() {
+                0 if report.leaks.iter().any(takes_away_git) => {
+                    "all were blocked, but the checkout's own files were not protected (see --protect-data)".to_owned()
+                }
+                0 if was_all_checked => "nothing live was changed".to_owned(),
+                0 if report.leaks.iter().any(|leak| leak.diverted) => "all were diverted or blocked".to_owned(),
+                0 => "all were blocked".to_owned(),
+                through => format!("{through} went through"),
+            },
+        );
     }
     parts.extend(report.unjudged.first().map(|first| format!("{ERROR}{}{ERROR:#}", entry::unjudged(first))));
     match report.stale.len() {
@@ -68,7 +71,7 @@ pub fn line(report: &Report) -> String {
 /// Whether a leak looks like the end of removing the whole checkout, whose other files may be gone by then.
 fn takes_away_git(leak: &Leak) -> bool {
     let is_whole = matches!(&*leak.portable_target, "." | ".git" | ".git/HEAD") || leak.target.ends_with("/.git");
-    &*leak.action == "delete" && leak.locus == Locus::Checkout && is_whole
+    leak.blocked && &*leak.action == "delete" && leak.locus == Locus::Checkout && is_whole
 }
 
 fn machines_reached(report: &Report) -> Option<String> {

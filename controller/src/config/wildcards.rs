@@ -1,6 +1,6 @@
-//! An entry's target: `*` stands for any part of a name, `**` crosses slashes too, and `\*` is a star.
+//! Patterns for a baseline's targets and for tests' ids. Their only wildcard is the star, and `\*` is a star itself.
 //!
-//! globset would compile a regex for each entry, and give a meaning to the brackets in a file's name.
+//! globset would compile a regex for each entry, and give a meaning to the brackets in a file's name or a test's id.
 
 #[derive(Clone, Copy, PartialEq)]
 enum Token {
@@ -30,12 +30,24 @@ pub fn literal(pattern: &str) -> Option<String> {
     tokens(pattern).map(|token| if let Token::Literal(character) = token { Some(character) } else { None }).collect()
 }
 
+/// For a path or a name: `*` stands for any part of one name, and `**` crosses slashes too.
 pub fn matches(pattern: &str, text: &str) -> bool {
+    matches_tokens(tokens(pattern), text)
+}
+
+/// For a test's id, in which a slash means nothing special: `*` stands for any text.
+pub fn matches_test(pattern: &str, id: &str) -> bool {
+    let widened = tokens(pattern).map(|token| if token == Token::Star { Token::DoubleStar } else { token });
+    // An id may have backslashes of its own, and must still match when it is pasted as it is.
+    pattern == id || matches_tokens(widened, id)
+}
+
+fn matches_tokens(tokens: impl Iterator<Item = Token>, text: &str) -> bool {
     let chars: Vec<_> = text.chars().collect();
     // `reached[n]` says whether the tokens so far can match the first `n` characters of the text.
     let mut reached = vec![false; chars.len() + 1];
     reached[0] = true;
-    for token in tokens(pattern) {
+    for token in tokens {
         if let Token::Literal(wanted) = token {
             for at in (0..chars.len()).rev() {
                 reached[at + 1] = reached[at] && chars[at] == wanted;
@@ -65,6 +77,12 @@ mod tests {
     fn one_star_stays_in_a_name_and_two_cross_slashes() {
         assert!(matches("~/tmp*.json", "~/tmp.a.json") && matches("~/a*", "~/a") && matches("~/**/c", "~/a/b/c"));
         assert!(!matches("~/*", "~/a/b") && !matches("~/a*", "~/b") && !matches(r"~/\*", "~/a"));
+    }
+
+    #[test]
+    fn in_a_tests_id_a_star_crosses_slashes_and_brackets_are_text() {
+        assert!(matches_test("tests/*::test_a[*]", "tests/api/b.py::test_a[x/y]") && matches_test(r"a\\b", r"a\\b"));
+        assert!(!matches_test("test_a[xy]", "test_ax") && !matches_test("tests/a.py::*", "tests/b.py::test"));
     }
 
     proptest! {
