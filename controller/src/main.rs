@@ -18,6 +18,7 @@ mod report;
 mod rules;
 mod run;
 mod runners;
+mod shadow;
 mod state;
 mod text;
 mod trace;

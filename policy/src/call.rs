@@ -115,6 +115,14 @@ impl Change {
     }
 }
 
+/// What a rename does to a file that has the new name already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Existing {
+    Replace,
+    /// The call fails instead.
+    Keep,
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Address<'a> {
     /// IPv4 travels in its mapped form.
@@ -168,7 +176,7 @@ pub enum Recipient {
 pub enum Call<'a> {
     Open(#[serde(borrow)] At<'a>, OpenFlags),
     Change(Change, At<'a>),
-    Rename(At<'a>, At<'a>),
+    Rename(At<'a>, At<'a>, Existing),
     Link(At<'a>, At<'a>),
     Exec(At<'a>),
     Socket(SocketUse, i32, Address<'a>),
@@ -244,10 +252,15 @@ impl<'a> Call<'a> {
     pub fn paths(&self) -> [Option<At<'a>>; 2] {
         match *self {
             Self::Open(at, _) | Self::Change(_, at) | Self::Exec(at) | Self::ExecWith(at, _) => [Some(at), None],
-            Self::Rename(from, to) | Self::Exchange(from, to) | Self::Link(from, to) => [Some(from), Some(to)],
+            Self::Rename(from, to, _) | Self::Exchange(from, to) | Self::Link(from, to) => [Some(from), Some(to)],
             Self::Socket(_, _, Address::Path(path)) => [Some(At::cwd(path, true)), None],
             _ => [None, None],
         }
+    }
+
+    /// Whether this is a rename or a hard link, which the kernel refuses between two mounts.
+    pub fn needs_one_mount(&self) -> bool {
+        matches!(self, Self::Rename(..) | Self::Exchange(..) | Self::Link(..))
     }
 
     /// The adapter's message, if this call opens a reserved path.

@@ -5,7 +5,7 @@ use core::ffi::c_long;
 
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW};
 
-use crate::call::{At, Call, Change, Recipient, SocketUse};
+use crate::call::{At, Call, Change, Existing, Recipient, SocketUse};
 
 // Newer than the libc crate's lists, and the same on every architecture.
 pub const SYS_FCHMODAT2: c_long = 452;
@@ -181,10 +181,11 @@ calls! { a, nth;
     libc::SYS_mkdirat, ALWAYS => Some(Call::Change(Change::Mkdir, a.entry(0)?));
     libc::SYS_mknodat, ALWAYS => Some(Call::Change(Change::Mknod, a.entry(0)?));
     libc::SYS_symlinkat, ALWAYS => Some(Call::Change(Change::Symlink, a.entry(1)?));
-    self::SYS_RENAMEAT, ALWAYS => Some(Call::Rename(a.entry(0)?, a.entry(2)?));
+    self::SYS_RENAMEAT, ALWAYS => Some(Call::Rename(a.entry(0)?, a.entry(2)?, Existing::Replace));
     libc::SYS_renameat2, ALWAYS => {
-        let call = if a.has(4, libc::RENAME_EXCHANGE as i32) { Call::Exchange } else { Call::Rename };
-        Some(call(a.entry(0)?, a.entry(2)?))
+        let (from, to) = (a.entry(0)?, a.entry(2)?);
+        let existing = if a.has(4, libc::RENAME_NOREPLACE as i32) { Existing::Keep } else { Existing::Replace };
+        Some(if a.has(4, libc::RENAME_EXCHANGE as i32) { Call::Exchange(from, to) } else { Call::Rename(from, to, existing) })
     };
     libc::SYS_linkat, ALWAYS => {
         let from = At { follow: a.has(4, AT_SYMLINK_FOLLOW), ..a.at_with_flags(a.int(4))? };
@@ -248,7 +249,7 @@ calls! { a, nth;
     #[cfg(target_arch = "x86_64")]
     libc::SYS_symlink, ALWAYS => Some(Call::Change(Change::Symlink, a.path(1, false)?));
     #[cfg(target_arch = "x86_64")]
-    libc::SYS_rename, ALWAYS => Some(Call::Rename(a.path(0, false)?, a.path(1, false)?));
+    libc::SYS_rename, ALWAYS => Some(Call::Rename(a.path(0, false)?, a.path(1, false)?, Existing::Replace));
     #[cfg(target_arch = "x86_64")]
     libc::SYS_link, ALWAYS => Some(Call::Link(a.path(0, false)?, a.path(1, false)?));
     #[cfg(target_arch = "x86_64")]

@@ -45,6 +45,8 @@ pub mod feature {
     pub const ISOLATED: u32 = 1 << 6;
     /// Some rule names a host, so even a name for this machine matters.
     pub const NAMED_HOSTS: u32 = 1 << 7;
+    /// The run has an overlay, whose mounts may part two allowed places that are really on one.
+    pub const OVERLAY: u32 = 1 << 8;
 }
 
 /// What a node in a path area says.

@@ -72,6 +72,6 @@ pub enum Reply {
     Exit(u8),
     /// To a connect: send the socket, so that the controller can connect it to a gate. A second reply follows.
     SendSocket,
-    /// The controller has connected the socket, so the call has succeeded.
-    Connected,
+    /// The controller has made the call itself, and it has succeeded.
+    Done,
 }

@@ -20,9 +20,9 @@ pub enum Outcome {
     Refused(Errno),
     /// The call was an adapter's message, and this file is the answer.
     Answered(Descriptor),
-    /// The call was a connect, and a controller has connected its socket to a gate. An outer run judges the gate's own
-    /// connection to the server.
-    Connected,
+    /// A controller has made the call itself: it has connected the socket to a gate, or moved a file across an overlay.
+    /// An outer run judges the controller's own calls.
+    Done,
 }
 
 impl Outcome {
@@ -42,6 +42,17 @@ pub fn check(call: &Call) -> Outcome {
         None if plain::is_plain(call) => Outcome::Cleared,
         None => ask_each_run(call, Route::Socket),
     }
+}
+
+/// For a plain rename or link that the kernel has refused with `EXDEV`. If only an overlay parts its two ends, the
+/// controller makes the call.
+#[cfg(target_os = "linux")]
+#[cold]
+pub fn retry_across_mounts(call: &Call) -> Outcome {
+    if runs::any_has_feature(feature::OVERLAY) && call.needs_one_mount() && plain::is_plain(call) {
+        return ask_each_run(call, Route::Socket);
+    }
+    Outcome::Cleared
 }
 
 /// Checks an exec. Its arguments are copied only if the program is not plain.
@@ -120,7 +131,7 @@ fn ask_each_run(call: &Call, route: Route) -> Outcome {
         let next = match answer {
             Some(Answer::Reply(Reply::Fail(errno))) => return Outcome::Refused(Errno(errno)),
             Some(Answer::Reply(Reply::Die)) => os::die(),
-            Some(Answer::Reply(Reply::Connected)) => return Outcome::Connected,
+            Some(Answer::Reply(Reply::Done)) => return Outcome::Done,
             Some(Answer::Reply(_)) => continue,
             Some(Answer::File(file)) => Outcome::Answered(file),
             None if defers || can_defer(run, call) => Outcome::Deferred,

@@ -17,6 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["state"],
     &["judge", "report"],
     &["blame", "trace", "runners", "env_contract", "isolate"],
+    &["shadow"],
     &["guard"],
     &["gates"],
     &["lanes"],

@@ -17,6 +17,8 @@ const PYTEST_VARIABLE: &str = "PYTEST_CURRENT_TEST";
 #[derive(Default)]
 pub struct Owner {
     pub test: Option<Arc<str>>,
+    /// The name that decides which exceptions hold. Under a runner it is the runner's own, which a test's code can't set.
+    pub vouched_name: Option<Arc<str>>,
     pub origin: Option<Origin>,
     /// Whether `test` names shared set-up or the loading of a file.
     pub is_scope: bool,
@@ -106,12 +108,17 @@ impl Blame {
             |test| Name { test, origin: unadapted.origin, source: "its thread's name or its command line" };
 
         // The first source that has a name wins.
-        let named = variable(caller.context.test, &at_exec, "TESTFENCE_TEST")
-            .map(|test| Name { test: test.into(), origin: None, source: "TESTFENCE_TEST" })
-            .or(owners.spans.last().map(by_adapter))
-            .or(by_pytest)
-            .or(unadapted.test.map(from_outside))
-            .or_else(by_nextest);
+        let by_harness = variable(caller.context.test, &at_exec, "TESTFENCE_TEST").map(|test| Name {
+            test: test.into(),
+            origin: None,
+            source: "TESTFENCE_TEST",
+        });
+        let by_runner =
+            owners.spans.last().map(by_adapter).or(by_pytest).or(unadapted.test.map(from_outside)).or_else(by_nextest);
+        let has_runner = adapter.is_some() || pytest_variable.is_some() || !unadapted.failing.is_empty();
+        let vouched = by_runner.as_ref().or(by_harness.as_ref().filter(|_| !has_runner));
+        let vouched_name = vouched.map(|name| name.test.clone());
+        let named = by_harness.or(by_runner);
         match &named {
             Some(Name { test, source, .. }) => log::debug!("blame: the leak belongs to {test}, by {source}"),
             None => log::debug!(
@@ -131,7 +138,15 @@ impl Blame {
             || processes.last().is_some_and(|&(_, birth)| spans.tests_at(birth).next().is_some());
         let (test, origin) = named.map_or((None, None), |name| (Some(name.test), name.origin));
         let is_scope = owners.spans.last().is_some_and(|&id| !spans.is_test(id) && test == Some(spans.name(id)));
-        Ok(Owner { test, origin, is_scope, may_be_a_test, spans: owners.spans, failing: unadapted.failing })
+        Ok(Owner {
+            test,
+            vouched_name,
+            origin,
+            is_scope,
+            may_be_a_test,
+            spans: owners.spans,
+            failing: unadapted.failing,
+        })
     }
 }
 

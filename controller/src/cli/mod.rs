@@ -36,7 +36,7 @@ pub enum Command {
     Explain(commands::explain::Options),
     /// Print the policy in force, built-in rules included, as a testfence.toml
     Policy(commands::policy::Options),
-    /// Say which lanes work on this machine, and prove it with a real leak
+    /// Say which lanes and which kind of shadow work on this machine, and prove it with a real leak
     Doctor,
     /// Guard later commands through variables alone: eval "$(testfence start)"
     Start(commands::start::Options),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use globset::{Glob, GlobMatcher};
 
-use super::file::Env;
+use super::load::Files;
 use super::project::Project;
 use super::{Entry, Origin, Source, dotenv};
 use crate::error::Result;
@@ -60,9 +60,11 @@ pub fn check_variable(name: &str, value: &str) -> std::result::Result<(), String
 }
 
 impl EnvTable {
-    pub(super) fn of_file(env: &Env, source: &Arc<Source>, project: &Project) -> Result<Self> {
-        let mut table = Self { watched: Names::new(&env.watch.entries(source))?, ..Self::default() };
-        for (name, written) in &env.overrides {
+    pub(super) fn of_files(files: &Files, project: &Project) -> Result<Self> {
+        let mut table = Self { watched: Names::new(&files.entries(|file| &file.env.watch))?, ..Self::default() };
+        let overrides =
+            files.iter().flat_map(|(source, file)| file.env.overrides.iter().map(move |pair| (source, pair)));
+        for (source, (name, written)) in overrides {
             let (origin, name) = (Origin::File(source.clone(), name.span().start), name.get_ref());
             let value = written.value.as_ref().map(|value| value.0.clone());
             check_variable(name, value.as_deref().unwrap_or_default()).map_err(|cause| origin.error(cause))?;
@@ -72,7 +74,7 @@ impl EnvTable {
             }
             table.overrides.insert(name.clone(), Override { value, reason: written.reason.clone(), origin });
         }
-        if let Some(base) = &env.base {
+        if let Some((source, base)) = files.located(|file| &file.env.base) {
             let origin = Origin::File(source.clone(), base.span().start);
             let path = Entry { text: base.get_ref().into(), origin: origin.clone() }.path(project)?;
             let path = path.ok_or_else(|| origin.error("a variable in the base file's name is not set"))?;

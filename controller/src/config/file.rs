@@ -11,12 +11,13 @@ use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use toml::Spanned;
 
 use super::defaults::Set;
+use super::exceptions::{Test, test_tables};
 use super::{Entry, Origin, Source};
-use crate::model::Mode;
+use crate::model::{Mode, ShadowMethod};
 
 /// The keys that are named like an option, under the table that each belongs in. The top level has no name.
 const KEYS_BY_TABLE: &[(Option<&str>, &[&str])] = &[
-    (None, &["mode", "defaults", "strict", "hermetic", "baseline", "allow-io-uring"]),
+    (None, &["extends", "mode", "shadow", "defaults", "strict", "hermetic", "baseline", "allow-io-uring"]),
     (Some("write"), &["protect-checkout", "protect-data"]),
     (Some("connect"), &["offline"]),
     (Some("env"), &["drop-secrets"]),
@@ -37,19 +38,24 @@ pub fn place_of_key(key: &str, outer: Option<&str>) -> Option<String> {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct File {
+    /// Another policy file, relative to this one. This file's lists add to that one's, and its other keys replace them.
+    #[schemars(with = "Option<String>")]
+    pub extends: Option<Spanned<String>>,
     /// What a leak does.
     pub mode: Option<Mode>,
+    /// How shadow mode makes its private copy.
+    pub shadow: Option<ShadowMethod>,
     /// Which set of built-in rules is enforced. With none, it is set 2, which only warns where `CI` is set.
     pub defaults: Option<Set>,
     /// As `--strict`.
     pub strict: Option<bool>,
     /// As `--hermetic`.
-    pub hermetic: bool,
+    pub hermetic: Option<bool>,
     /// The file of known leaks, relative to this file.
     #[schemars(with = "Option<String>")]
     pub baseline: Option<Spanned<String>>,
     /// Let programs use io_uring, which no lane can see.
-    pub allow_io_uring: bool,
+    pub allow_io_uring: Option<bool>,
     pub write: Write,
     pub read: Read,
     pub exec: Exec,
@@ -61,6 +67,10 @@ pub struct File {
     pub tier: BTreeMap<Spanned<String>, Tier>,
     pub redis: Option<Redis>,
     pub limits: Limits,
+    /// Exceptions for named tests.
+    #[schemars(with = "Vec<Test>")]
+    #[serde(deserialize_with = "test_tables")]
+    pub test: Vec<Spanned<Test>>,
 }
 
 /// Paths, with `~`, `$VAR` and globs, relative to this file. The most specific rule wins.

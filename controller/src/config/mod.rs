@@ -4,12 +4,14 @@ mod defaults;
 pub mod dotenv;
 pub mod env_table;
 mod environment;
+mod exceptions;
 pub mod file;
 mod load;
 mod options;
 pub mod pattern;
 pub mod project;
 pub mod run;
+mod source;
 pub mod wildcards;
 
 use std::ffi::OsString;
@@ -21,16 +23,19 @@ pub use defaults::SecondSet;
 use defaults::Set;
 use env_table::EnvTable;
 pub use environment::{CommandEnvironment, Environment};
-pub use load::{FILE_NAME, Source};
+pub use exceptions::Exception;
+use file::File;
+use load::Files;
+pub use load::{FILE_NAME, PYPROJECT};
 pub use options::Options;
 use project::Project;
 pub use run::RunOptions;
 use run::RunSettings;
-use toml::Spanned;
+pub use source::Source;
 
 use crate::config::pattern::{ExpandError, Expanded};
 use crate::error::{Error, Result};
-use crate::model::Mode;
+use crate::model::{Mode, ShadowMethod};
 use crate::text;
 
 /// Where a rule came from.
@@ -110,11 +115,15 @@ pub struct Settings {
     pub project: Project,
     pub file: Option<PathBuf>,
     pub mode: Mode,
+    pub shadow: ShadowMethod,
     pub write: Lists,
     pub read: Lists,
     pub exec: Lists,
     pub connect: Lists,
+    pub exceptions: Vec<Exception>,
     pub second_set: SecondSet,
+    /// Whether an option or a key has chosen the set of defaults.
+    pub has_chosen_set: bool,
     pub protect_checkout: bool,
     pub protect_data: bool,
     /// Credentials may not be read, and other tools' caches are live.
@@ -133,71 +142,72 @@ impl Settings {
     }
 
     pub fn for_project(options: &Options, project: Project) -> Result<Self> {
-        let (source, file) = load::find(options.config.as_deref(), &project)?.unzip();
-        let file = file.unwrap_or_default();
-        let source = source.as_ref();
+        let files = Files::find(options.config.as_deref(), &project)?;
         // An option beats the file, also where it stands for several settings.
         let hermetic_option = options.hermetic.filter(|&is_on| is_on);
-        let hermetic = options.hermetic.unwrap_or(file.hermetic);
+        let hermetic = options.hermetic.or(files.value(|file| file.hermetic)).unwrap_or(false);
         let strict_option = options.strict.or(hermetic_option);
-        let strict = strict_option.or(file.strict).unwrap_or(hermetic);
-        let set = options.defaults.or(hermetic_option.and(Some(Set::Second))).or(file.defaults);
-        let part_of_strict = |option: Option<bool>, key: Option<bool>| {
-            option.or(strict_option.filter(|&is_on| is_on)).or(key).unwrap_or(strict)
+        let strict = strict_option.or(files.value(|file| file.strict)).unwrap_or(hermetic);
+        let set = options.defaults.or(hermetic_option.and(Some(Set::Second))).or(files.value(|file| file.defaults));
+        let part_of_strict = |option: Option<bool>, key: fn(&File) -> Option<bool>| {
+            option.or(strict_option.filter(|&is_on| is_on)).or(files.value(key))
         };
-        let part_of_hermetic = |key: Option<bool>| hermetic_option.or(key).unwrap_or(hermetic);
-        let baseline = source.zip(file.baseline.as_ref()).map(|(source, name)| baseline_path(source, name, &project));
+        let part_of_hermetic =
+            |key: fn(&File) -> Option<bool>| hermetic_option.or(files.value(key)).unwrap_or(hermetic);
+        let mode = options.mode.or(files.value(|file| file.mode)).unwrap_or_default();
+        let baseline = files.located(|file| &file.baseline);
+        let baseline = baseline.map(|(source, name)| load::named_path(source, name, &project, "the baseline's name"));
+        let tables = files.iter().flat_map(|(source, file)| file.test.iter().map(move |table| (source, table)));
         Ok(Self {
             second_set: SecondSet::new(set.or(hermetic.then_some(Set::Second)), &project.environment),
-            protect_data: options.protect_data.unwrap_or(part_of_hermetic(file.write.protect_data)),
+            has_chosen_set: set.is_some() || hermetic,
+            protect_data: options.protect_data.unwrap_or(part_of_hermetic(|file| file.write.protect_data)),
             baseline: baseline.transpose()?,
-            mode: options.mode.or(file.mode).unwrap_or_default(),
+            mode,
+            shadow: options.shadow.or(files.value(|file| file.shadow)).unwrap_or_default(),
             write: Lists {
-                live: merged(source, &file.write.live, "live", &options.live),
-                allow: merged(source, &file.write.allow, "allow", &options.allow),
+                live: with_flags(files.entries(|file| &file.write.live), "live", &options.live),
+                allow: with_flags(files.entries(|file| &file.write.allow), "allow", &options.allow),
             },
             read: Lists {
-                live: merged(source, &file.read.live, "live-read", &options.live_read),
-                allow: merged(source, &file.read.allow, "allow-read", &options.allow_read),
+                live: with_flags(files.entries(|file| &file.read.live), "live-read", &options.live_read),
+                allow: with_flags(files.entries(|file| &file.read.allow), "allow-read", &options.allow_read),
             },
             exec: Lists {
-                live: merged(source, &file.exec.live, "live-exec", &options.live_exec),
-                allow: merged(source, &file.exec.allow, "allow-exec", &options.allow_exec),
+                live: with_flags(files.entries(|file| &file.exec.live), "live-exec", &options.live_exec),
+                allow: with_flags(files.entries(|file| &file.exec.allow), "allow-exec", &options.allow_exec),
             },
             connect: Lists {
-                live: merged(source, &file.connect.live, "live-connect", &options.live_connect),
-                allow: merged(source, &file.connect.allow, "allow-connect", &options.allow_connect),
+                live: with_flags(files.entries(|file| &file.connect.live), "live-connect", &options.live_connect),
+                allow: with_flags(files.entries(|file| &file.connect.allow), "allow-connect", &options.allow_connect),
             },
-            protect_checkout: part_of_strict(options.protect_checkout, file.write.protect_checkout),
+            exceptions: tables.map(|(source, table)| Exception::of_table(table, source)).collect::<Result<_>>()?,
+            protect_checkout: part_of_strict(options.protect_checkout, |file| file.write.protect_checkout)
+                .unwrap_or(strict),
             strict,
-            offline: part_of_strict(options.offline, file.connect.offline),
-            allow_io_uring: options.allow_io_uring.unwrap_or(file.allow_io_uring),
-            env: source.map(|source| EnvTable::of_file(&file.env, source, &project)).transpose()?.unwrap_or_default(),
+            // A suite that gets past its first refusal reaches calls that it has never made before.
+            offline: part_of_strict(options.offline, |file| file.connect.offline)
+                .unwrap_or(strict || mode == Mode::Shadow),
+            allow_io_uring: options.allow_io_uring.or(files.value(|file| file.allow_io_uring)).unwrap_or(false),
+            env: EnvTable::of_files(&files, &project)?,
             run: RunSettings {
-                isolate: part_of_hermetic(file.isolate.enabled),
-                drop_secrets: part_of_hermetic(file.env.drop_secrets),
-                ..source.map(|source| RunSettings::of_file(&file, source)).transpose()?.unwrap_or_default()
+                isolate: part_of_hermetic(|file| file.isolate.enabled),
+                drop_secrets: part_of_hermetic(|file| file.env.drop_secrets),
+                ..RunSettings::of_files(&files)?
             },
-            file: source.map(|source| source.path.clone()),
+            file: files.iter().next_back().map(|(source, _)| source.path.clone()),
             project,
         })
     }
+
+    /// The positions of the exceptions that are for this test.
+    pub fn exceptions_for(&self, test: &str) -> Vec<usize> {
+        (0..self.exceptions.len()).filter(|&position| self.exceptions[position].is_for(test)).collect()
+    }
 }
 
-fn baseline_path(source: &Arc<Source>, name: &Spanned<String>, project: &Project) -> Result<PathBuf> {
-    let entry = Entry { text: name.get_ref().into(), origin: Origin::File(source.clone(), name.span().start) };
-    let path = entry.path(project)?.filter(|_| !entry.text.is_empty());
-    path.ok_or_else(|| entry.origin.error("the baseline's name is empty, or has a variable that is not set"))
-}
-
-/// The file's entries followed by the flag's: a flag adds to a list, and never replaces it.
-fn merged<const PORTS: bool>(
-    source: Option<&Arc<Source>>,
-    from_file: &file::List<PORTS>,
-    flag: &'static str,
-    from_flags: &[OsString],
-) -> Vec<Entry> {
-    let from_file = source.into_iter().flat_map(|source| from_file.entries(source));
-    let from_flags = from_flags.iter().map(|text| Entry { text: text.clone(), origin: Origin::Flag(flag) });
-    from_file.chain(from_flags).collect()
+/// The files' entries followed by the flag's: a flag adds to a list, and never replaces it.
+fn with_flags(mut entries: Vec<Entry>, flag: &'static str, from_flags: &[OsString]) -> Vec<Entry> {
+    entries.extend(from_flags.iter().map(|text| Entry { text: text.clone(), origin: Origin::Flag(flag) }));
+    entries
 }

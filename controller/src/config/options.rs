@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Arg;
 
 use super::defaults::Set;
-use crate::model::Mode;
+use crate::model::{Mode, ShadowMethod};
 
 /// Makes a boolean flag that is true when given alone, and accepts `=false` to override the file.
 pub(super) trait Switch {
@@ -31,9 +31,12 @@ pub struct Options {
     /// The policy [default: the nearest testfence.toml, up to the project root]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// What a leak does [default: block]
+    /// What a leak does. `tripwire` and `audit` really write; `shadow` writes to a copy [default: block]
     #[arg(long)]
     pub mode: Option<Mode>,
+    /// How shadow mode makes its private copy [default: auto]
+    #[arg(long, value_name = "METHOD")]
+    pub shadow: Option<ShadowMethod>,
     /// Which set of built-in rules is enforced [default: 2, which only warns where CI is set]
     #[arg(long, value_name = "SET")]
     pub defaults: Option<Set>,

@@ -6,7 +6,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use toml::Spanned;
 
-use super::file::{File, Scalar, Variables};
+use super::file::{Scalar, Variables};
+use super::load::Files;
 use super::options::Switch;
 use super::{Entry, Origin, Source};
 use crate::error::{Error, Result};
@@ -81,23 +82,17 @@ pub struct RunSettings {
 }
 
 impl RunSettings {
-    pub(super) fn of_file(file: &File, source: &Arc<Source>) -> Result<Self> {
+    pub(super) fn of_files(files: &Files) -> Result<Self> {
         fn parse_limit<T>(
-            value: &Option<Spanned<Scalar>>,
-            source: &Source,
+            value: Option<(&Arc<Source>, &Spanned<Scalar>)>,
             parse: fn(&str) -> std::result::Result<T, String>,
         ) -> Result<Option<T>> {
-            let parsed = |value: &Spanned<Scalar>| {
+            let parsed = |(source, value): (&Arc<Source>, &Spanned<Scalar>)| {
                 parse(&value.get_ref().0).map_err(|cause| source.error(value.span().start, cause))
             };
-            value.as_ref().map(parsed).transpose()
+            value.map(parsed).transpose()
         }
-        let mut tiers: Vec<_> = file.tier.iter().collect();
-        tiers.sort_by_key(|(name, _)| name.span().start);
-        let tiers = tiers.into_iter().map(|(name, tier)| {
-            Ok(Tier { name: name.get_ref().clone(), variables: checked_variables(&tier.env, source)? })
-        });
-        let redis = file.redis.as_ref().map(|redis| Redis {
+        let redis = files.located(|file| &file.redis).map(|(source, redis)| Redis {
             url: Entry {
                 text: redis.url.get_ref().into(),
                 origin: Origin::File(source.clone(), redis.url.span().start),
@@ -105,13 +100,13 @@ impl RunSettings {
             scripts: redis.scripts,
         });
         Ok(Self {
-            kept_secrets: file.env.keep.entries(source),
-            unset: file.isolate.unset.entries(source),
-            share: file.isolate.share.entries(source),
-            tiers: tiers.collect::<Result<_>>()?,
+            kept_secrets: files.entries(|file| &file.env.keep),
+            unset: files.entries(|file| &file.isolate.unset),
+            share: files.entries(|file| &file.isolate.share),
+            tiers: tiers(files)?,
             redis,
-            timeout: parse_limit(&file.limits.timeout, source, parse_duration)?,
-            max_memory: parse_limit(&file.limits.max_memory, source, parse_size)?,
+            timeout: parse_limit(files.located(|file| &file.limits.timeout), parse_duration)?,
+            max_memory: parse_limit(files.located(|file| &file.limits.max_memory), parse_size)?,
             ..Self::default()
         })
     }
@@ -142,6 +137,20 @@ impl RunSettings {
         }
         Ok(())
     }
+}
+
+/// A tier replaces one of the same name in a file that its own extends.
+fn tiers(files: &Files) -> Result<Vec<Tier>> {
+    let mut tiers = Vec::<Tier>::new();
+    for (source, file) in files.iter() {
+        let mut written: Vec<_> = file.tier.iter().collect();
+        written.sort_by_key(|(name, _)| name.span().start);
+        for (name, tier) in written {
+            tiers.retain(|earlier| earlier.name != *name.get_ref());
+            tiers.push(Tier { name: name.get_ref().clone(), variables: checked_variables(&tier.env, source)? });
+        }
+    }
+    Ok(tiers)
 }
 
 fn checked_variables(written: &Variables, source: &Source) -> Result<Vec<(String, String)>> {

@@ -51,10 +51,12 @@ impl Guard {
         outcome.warnings.extend(mistaken_entries(self.settings()));
         outcome.warnings.extend(self.judge.policy.endpoints().warnings());
         outcome.warnings.extend(self.judge.remote_warnings());
+        outcome.warnings.extend(self.unused_exceptions(&outcome.tests));
         self.is_over.store(true, Relaxed);
         self.judge.read_locks.release();
         let ledger = std::mem::take(&mut *self.ledger());
         let mut report = ledger.into_report(self.settings().mode, outcome);
+        self.add_changes(&mut report);
         report.warnings.extend(self.wildcard_warning(&report));
         report.warnings.extend(self.runners.error_warning());
         // A runner that fails before its first test, as on a compile error, has no test to tell of.

@@ -22,7 +22,10 @@ impl Guard {
 
     /// What a client's command would leak, if anything.
     pub fn database_leak(&self, server: &GatedServer, using: &DatabaseUse) -> Option<Finding> {
-        self.judge.database_leak(server, using)
+        let own_judge = Some(&server.exceptions).filter(|positions| !positions.is_empty());
+        // That judge was made when the client connected. The usual one knows none of its rules, so it can't stand in.
+        let own_judge = own_judge.map(|positions| self.judge_with(positions).expect("the connect was judged by it"));
+        own_judge.as_deref().unwrap_or(&self.judge).database_leak(server, using)
     }
 
     /// Enters in the report that the run has used an allowed database.

@@ -1,5 +1,6 @@
 //! What happens to a leak: it is blamed on a test, recorded, and refused or let through by the mode.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{ConnectionOwner, Guard};
@@ -8,6 +9,14 @@ use crate::model::{Answer, Caller, Finding, Kind, Leak, Mode, Process};
 use crate::os::{self, Pid};
 use crate::report::LeakStatus;
 use crate::{text, trace};
+
+/// What becomes of a leaking call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Blocked,
+    Diverted,
+    WentThrough,
+}
 
 impl Guard {
     /// Records a leak, and says what the mode makes of its call. `call` is the call's name in the report.
@@ -25,17 +34,7 @@ impl Guard {
     ) -> Answer {
         let mode = self.settings().mode;
         let blocked = finding.kind.can_be_refused() && (mode.blocks() || finding.is_vital);
-        if !self.is_over.load(Relaxed) {
-            match known {
-                Some(ConnectionOwner { chain, owner }) => self.record(caller, chain, owner, call, finding, blocked),
-                None => {
-                    // The verdict stands even if the processes can't be looked at. The leak then has no test's name.
-                    let chain = self.members().chain(caller.pid()).unwrap_or_default();
-                    let owner = self.blame.owner_of_leak(caller, &chain, finding, &self.settings().project);
-                    self.record(caller, &chain, &owner, call, finding, blocked);
-                }
-            }
-        }
+        self.record_leak(caller, known, call, finding, if blocked { Fate::Blocked } else { Fate::WentThrough });
         match (blocked, mode, finding.kind) {
             (false, ..) => Answer::Proceed,
             (_, Mode::Kill, _) => {
@@ -50,6 +49,27 @@ impl Guard {
         }
     }
 
+    /// Finds a leak's test, and records the leak. Returns the test's name as the report has it.
+    pub(super) fn record_leak(
+        &self,
+        caller: &Caller,
+        known: Option<&ConnectionOwner>,
+        call: &str,
+        finding: &Finding,
+        fate: Fate,
+    ) -> Option<Arc<str>> {
+        if self.is_over.load(Relaxed) {
+            return None;
+        }
+        if let Some(ConnectionOwner { chain, owner }) = known {
+            return self.record(caller, chain, owner, call, finding, fate);
+        }
+        // The verdict stands even if the processes can't be looked at. The leak then has no test's name.
+        let chain = self.members().chain(caller.pid()).unwrap_or_default();
+        let owner = self.blame.owner_of_leak(caller, &chain, finding, &self.settings().project);
+        self.record(caller, &chain, &owner, call, finding, fate)
+    }
+
     /// A process's command line, less the options that load an adapter.
     fn users_words(&self, pid: Pid) -> Vec<String> {
         let own = text::of(&self.installed.directory);
@@ -59,8 +79,17 @@ impl Guard {
     }
 
     /// Enters a leak in the ledger, and charges it to its test.
-    fn record(&self, caller: &Caller, chain: &[Pid], owner: &Owner, call: &str, finding: &Finding, blocked: bool) {
-        let mut leak = Leak::new(finding, call, owner.test.clone(), blocked);
+    fn record(
+        &self,
+        caller: &Caller,
+        chain: &[Pid],
+        owner: &Owner,
+        call: &str,
+        finding: &Finding,
+        fate: Fate,
+    ) -> Option<Arc<str>> {
+        let mut leak = Leak::new(finding, call, owner.test.clone(), fate == Fate::Blocked);
+        leak.diverted = fate == Fate::Diverted;
         leak.suite = self.ledger().suite_of(owner.origin.as_ref());
         leak.scope = owner.is_scope;
         let is_first = !self.ledger().has(&leak);
@@ -72,7 +101,8 @@ impl Guard {
         if leak_status == LeakStatus::New && self.settings().mode != Mode::Audit {
             // This comes first, so that the test's "end" can no longer go into a journal, where it would get no answer.
             self.files.mark_leaked();
-            self.blame.charge(owner, leak);
+            self.blame.charge(owner, leak.clone());
         }
+        leak.test.clone()
     }
 }

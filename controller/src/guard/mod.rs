@@ -4,6 +4,8 @@
 mod adapters;
 mod closing;
 mod databases;
+mod diversion;
+mod exceptions;
 mod leaks;
 mod logging;
 mod notices;
@@ -18,6 +20,7 @@ use testfence_policy::call::Call;
 use testfence_policy::table::status;
 
 pub use self::databases::ConnectionOwner;
+use self::exceptions::Exceptions;
 pub use self::unjudged::catch_panic;
 use crate::blame::Blame;
 use crate::config::Settings;
@@ -29,6 +32,7 @@ use crate::os;
 use crate::report::Ledger;
 use crate::rules::builtin::BUILT_IN;
 use crate::runners::StartedRunners;
+use crate::shadow::Shadow;
 use crate::state::ShimFile;
 use crate::state::files::RunFiles;
 use crate::state::install::Installed;
@@ -39,6 +43,9 @@ pub struct Guard {
     installed: Installed,
     /// `None` if the run has no shim lane.
     shim: Option<ShimFile>,
+    /// `None` in any other mode than shadow.
+    shadow: Option<Shadow>,
+    exceptions: Exceptions,
     blame: Blame,
     runners: StartedRunners,
     watch: Watch,
@@ -54,12 +61,19 @@ impl Guard {
             files,
             installed,
             shim,
+            shadow: None,
+            exceptions: Exceptions::default(),
             blame: Blame::default(),
             runners: StartedRunners::default(),
             watch: Watch::default(),
             ledger: ledger.into(),
             is_over: AtomicBool::new(false),
         }
+    }
+
+    pub fn with_shadow(mut self, shadow: Option<Shadow>) -> Self {
+        self.judge.copies = shadow.as_ref().map(|shadow| shadow.copies.clone()).unwrap_or_default();
+        Self { shadow, ..self }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -116,7 +130,7 @@ impl Guard {
             self.notice(caller, call);
         }
         match verdict {
-            Verdict::Allowed => Ok(Answer::Proceed),
+            Verdict::Allowed => self.go_ahead(caller, call),
             Verdict::Unguarded(unguarded) => {
                 self.note_unguarded(unguarded);
                 Ok(Answer::Proceed)
@@ -129,14 +143,18 @@ impl Guard {
             Verdict::DoneWithout => Ok(Answer::Fail(libc::EACCES)),
             Verdict::KernelWouldRefuse(errno) | Verdict::Denied(errno) => Ok(Answer::Fail(errno.raw_os_error())),
             Verdict::Gated(server) => Ok(Answer::Gate(server)),
-            Verdict::Leak(finding) => Ok(self.report_leak(caller, call.name(), &finding)),
+            Verdict::Leak(finding) => self.divert_or_report(caller, call, *finding),
             Verdict::Unknown(cause) => Err(cause),
         }
     }
 
+    fn verdict(&self, caller: &Caller, call: &Call) -> Verdict {
+        self.with_exceptions(caller, call, self.verdict_for_any_test(caller, call)).unwrap_or_else(Verdict::Unknown)
+    }
+
     /// A tool's housekeeping is a leak only where a test has started the tool. Otherwise the call is judged again,
     /// since it may have another end that is live.
-    fn verdict(&self, caller: &Caller, call: &Call) -> Verdict {
+    fn verdict_for_any_test(&self, caller: &Caller, call: &Call) -> Verdict {
         let verdict = self.judge.judge(caller, call);
         if !matches!(&verdict, Verdict::Leak(finding) if finding.may_be_housekeeping) {
             return verdict;

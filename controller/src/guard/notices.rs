@@ -20,6 +20,9 @@ impl Guard {
         }
         if let Some(finding) = self.judge.warning(caller, call) {
             let owner = self.blame.owner(caller, &chain());
+            if self.is_excepted_from_warning(&owner, caller, call).unwrap_or(false) {
+                return;
+            }
             let mut leak = Leak::new(&finding, call.name(), owner.test, false);
             leak.suite = self.ledger().suite_of(owner.origin.as_ref());
             leak.scope = owner.is_scope;

@@ -1,7 +1,7 @@
 //! `--isolate`: a throwaway home and a cleaned environment.
 
 mod secrets;
-mod toolchains;
+pub mod toolchains;
 pub mod workspace;
 
 use std::fs;

@@ -27,10 +27,15 @@ pub fn pin(project: &Project, unset: &Names, variables: &mut CommandEnvironment)
     }
 }
 
-/// Links into the throwaway home the places of the tools that have no variable.
-pub fn link(project: &Project, home: &Path) -> io::Result<()> {
+/// The places of the tools that have no variable.
+pub fn places_to_link(project: &Project) -> impl Iterator<Item = PathBuf> {
     let places = TOOLS.values().flat_map(|tool| &tool.links).filter_map(|place| real_place(place, project));
-    for real in places.filter(|real| real.exists()) {
+    places.filter(|real| real.exists())
+}
+
+/// Links those places into the throwaway home.
+pub fn link(project: &Project, home: &Path) -> io::Result<()> {
+    for real in places_to_link(project) {
         // What is there already is a path that the user shares, or leads to one.
         if let Some(link_path) = super::place_in(home, &real, project).filter(|link_path| !link_path.exists()) {
             super::link(&real, &link_path, home)?;

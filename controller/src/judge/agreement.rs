@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use fastrand::Rng;
 use testfence_policy::buffer::PathBuffer;
-use testfence_policy::call::{Address, At, Call, Change, Invocation, SocketUse};
+use testfence_policy::call::{Address, At, Call, Change, Existing, Invocation, SocketUse};
 use testfence_policy::plain::{FileSystem, Link, ProgramKind, QuickTest, RunState};
 use testfence_policy::table::{STATUS_LEN, Table};
 
@@ -173,7 +173,7 @@ impl Generator {
             5 => {
                 Call::Change(self.pick(&[Change::Chmod, Change::Truncate]), At { follow: self.random.bool(), ..entry })
             }
-            6 => Call::Rename(entry, other),
+            6 => Call::Rename(entry, other, Existing::Replace),
             7 => Call::Exchange(entry, other),
             8 => Call::Link(At { follow: self.random.bool(), ..entry }, other),
             9..11 => Call::ExecWith(At { follow: true, ..entry }, Invocation::new(b"b", [b""; 2])),
@@ -196,7 +196,8 @@ fn check(seed: u64, root: &Path) -> (usize, usize) {
     generator.change_tree(30);
     let policy = generator.policy();
     let beginning = SystemTime::now();
-    let encoded = table::encode(&policy, &Extras { pass_key: Some(1), patches: &[], runners: &[], beginning });
+    let encoded =
+        table::encode(&policy, &Extras { pass_key: Some(1), patches: &[], runners: &[], beginning, shadow: None });
     let run = RunState { table: Table::new(&encoded[STATUS_LEN..]), remounted: false };
     let quick_test = QuickTest { runs: [run].into_iter(), files: ThisProcess };
     let coverage = Coverage { kernel_lane: true, ..Coverage::default() };

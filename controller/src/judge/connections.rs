@@ -228,7 +228,7 @@ impl Judge {
             Some(owner) => return Ok(owner),
             None => {}
         }
-        let owner = os::owner_of_socket(listener.id)?;
+        let owner = os::owner_of_socket(listener.id)?.or_else(|| self.find_outside.as_ref()?(listener.id));
         self.socket_owners.lock().unwrap().insert(listener.id, owner);
         Ok(owner)
     }

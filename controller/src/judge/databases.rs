@@ -71,7 +71,17 @@ impl Judge {
             _ if has_rule(Effect::Live) => Unlisted::Allowed,
             _ => return Ok(verdict),
         };
-        Ok(Verdict::Gated(Box::new(GatedServer { engine, endpoint, address, host, named_by, rules, unlisted })))
+        let exceptions = self.exceptions.clone();
+        Ok(Verdict::Gated(Box::new(GatedServer {
+            engine,
+            endpoint,
+            address,
+            host,
+            named_by,
+            rules,
+            unlisted,
+            exceptions,
+        })))
     }
 
     /// An error if a live database might be at this address, but its host could not be looked up.

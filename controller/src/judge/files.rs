@@ -38,6 +38,11 @@ impl Write {
         self.removes() || matches!(self, Self::MoveTo { .. })
     }
 
+    /// Whether it changes what a directory lists, and not just one file.
+    pub fn changes_entries(self, reached: &Reached) -> bool {
+        self.takes_away() || reached.file.is_none() || matches!(self, Self::Change(change) if change.creates())
+    }
+
     /// Whether it could change what a file holds, or take the file away. A new mode or time does neither.
     pub fn can_lose_content(self) -> bool {
         self.takes_away() || matches!(self, Self::Open(_) | Self::Change(Change::Truncate))
@@ -82,7 +87,7 @@ fn is_inherited(reached: &Reached) -> io::Result<bool> {
 
 impl Judge {
     pub(super) fn open(&self, caller: &Caller, at: At, flags: OpenFlags) -> Judgement {
-        self.reaching(caller, following_slash(at), Nth::First, |reached| {
+        self.reaching_real(caller, following_slash(at), Nth::First, |reached| {
             let written =
                 if flags.writes() { self.write(caller, Write::Open(flags), at, &reached)? } else { Verdict::Allowed };
             written.and(|| Ok(self.read(at, &reached)))
@@ -91,20 +96,21 @@ impl Judge {
 
     pub(super) fn change(&self, caller: &Caller, change: Change, at: At) -> Judgement {
         let at = if change.creates() || change.removes() { at } else { following_slash(at) };
-        self.reaching(caller, at, Nth::First, |reached| self.write(caller, Write::Change(change), at, &reached))
+        self.reaching_real(caller, at, Nth::First, |reached| self.write(caller, Write::Change(change), at, &reached))
     }
 
     pub(super) fn rename(&self, caller: &Caller, from: At, to: At) -> Judgement {
         let (mut moving, mut is_missing, mut is_directory) = (None, false, false);
-        let source = self.reaching(caller, from, Nth::First, |reached| {
+        let source = self.reaching_real(caller, from, Nth::First, |reached| {
             (moving, is_missing) = (Some(reached.path.clone()), reached.file.is_none());
             is_directory = reached.is(FileType::Directory);
             self.write(caller, Write::MoveFrom, from, &reached)
         })?;
         let move_to = Write::MoveTo { is_directory };
-        let target = self.reaching(caller, to, Nth::Second, |reached| match self.live_rule(&reached) {
+        let target = self.reaching_real(caller, to, Nth::Second, |reached| match self.live_rule(&reached) {
             Some((rule, _)) if is_missing && rule.role == Role::Elsewhere => Ok(Verdict::Allowed),
             _ => self.write(caller, move_to, to, &reached)?.and(|| match moving {
+                _ if self.goes_to_copy(caller, move_to, &reached)? => Ok(Verdict::Allowed),
                 Some(moving) if !refusal::fails_for_anyone(move_to, &reached)? => {
                     self.arrival(to, &moving, &reached.path)
                 }
@@ -120,17 +126,21 @@ impl Judge {
 
     /// Each entry leaves its place, whatever is in the other.
     pub(super) fn exchange(&self, caller: &Caller, one: At, other: At) -> Judgement {
-        let mut found = [None, None];
+        let (mut found, mut is_on_copy) = ([None, None], [false, false]);
         let mut leaving = |at, nth: Nth| {
-            self.reaching(caller, at, nth, |reached| {
+            self.reaching_real(caller, at, nth, |reached| {
                 found[nth as usize] = reached.file.map(|_| reached.path.clone());
+                is_on_copy[nth as usize] = self.goes_to_copy(caller, Write::MoveFrom, &reached)?;
                 self.write(caller, Write::MoveFrom, at, &reached)
             })
         };
-        leaving(other, Nth::Second)?.and(|| leaving(one, Nth::First))?.and(|| match &found {
-            [Some(first), Some(second)] => self.arrival(other, first, second)?.and(|| self.arrival(one, second, first)),
-            _ => Ok(Verdict::Allowed),
-        })
+        let verdict = leaving(other, Nth::Second)?.and(|| leaving(one, Nth::First))?;
+        let [Some(first), Some(second)] = &found else { return Ok(verdict) };
+        let arriving = |at, nth: Nth, from, to| match is_on_copy[nth as usize] {
+            true => Ok(Verdict::Allowed),
+            false => self.arrival(at, from, to),
+        };
+        verdict.and(|| arriving(other, Nth::Second, first, second))?.and(|| arriving(one, Nth::First, second, first))
     }
 
     /// A directory that moves may have contents that are live in its new place.
@@ -145,11 +155,12 @@ impl Judge {
     }
 
     pub(super) fn link(&self, caller: &Caller, from: At, to: At) -> Judgement {
-        let made = self.reaching(caller, to, Nth::Second, |reached| {
+        let made = self.reaching_real(caller, to, Nth::Second, |reached| {
             self.write(caller, Write::Change(Change::Symlink), to, &reached)
         })?;
         made.and(|| {
-            self.reaching(caller, from, Nth::First, |reached| match self.live_rule(&reached) {
+            self.reaching_real(caller, from, Nth::First, |reached| match self.live_rule(&reached) {
+                _ if self.goes_to_copy(caller, Write::Change(Change::Truncate), &reached)? => Ok(Verdict::Allowed),
                 // Writes through a second name would go unseen, in any mode. On this error, callers copy instead.
                 Some((rule, _)) if reached.file.is_some() && !self.is_ignored(rule, &reached, false)? => {
                     let excuse = self.excuse(caller, Write::Change(Change::Truncate), &reached, rule)?;
@@ -161,6 +172,9 @@ impl Judge {
     }
 
     fn write(&self, caller: &Caller, write: Write, at: At, reached: &Reached) -> Judgement {
+        if self.goes_to_copy(caller, write, reached)? {
+            return Ok(Verdict::Allowed);
+        }
         // Moving or removing a directory takes along whatever is live below it.
         let live_below = || match write.takes_away() && reached.file.is_some() {
             true => self.policy.write().live_below(&reached.path),
@@ -228,7 +242,7 @@ impl Judge {
             Write::Change(Change::Truncate) => is_device || is_inherited(reached)?,
             Write::Change(Change::Mkdir) => {
                 self.policy.write().leads_to_allowed(&reached.path)
-                    || reached.file.is_some() && os::metadata(&reached.path)?.is_some_and(|file| file.is_dir())
+                    || reached.file.is_some() && os::metadata(reached.place())?.is_some_and(|file| file.is_dir())
             }
             Write::Change(Change::Times) => is_device,
             Write::Change(Change::Chmod | Change::Chown) => is_device && reached.path.starts_with("/dev/pts"),

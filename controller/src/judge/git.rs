@@ -33,6 +33,11 @@ pub fn changed_files(policy: &Policy) -> io::Result<Tracked> {
 }
 
 fn list(policy: &Policy, arguments: &[&str], name_in: fn(&[u8]) -> Option<&[u8]>) -> io::Result<Tracked> {
+    // Under an overlay, a test can write a git of its own in the home, and change the index.
+    os::namespaces::outside(|| list_as_it_is(policy, arguments, name_in))
+}
+
+fn list_as_it_is(policy: &Policy, arguments: &[&str], name_in: fn(&[u8]) -> Option<&[u8]>) -> io::Result<Tracked> {
     let project = &policy.settings().project;
     let Some(program) = find_git(policy)? else {
         let missing = io::Error::from_raw_os_error(libc::ENOENT);

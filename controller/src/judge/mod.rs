@@ -6,6 +6,7 @@ mod agreement;
 mod caches;
 mod checkout;
 mod connections;
+mod copies;
 mod data;
 mod databases;
 mod desktop;
@@ -26,6 +27,7 @@ mod signals;
 mod sockets;
 
 use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -37,8 +39,10 @@ use testfence_policy::call::{Call, Invocation};
 
 use self::caches::CacheState;
 use self::checkout::Checkout;
+pub use self::copies::{Copies, End};
 use self::data::{ReadLocks, Scope};
 pub use self::explain::Explanation;
+pub use self::files::Write;
 use self::hosts::Lookups;
 use self::made::Made;
 use self::members::Members;
@@ -89,51 +93,70 @@ pub struct Coverage {
     pub disables_setuid: bool,
 }
 
+/// Finds the process that has a socket open, from outside the controller's user namespace.
+pub type FindOutside = Arc<dyn Fn(u64) -> Option<Pid> + Send + Sync>;
+
+/// Clones share all that they learn about the run.
+#[derive(Clone)]
 pub struct Judge {
     pub policy: Arc<Policy>,
-    pub members: Members,
-    pub checkout: Checkout,
+    /// The positions of the `[[test]]` tables that the policy includes.
+    exceptions: Vec<usize>,
+    pub members: Arc<Members>,
+    pub checkout: Arc<Checkout>,
     pub coverage: Coverage,
+    pub copies: Arc<Copies>,
+    /// A process in a user namespace may not look into those outside it.
+    pub find_outside: Option<FindOutside>,
     /// A file that was made at this time or later is newer than the run.
-    began: SystemTime,
+    pub began: SystemTime,
     /// Whether anything in the run has mounted or changed its root.
-    pub remounted: AtomicBool,
+    pub remounted: Arc<AtomicBool>,
     /// Remembered, because finding a socket's process means searching all processes.
-    socket_owners: Mutex<HashMap<u64, Option<Pid>>>,
+    socket_owners: Arc<Mutex<HashMap<u64, Option<Pid>>>>,
     /// The kind of database server behind each listener that has been looked at.
-    engines: Mutex<HashMap<u64, Option<Engine>>>,
-    caches: CacheState,
-    made: Made,
-    lookups: Lookups,
-    remote: RemoteState,
-    pub read_locks: ReadLocks,
+    engines: Arc<Mutex<HashMap<u64, Option<Engine>>>>,
+    caches: Arc<CacheState>,
+    made: Arc<Made>,
+    lookups: Arc<Lookups>,
+    remote: Arc<RemoteState>,
+    pub read_locks: Arc<ReadLocks>,
     /// The folders that a file in them has marked as a tool's. `rm -r` may remove that file first.
-    marked_folders: Mutex<HashSet<PathBuf>>,
-    tool_places: OnceLock<Vec<ToolPlaces>>,
-    sensitive_places: OnceLock<Vec<PathBuf>>,
+    marked_folders: Arc<Mutex<HashSet<PathBuf>>>,
+    tool_places: Arc<OnceLock<Vec<ToolPlaces>>>,
+    sensitive_places: Arc<OnceLock<Vec<PathBuf>>>,
 }
 
 impl Judge {
     pub fn new(policy: Policy, members: Members, coverage: Coverage, began: SystemTime) -> Self {
         let policy = Arc::new(policy);
         Self {
-            checkout: Checkout::new(policy.clone()),
+            checkout: Checkout::new(policy.clone()).into(),
             policy,
-            members,
+            exceptions: Vec::new(),
+            members: members.into(),
             coverage,
+            copies: Arc::default(),
+            find_outside: None,
             began,
-            remounted: AtomicBool::new(false),
-            socket_owners: Mutex::default(),
-            engines: Mutex::default(),
-            caches: CacheState::default(),
-            made: Made::default(),
-            lookups: Lookups::default(),
-            remote: RemoteState::default(),
-            read_locks: ReadLocks::default(),
-            marked_folders: Mutex::default(),
-            tool_places: OnceLock::new(),
-            sensitive_places: OnceLock::new(),
+            remounted: Arc::default(),
+            socket_owners: Arc::default(),
+            engines: Arc::default(),
+            caches: Arc::default(),
+            made: Arc::default(),
+            lookups: Arc::default(),
+            remote: Arc::default(),
+            read_locks: Arc::default(),
+            marked_folders: Arc::default(),
+            tool_places: Arc::default(),
+            sensitive_places: Arc::default(),
         }
+    }
+
+    /// The judge for a test that has the `[[test]]` tables at these positions.
+    pub fn with_exceptions(&self, positions: &[usize]) -> io::Result<Self> {
+        let policy = self.policy.with_exceptions(positions).map_err(io::Error::other)?;
+        Ok(Self { policy: policy.into(), exceptions: positions.to_vec(), ..self.clone() })
     }
 
     pub fn judge(&self, caller: &Caller, call: &Call) -> Verdict {
@@ -194,7 +217,7 @@ impl Judge {
         match *call {
             Call::Open(at, flags) => self.open(caller, at, flags),
             Call::Change(change, at) => self.change(caller, change, at),
-            Call::Rename(from, to) => self.rename(caller, from, to),
+            Call::Rename(from, to, _) => self.rename(caller, from, to),
             Call::Exchange(one, other) => self.exchange(caller, one, other),
             Call::Link(from, to) => self.link(caller, from, to),
             Call::Exec(at) => self.exec(caller, at, Invocation::default()),
@@ -222,8 +245,12 @@ impl Judge {
     }
 
     /// Whether a file is there, and was there before the run.
-    fn is_older_than_run(&self, path: &Path) -> io::Result<bool> {
-        Ok(path.symlink_metadata().if_present()?.is_some_and(|entry| os::creation_time(&entry) < self.began))
+    pub fn is_older_than_run(&self, path: &Path) -> io::Result<bool> {
+        Ok(path.symlink_metadata().if_present()?.is_some_and(|entry| self.is_from_before(path, &entry)))
+    }
+
+    fn is_from_before(&self, path: &Path, entry: &Metadata) -> bool {
+        os::creation_time(entry) < self.began || self.copies.stands_for_older_file(path)
     }
 }
 

@@ -37,7 +37,7 @@ pub fn predict(caller: &Caller, write: Write, reached: &Reached) -> io::Result<O
 pub fn fails_for_anyone(write: Write, reached: &Reached) -> io::Result<bool> {
     let (exists, is_directory) = (reached.file.is_some(), reached.is(FileType::Directory));
     let has_entries = || {
-        let first = fs::read_dir(&reached.path).and_then(|mut entries| entries.next().transpose());
+        let first = fs::read_dir(reached.place()).and_then(|mut entries| entries.next().transpose());
         first.if_present().map(|first| first.flatten().is_some())
     };
     let entries_are_fixed = || os::has_fixed_entries(reached.directory.as_fd());

@@ -20,10 +20,14 @@ use crate::text;
 
 pub struct Reached {
     pub path: PathBuf,
+    /// Where the file is, if that is in a throwaway home. `path` is then that of the real file that it stands for.
+    pub copy: Option<PathBuf>,
     /// `None` if nothing is there.
     pub file: Option<Stat>,
     /// The last directory on the way, or the file itself where the path ends on a directory.
     pub directory: OwnedFd,
+    /// The name in `directory` at which the walk ended. `None` if it ended on `directory` itself.
+    pub name: Option<OsString>,
     /// Why the kernel would not get as far as the last component.
     pub obstacle: Option<Errno>,
     pub links: Vec<Link>,
@@ -39,6 +43,11 @@ pub struct Link {
 }
 
 impl Reached {
+    /// The path by which the controller gets to this very file.
+    pub fn place(&self) -> &Path {
+        self.copy.as_ref().unwrap_or(&self.path)
+    }
+
     pub fn is(&self, kind: FileType) -> bool {
         self.file.is_some_and(|file| FileType::from_raw_mode(file.st_mode) == kind)
     }
@@ -242,6 +251,7 @@ impl Walk<'_> {
             false => Some(path),
         };
         let Self { here: directory, links, is_open_for_writing, .. } = self;
-        Ok(path.map(|path| Reached { path, file, directory, obstacle, links, is_open_for_writing }))
+        let name = name.map(Into::into);
+        Ok(path.map(|path| Reached { path, copy: None, file, directory, name, obstacle, links, is_open_for_writing }))
     }
 }

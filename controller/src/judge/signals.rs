@@ -75,7 +75,7 @@ impl Judge {
     /// processes are left out if they can block the signal. Otherwise they come last, so that a real
     /// outsider is named first.
     fn without_testfence(&self, pids: Vec<Pid>, signal: i32) -> io::Result<Vec<Pid>> {
-        let front = match self.members {
+        let front = match *self.members {
             Members::Descendants => os::process(os::own_pid())?.map(|own| own.parent),
             Members::Carriers { .. } => None,
         };

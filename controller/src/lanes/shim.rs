@@ -61,6 +61,7 @@ fn serve_one(connection: &UnixStream, guard: &Guard, gates: &Arc<DatabaseGates>)
     let (reply, file) = match question {
         Question::Call(call, context) => match guard.decide(&caller(context), &call) {
             Answer::Proceed => (Reply::Go, None),
+            Answer::Done => (Reply::Done, None),
             Answer::Fail(errno) => (Reply::Fail(errno), None),
             Answer::Kill => (Reply::Die, None),
             Answer::File(file) => (Reply::File, Some(file)),
@@ -90,7 +91,7 @@ fn connect_to_gate(
     // A shim whose descriptor is not open sends nothing.
     let Some(socket) = os::receive_file(connection)? else { return Ok(Reply::Fail(libc::EBADF)) };
     Ok(match gates.connect(caller, server, &socket.into()) {
-        Ok(()) => Reply::Connected,
+        Ok(()) => Reply::Done,
         Err(errno) => Reply::Fail(errno.raw_os_error()),
     })
 }

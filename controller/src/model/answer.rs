@@ -8,6 +8,8 @@ use super::GatedServer;
 pub enum Answer {
     /// Make the call.
     Proceed,
+    /// The controller has made the call itself, and it has succeeded.
+    Done,
     /// Fail the call with this `errno`.
     Fail(i32),
     /// The process is being killed, under `--mode kill`.

@@ -15,6 +15,8 @@ pub struct Caller<'a> {
     pub context: Context<'a>,
     /// Whether it is known that no test is behind the call. Finding that out is slow, so it is left until it matters.
     pub is_outside_tests: bool,
+    /// Whether a write that stays on shadow mode's private copy counts as allowed. What is then still a leak can't be diverted.
+    pub may_write_to_copy: bool,
     pub presence: Presence,
 }
 
@@ -31,7 +33,7 @@ pub enum Presence {
 
 impl<'a> Caller<'a> {
     pub fn by_shim(pid: Pid, tid: Pid, context: Context<'a>) -> Self {
-        Self { tid, pid: pid.into(), context, is_outside_tests: false, presence: Presence::InCall }
+        Self { pid: pid.into(), context, ..Self::by_kernel(tid) }
     }
 
     pub fn by_kernel(tid: Pid) -> Self {
@@ -40,6 +42,7 @@ impl<'a> Caller<'a> {
             pid: OnceCell::new(),
             context: Context::default(),
             is_outside_tests: false,
+            may_write_to_copy: false,
             presence: Presence::InCall,
         }
     }
@@ -50,6 +53,10 @@ impl<'a> Caller<'a> {
 
     pub fn outside_tests(&self) -> Self {
         Self { pid: self.pid.clone(), is_outside_tests: true, ..*self }
+    }
+
+    pub fn writing_to_copy(&self) -> Self {
+        Self { pid: self.pid.clone(), may_write_to_copy: true, ..*self }
     }
 
     /// This process.

@@ -89,6 +89,8 @@ pub struct GatedServer {
     /// The positions of the policy's URLs that are about this server.
     pub rules: Vec<usize>,
     pub unlisted: Unlisted,
+    /// The positions of the `[[test]]` tables of the test that connected. They hold for as long as the connection lasts.
+    pub exceptions: Vec<usize>,
 }
 
 /// What holds for the databases that no URL names.

@@ -1,6 +1,7 @@
 //! What a run found, and the formats in which it is reported.
 
 mod baseline;
+mod changes;
 mod commands;
 pub mod debug_log;
 mod destination;
@@ -18,6 +19,7 @@ mod terminal;
 
 use std::collections::HashMap;
 
+pub use self::changes::{Comparison, describe_changes};
 pub use self::json::read;
 pub use self::ledger::{LeakStatus, Ledger};
 pub use self::mask::{is_secret_variable, url as mask_url};

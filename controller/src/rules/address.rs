@@ -1,6 +1,7 @@
 //! The address in a rule: a port, a host or a domain, both, or a CIDR block.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ipnet::IpNet;
@@ -22,15 +23,17 @@ pub enum HostFit {
     Exact,
 }
 
+#[derive(Clone)]
 pub struct Address {
     host: Host,
     pub port: Option<u16>,
 }
 
+#[derive(Clone)]
 enum Host {
     Any,
     Block(IpNet),
-    Name(HostName),
+    Name(Arc<HostName>),
     /// `*.example.com`, kept as `.example.com`.
     Domain(String),
 }
@@ -163,7 +166,7 @@ impl Host {
         } else if let Some(domain) = text.strip_prefix("*.") {
             is_name(domain).then(|| Self::Domain(format!(".{}", normal_name(domain))))
         } else {
-            is_name(text).then(|| Self::Name(HostName::new(&normal_name(text))))
+            is_name(text).then(|| Self::Name(HostName::new(&normal_name(text)).into()))
         }
     }
 }

@@ -56,6 +56,7 @@ pub struct Data {
     pub scratch: Vec<String>,
     pub output: Vec<String>,
     pub in_temp: Vec<String>,
+    pub credentials: Vec<String>,
 }
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use crate::config::project::{MANIFESTS, Project};
 use crate::config::{FILE_NAME, SecondSet, Settings};
 use crate::os::{self, IfPresent};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DataRules {
     pub other_worktrees: Vec<PathBuf>,
     /// `None` where git or a policy file marks the project's root.

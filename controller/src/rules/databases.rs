@@ -19,6 +19,7 @@ pub struct DatabaseUrl {
     pub database: String,
 }
 
+#[derive(Clone)]
 pub struct DatabaseRule {
     pub engine: Engine,
     pub address: Address,

@@ -11,6 +11,8 @@ use super::host_name::{Failure, FailureKind};
 use super::paths::PathRules;
 use super::{Effect, Role, Rule, places, user_rules};
 use crate::config::Settings;
+use crate::config::pattern::Expanded;
+use crate::config::project::Project;
 use crate::error::{Error, Result};
 use crate::model::Engine;
 use crate::text;
@@ -18,7 +20,7 @@ use crate::text;
 pub const DNS_PORT: u16 = 53;
 const X11_PORT: u16 = 6000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct EndpointRules {
     pub addresses: Vec<(Address, Rule)>,
     pub sockets: PathRules,
@@ -69,21 +71,26 @@ impl EndpointRules {
                 let _ = rules.add(rule, entry.as_bytes());
             }
         }
-        for (rule, expanded) in user_rules(&settings.connect, &settings.project)? {
+        rules.add_users(user_rules(&settings.connect, &settings.project)?, &settings.project)?;
+        Ok(rules)
+    }
+
+    pub(super) fn add_users(&mut self, rules: Vec<(Rule, Expanded)>, project: &Project) -> Result<()> {
+        for (rule, expanded) in rules {
             let entry = expanded.bytes();
             if is_url(&entry) {
                 let origin = rule.origin.clone();
                 let database =
                     DatabaseRule::new(&text::of_bytes(&entry), Rule { text: without_secrets(&rule.text), ..rule });
                 // The line is not shown, since it may hold a password.
-                rules.databases.push(database.map_err(|cause| Error::own(format!("{origin}: {cause}")))?);
+                self.databases.push(database.map_err(|cause| Error::own(format!("{origin}: {cause}")))?);
             } else if is_socket_path(&entry) {
-                places::add_user_rule(&mut rules.sockets, rule, expanded, &settings.project)?;
+                places::add_user_rule(&mut self.sockets, rule, expanded, project)?;
             } else {
-                rules.add(rule, &entry)?;
+                self.add(rule, &entry)?;
             }
         }
-        Ok(rules)
+        Ok(())
     }
 
     pub(super) fn add(&mut self, rule: Rule, entry: &[u8]) -> Result<()> {

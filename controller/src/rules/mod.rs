@@ -3,6 +3,7 @@
 pub mod address;
 pub mod builtin;
 pub mod caches;
+pub mod credentials;
 pub mod data;
 pub mod databases;
 pub mod endpoints;
@@ -26,7 +27,7 @@ pub use self::places::sensitive_places;
 pub use self::policy::{Policy, PolicyBuilder, ReadRules};
 use crate::config::pattern::Expanded;
 use crate::config::project::Project;
-use crate::config::{Lists, Origin};
+use crate::config::{Entry, Lists, Origin};
 use crate::error::Result;
 use crate::model::{Finding, Fix, Kind, Locus, MatchedRule, RuleSubject, Target};
 use crate::text;
@@ -38,7 +39,7 @@ pub enum Effect {
     Live,
 }
 
-/// What a built-in rule is about. The judge treats some roles specially.
+/// What a rule is about. The judge treats some roles specially.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -64,6 +65,8 @@ pub enum Role {
     Own,
     /// Every path that no other rule covers.
     Elsewhere,
+    /// A user's rule from a `[[test]]` table. It wins every tie, since it is meant to lift another rule.
+    Exception,
 }
 
 #[derive(Clone, Debug)]
@@ -97,8 +100,8 @@ impl Rule {
     }
 
     /// Between rules that are equally specific, the higher rank wins.
-    pub fn rank(&self) -> (bool, bool, Effect) {
-        (self.origin.is_user(), self.role != Role::Dotfiles, self.effect)
+    pub fn rank(&self) -> (bool, bool, bool, Effect) {
+        (self.role == Role::Exception, self.origin.is_user(), self.role != Role::Dotfiles, self.effect)
     }
 
     /// The finding for a call that this rule makes a leak. `fix` is the usual advice for such a call.
@@ -127,6 +130,12 @@ impl Rule {
             (because, _) => format!("{} {because}", self.text),
         }
     }
+}
+
+/// The rules for one list of an exception.
+fn exception_rules(entries: &[Entry], project: &Project) -> Result<Vec<(Rule, Expanded)>> {
+    let rules = user_rules(&Lists { live: Vec::new(), allow: entries.to_vec() }, project)?;
+    Ok(rules.into_iter().map(|(rule, expanded)| (Rule { role: Role::Exception, ..rule }, expanded)).collect())
 }
 
 /// The user's rules in a section, except those whose variable is unset.

@@ -16,7 +16,7 @@ use crate::error::{Context, Result};
 use crate::os::{self, IfPresent};
 use crate::text;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PathRules {
     pub root: Node,
     /// Each rule and the place that it resolved to, in the order added.
@@ -25,6 +25,7 @@ pub struct PathRules {
     links: HashMap<OsString, LinkStatus>,
 }
 
+#[derive(Clone)]
 enum LinkStatus {
     Link(PathBuf),
     NotLink,
@@ -44,7 +45,7 @@ impl LinkStatus {
 }
 
 /// One path component, with the rules that are anchored at it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Node {
     pub children: BTreeMap<OsString, Node>,
     pub rule: Option<Arc<Rule>>,
@@ -56,6 +57,7 @@ pub struct Node {
     pub holds_allowed: bool,
 }
 
+#[derive(Clone)]
 pub struct GlobRule {
     pub rule: Arc<Rule>,
     pub glob: Glob,
@@ -110,6 +112,11 @@ impl PathRules {
         }
         self.listed.push((rule, spellings.pop().unwrap_or_default(), glob));
         Ok(())
+    }
+
+    /// Takes over what `other` has found out about symlinks, so that a rule that is added later resolves as it did there.
+    pub(super) fn keep_links_of(&mut self, other: &Self) {
+        self.links.clone_from(&other.links);
     }
 
     pub fn has_live(&self) -> bool {

@@ -8,12 +8,13 @@ use super::data::DataRules;
 use super::endpoints::EndpointRules;
 use super::paths::PathRules;
 use super::programs::ProgramRules;
-use super::{Rule, places};
+use super::{Rule, exception_rules, places};
 use crate::config::env_table::EnvTable;
 use crate::config::{SecondSet, Settings};
 use crate::error::{Context, Result};
 use crate::os::{self, Listener};
 
+#[derive(Clone)]
 pub struct Policy {
     settings: Settings,
     write: PathRules,
@@ -23,6 +24,7 @@ pub struct Policy {
     desktop: ProgramRules,
     endpoints: EndpointRules,
     listeners: Vec<Listener>,
+    excepted_places: Vec<PathBuf>,
 }
 
 impl Policy {
@@ -64,6 +66,40 @@ impl Policy {
     pub fn listeners(&self) -> &[Listener] {
         &self.listeners
     }
+
+    /// The paths, globs aside, that only some tests may write to.
+    pub fn excepted_places(&self) -> &[PathBuf] {
+        &self.excepted_places
+    }
+
+    /// The policy for a test that has the exceptions at these positions. It keeps every rule at its position.
+    pub fn with_exceptions(&self, positions: &[usize]) -> Result<Self> {
+        let (mut policy, project) = (self.clone(), &self.settings.project);
+        for exception in positions.iter().map(|&position| &self.settings.exceptions[position]) {
+            for (rules, entries) in [(&mut policy.write, &exception.write), (&mut policy.read, &exception.read)] {
+                for (rule, expanded) in exception_rules(entries, project)? {
+                    places::add_user_rule(rules, rule, expanded, project)?;
+                }
+            }
+            policy.programs.add_users(exception_rules(&exception.exec, project)?, project)?;
+            policy.endpoints.add_users(exception_rules(&exception.connect, project)?, project)?;
+        }
+        Ok(policy)
+    }
+
+    /// A test's own policy is made when it first needs one. This finds a wrong entry before the run, and fixes where
+    /// each path leads, since a test may swap in a symlink.
+    fn check_exceptions(&mut self) -> Result<()> {
+        if self.settings.exceptions.is_empty() {
+            return Ok(());
+        }
+        let all = self.with_exceptions(&Vec::from_iter(0..self.settings.exceptions.len()))?;
+        let added = all.write.listed[self.write.listed.len()..].iter();
+        self.excepted_places = added.filter(|(.., glob)| glob.is_none()).map(|(_, place, _)| place.clone()).collect();
+        self.write.keep_links_of(&all.write);
+        self.read.keep_links_of(&all.read);
+        Ok(())
+    }
 }
 
 /// The rules about reads. They can be worked out ahead of the rest, because the seccomp filter depends on them.
@@ -101,7 +137,16 @@ impl PolicyBuilder {
             _ => ProgramRules::built_in(&BUILT_IN.desktop, &conditions),
         };
         let data = DataRules::new(&settings).context("look at the project")?;
-        Ok(Self(Policy { settings, write, read, data, programs, desktop, endpoints, listeners }))
+        let excepted_places = Vec::new();
+        let mut policy =
+            Policy { settings, write, read, data, programs, desktop, endpoints, listeners, excepted_places };
+        policy.check_exceptions()?;
+        Ok(Self(policy))
+    }
+
+    /// The rules that have been added so far.
+    pub fn so_far(&self) -> &Policy {
+        &self.0
     }
 
     pub fn settings(&self) -> &Settings {

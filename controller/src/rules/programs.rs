@@ -16,10 +16,10 @@ use crate::error::{Context, Result};
 use crate::{os, text};
 
 /// The rules, by the words that they want among a program's arguments. Most want none.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ProgramRules(BTreeMap<Vec<OsString>, Programs>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Programs {
     pub names: BTreeMap<OsString, Rule>,
     pub globs: Vec<(GlobMatcher, Rule)>,
@@ -52,8 +52,13 @@ fn are_among<'a>(words: &[OsString], mut arguments: impl Iterator<Item = &'a [u8
 
 impl ProgramRules {
     pub fn new(settings: &Settings, conditions: &[When]) -> Result<Self> {
-        let (mut rules, project) = (Self::built_in(&BUILT_IN.exec, conditions), &settings.project);
-        for (rule, whole) in user_rules(&settings.exec, project)? {
+        let mut rules = Self::built_in(&BUILT_IN.exec, conditions);
+        rules.add_users(user_rules(&settings.exec, &settings.project)?, &settings.project)?;
+        Ok(rules)
+    }
+
+    pub(super) fn add_users(&mut self, rules: Vec<(Rule, Expanded)>, project: &Project) -> Result<()> {
+        for (rule, whole) in rules {
             let written = rule.text.clone();
             let (program, words) = split(written.as_bytes());
             let path = rule.origin.directory(project).join(text::path(&whole.bytes()));
@@ -63,14 +68,14 @@ impl ProgramRules {
             if is_with_words {
                 let entry = Entry { text: text::path(program).into(), origin: rule.origin.clone() };
                 if let Some(program) = entry.expanded(project)? {
-                    rules.0.entry(words).or_default().add(rule.clone(), program, project)?;
+                    self.0.entry(words).or_default().add(rule.clone(), program, project)?;
                 }
             }
             if !is_with_words || program.contains(&b'/') || !written.contains('/') {
-                rules.0.entry(Vec::new()).or_default().add(rule, whole, project)?;
+                self.0.entry(Vec::new()).or_default().add(rule, whole, project)?;
             }
         }
-        Ok(rules)
+        Ok(())
     }
 
     pub fn built_in(groups: &'static [Group], conditions: &[When]) -> Self {

@@ -14,6 +14,7 @@ use super::data::UnmarkedRoot;
 use super::paths::Node;
 use super::{Policy, Role};
 use crate::config::SecondSet;
+use crate::model::ShadowMethod;
 use crate::os::{self, Endpoint};
 use crate::text;
 
@@ -28,6 +29,8 @@ pub struct Extras<'a> {
     pub runners: &'a [&'a str],
     /// A file that was made at this time or later is newer than the run.
     pub beginning: SystemTime,
+    /// How the run's private copy is made, if it has one.
+    pub shadow: Option<ShadowMethod>,
 }
 
 #[derive(Default)]
@@ -59,7 +62,7 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
     areas[Area::Read as usize] = Tree::of_paths(&policy.read().root, false, None);
     areas[Area::Programs as usize] = Tree::of_names(programs);
     areas[Area::Beginning as usize] = Tree::of_names([beginning.to_ne_bytes()].into_iter());
-    mark_data(policy, &mut areas[Area::Write as usize]);
+    mark_data(policy, extras, &mut areas[Area::Write as usize]);
     areas[Area::Ports as usize] = Tree::of_names(ports.map(u16::to_be_bytes));
     areas[Area::Patches as usize] = Tree::of_names(extras.patches.iter().flat_map(postcard::to_stdvec));
     areas[Area::Runners as usize] = Tree::of_names(extras.runners.iter().copied());
@@ -70,22 +73,24 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
         }
     }
 
+    let may_allow_hosts = policy.settings().exceptions.iter().any(|exception| !exception.connect.is_empty());
     let features = [
         (feature::KERNEL_LANE, extras.pass_key.is_some()),
         (feature::READ_ROOTS, policy.read().has_live()),
         (feature::ASK_EVERY_EXEC, policy.programs().needs_more_than_names()),
         (feature::ASK_EVERY_PORT, live_addresses().any(|(address, _)| address.port.is_none())),
         (feature::OFFLINE, policy.settings().offline),
-        (feature::NAMED_HOSTS, policy.endpoints().by_name().next().is_some()),
+        (feature::NAMED_HOSTS, policy.endpoints().by_name().next().is_some() || may_allow_hosts),
         (feature::WATCHED_VARIABLES, !policy.settings().env.is_empty()),
-        (feature::ISOLATED, policy.settings().run.isolate),
+        (feature::ISOLATED, policy.settings().run.isolate || extras.shadow == Some(ShadowMethod::Home)),
+        (feature::OVERLAY, extras.shadow == Some(ShadowMethod::Overlay)),
     ];
     let features = features.iter().filter(|(_, on)| *on).fold(0, |all, (bit, _)| all | bit);
     serialize([MAGIC, features, extras.pass_key.unwrap_or(0), 0], &areas)
 }
 
 /// Marks the allowed places in which `judge/data/` may still find a leak.
-fn mark_data(policy: &Policy, writes: &mut Tree) {
+fn mark_data(policy: &Policy, extras: &Extras, writes: &mut Tree) {
     let (settings, data) = (policy.settings(), policy.data());
     let root = &settings.project.root;
     if settings.second_set != SecondSet::Off && settings.project.exists() {
@@ -99,6 +104,10 @@ fn mark_data(policy: &Policy, writes: &mut Tree) {
     if settings.protect_data {
         let places = policy.write().listed.iter().filter(|(rule, ..)| matches!(rule.role, Role::Project | Role::Temp));
         places.for_each(|(_, place, _)| writes.mark_place(place, mark::ASK_DATA | mark::ASK_OLD));
+        // The copy of an old file is new, and only the judge knows what it stands for.
+        if extras.shadow == Some(ShadowMethod::Overlay) && settings.project.exists() {
+            writes.mark_place(root, mark::ASK);
+        }
     }
     for place in data.other_worktrees.iter().chain(&data.environments) {
         writes.mark_place(place, mark::ASK);

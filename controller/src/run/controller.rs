@@ -13,10 +13,11 @@ use crate::config::Settings;
 use crate::error::{Context, Result, status};
 use crate::guard::Guard;
 use crate::lanes::{Choice, Kernel};
-use crate::model::{Outcome, Report, Unguarded};
-use crate::os::{self, signals};
+use crate::model::{Mode, Outcome, Report, Unguarded};
+use crate::os::{self, namespaces, signals};
 use crate::report::Ledger;
 use crate::rules::{PolicyBuilder, ReadRules};
+use crate::shadow::Shadow;
 use crate::state::RunResources;
 use crate::text;
 
@@ -35,17 +36,11 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     os::name_controller();
     os::descriptors::raise_limit();
     os::adopt_orphans().context("adopt the run's orphans")?;
-    let reads = ReadRules::new(&settings)?;
-    let traps_reads = reads.has_live();
-    let environment = settings.project.environment.clone();
-    // Making the files and the filter takes about a millisecond, and so does building the policy. The launcher
-    // does the first while this thread does the second.
-    let (launcher, prepared) =
-        Launcher::new(move || Ok((RunResources::create(&environment)?, choice.install_kernel(traps_reads)?)))?;
-    let policy = PolicyBuilder::with_reads(reads, settings);
-    let prepared: Result<_> = prepared.recv().context("hear from the launcher")?;
-    let (policy, (resources, kernel)) = (policy?, prepared?);
-    let mut setup = Setup::new(policy, resources, run_id.clone())?;
+    let prepare = if settings.mode == Mode::Shadow { prepare_with_shadow } else { prepare };
+    let (launcher, kernel, mut setup) = prepare(settings, choice, run_id.clone())?;
+    if namespaces::is_in_user_namespace() {
+        setup.find_outside = Some(front.finder_of_sockets().context("reach the front process")?);
+    }
     let services = RunServices::prepare(&mut setup)?;
     let kernel = match kernel {
         Kernel::On(lane) => Some(lane),
@@ -60,7 +55,7 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     let mut outcome =
         Outcome { run_id, command: command.iter().map(text::of).collect(), lanes: lanes.names(), ..Outcome::default() };
     let OpenRun { guard, databases, variables } = setup.open(lanes, ledger)?;
-    services.serve(&guard).inspect_err(|_| guard.files().remove())?;
+    services.serve(&guard).inspect_err(|_| guard.remove_files())?;
 
     let mut meter = Meter::new(&guard.settings().run, guard.members());
     let end = match command::start(&launcher, &guard, &command, &services.variables, &variables) {
@@ -88,6 +83,8 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
         outcome.warnings.extend(guard.servers_left());
     }
     outcome.warnings.extend(databases.finish());
+    // Written under the overlay, a report in the home would be thrown away with it.
+    guard.leave_shadow(&mut outcome).context("get back to the real files").inspect_err(|_| guard.remove_files())?;
     let status = deliver(guard.close(outcome));
     if leaves_others {
         os::descriptors::detach();
@@ -95,8 +92,34 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
         front.send(ControlMessage::Staying(status));
         launcher.events.iter().for_each(drop);
     }
-    guard.files().remove();
+    guard.remove_files();
     Ok(ControlMessage::Done(status))
+}
+
+fn prepare(settings: Settings, choice: Choice, run_id: String) -> Result<(Launcher, Kernel, Setup)> {
+    let reads = ReadRules::new(&settings)?;
+    let traps_reads = reads.has_live();
+    let environment = settings.project.environment.clone();
+    // Making the files and the filter takes about a millisecond, and so does building the policy. The launcher
+    // does the first while this thread does the second.
+    let (launcher, prepared) =
+        Launcher::new(move || Ok((RunResources::create(&environment)?, choice.install_kernel(traps_reads)?)))?;
+    let policy = PolicyBuilder::with_reads(reads, settings);
+    let prepared: Result<_> = prepared.recv().context("hear from the launcher")?;
+    let (policy, (resources, kernel)) = (policy?, prepared?);
+    Ok((launcher, kernel, Setup::new(policy, resources, run_id)?))
+}
+
+/// A process can enter a user namespace only while it has one thread, so here the launcher comes last.
+fn prepare_with_shadow(settings: Settings, choice: Choice, run_id: String) -> Result<(Launcher, Kernel, Setup)> {
+    let resources = RunResources::create(&settings.project.environment)?;
+    let policy = PolicyBuilder::new(settings)?;
+    let traps_reads = policy.so_far().read().has_live();
+    let shadow = Shadow::create(policy.so_far(), resources.files.directory())?;
+    let mut setup = Setup::new(policy, resources, run_id)?;
+    setup.shadow = Some(shadow);
+    let (launcher, kernel) = Launcher::new(move || choice.install_kernel(traps_reads))?;
+    Ok((launcher, kernel.recv().context("hear from the launcher")??, setup))
 }
 
 /// Enters how the command ended, and says whether any of the run's processes are left.

@@ -1,14 +1,16 @@
 //! The process that the user started. To whoever started it, it behaves as the command does: it
 //! takes signals, stops when the command stops, and ends as the command ended.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex};
 
 use rustix::process::{WaitOptions, WaitStatus};
 
 use super::launcher::exit_status;
 use crate::error::{Context, Error, Result, status};
+use crate::judge::FindOutside;
 use crate::os::{self, Pid, signals};
 
 /// A message from the controller to the front. In the other direction the socket carries signals, one byte each.
@@ -25,6 +27,8 @@ pub enum ControlMessage {
     GotInterrupt,
     /// The command died of this signal.
     KilledBy(i32),
+    /// A socket's id is waiting on the line for questions.
+    FindSocket,
 }
 
 /// How the front must end.
@@ -67,6 +71,8 @@ impl CommandState {
 pub struct Front {
     pub pid: Pid,
     pub socket: UnixStream,
+    /// It takes a socket's id, and gives back the id of its process, or 0.
+    questions: UnixStream,
 }
 
 impl Front {
@@ -78,10 +84,31 @@ impl Front {
             ControlMessage::Staying(status) => [3, status.into()],
             ControlMessage::GotInterrupt => [4, 0],
             ControlMessage::KilledBy(signal) => [5, signal],
+            ControlMessage::FindSocket => [6, 0],
         };
         // This fails only if the front was killed, and then nobody is left to inform.
         let _ = (&self.socket).write_all(pair.map(i32::to_ne_bytes).as_flattened());
     }
+
+    /// Has the front find the process behind a socket, since it stays outside the controller's user namespace.
+    pub fn finder_of_sockets(&self) -> io::Result<FindOutside> {
+        let front = Self { pid: self.pid, socket: self.socket.try_clone()?, questions: self.questions.try_clone()? };
+        let front = Mutex::new(front);
+        Ok(Arc::new(move |id| {
+            let (mut front, mut owner) = (front.lock().ok()?, [0; 4]);
+            front.questions.write_all(&id.to_ne_bytes()).ok()?;
+            front.send(ControlMessage::FindSocket);
+            front.questions.read_exact(&mut owner).ok()?;
+            Some(Pid::from_ne_bytes(owner)).filter(|&pid| pid != 0)
+        }))
+    }
+}
+
+fn find_socket(mut questions: &UnixStream) -> io::Result<()> {
+    let mut id = [0; 8];
+    questions.read_exact(&mut id)?;
+    let owner = os::owner_of_socket(u64::from_ne_bytes(id)).ok().flatten();
+    questions.write_all(&owner.unwrap_or(0).to_ne_bytes())
 }
 
 fn receive(mut socket: &UnixStream) -> Option<ControlMessage> {
@@ -93,7 +120,8 @@ fn receive(mut socket: &UnixStream) -> Option<ControlMessage> {
         [2, status] => ControlMessage::Done(status as u8),
         [3, status] => ControlMessage::Staying(status as u8),
         [4, _] => ControlMessage::GotInterrupt,
-        [_, signal] => ControlMessage::KilledBy(signal),
+        [5, signal] => ControlMessage::KilledBy(signal),
+        _ => ControlMessage::FindSocket,
     })
 }
 
@@ -108,9 +136,10 @@ pub fn stand_in(control: impl FnOnce(&Front) -> Result<ControlMessage>) -> Resul
     signals::block();
     os::adopt_orphans().context("adopt the run's orphans")?;
     let (socket, other_end) = UnixStream::pair().context("make a socket pair")?;
-    let front = Front { pid: os::own_pid(), socket: other_end };
+    let (questions, asking_end) = UnixStream::pair().context("make a socket pair")?;
+    let front = Front { pid: os::own_pid(), socket: other_end, questions: asking_end };
     let Some(controller) = os::fork().context("start the controller")? else {
-        drop(socket);
+        drop((socket, questions));
         front.send(control(&front).unwrap_or_else(|error| ControlMessage::Done(error.print())));
         // What the caller does next is the front's work.
         std::process::exit(0);
@@ -125,6 +154,7 @@ pub fn stand_in(control: impl FnOnce(&Front) -> Result<ControlMessage>) -> Resul
             Some(ControlMessage::Stop(signal)) => signals::stop_by(signal),
             Some(ControlMessage::GotInterrupt) => command.got_interrupt = true,
             Some(ControlMessage::KilledBy(signal)) => command.killed_by = Some(signal),
+            Some(ControlMessage::FindSocket) => drop(find_socket(&questions)),
             Some(ControlMessage::Staying(status)) => break status,
             Some(ControlMessage::Done(status)) => {
                 wait_for(controller);

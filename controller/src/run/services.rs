@@ -19,11 +19,14 @@ pub struct RunServices {
 }
 
 impl RunServices {
-    pub fn prepare(Setup { policy, run_id, resources }: &mut Setup) -> Result<Self> {
+    pub fn prepare(Setup { policy, run_id, resources, shadow, .. }: &mut Setup) -> Result<Self> {
         let variables = CommandEnvironment::new(&policy.settings().project.environment);
         // Made first, so that a later step's failure closes the gates that are open by then.
         let mut services = Self { variables, dropped_secrets: None, workspace: None, gates: Vec::new() };
         let variables = &mut services.variables;
+        if let Some(shadow) = shadow {
+            shadow.set_variables(policy.so_far(), variables);
+        }
         if policy.settings().run.isolate {
             services.workspace = Some(isolate::prepare(policy, run_id, variables)?);
         }

@@ -11,11 +11,13 @@ use crate::error::{Context, Result};
 use crate::gates::DatabaseGates;
 use crate::guard::Guard;
 use crate::judge::members::Members;
-use crate::judge::{Coverage, Judge};
+use crate::judge::{Coverage, FindOutside, Judge};
 use crate::lanes::{self, kernel};
+use crate::os::namespaces;
 use crate::report::Ledger;
 use crate::rules::table::{self, Extras};
 use crate::rules::{Effect, PolicyBuilder, Role, Rule};
+use crate::shadow::Shadow;
 use crate::state::{self, RUN_ID, RunResources, ShimFile, Variable};
 use crate::{runners, text};
 
@@ -23,7 +25,10 @@ use crate::{runners, text};
 pub struct Setup {
     pub policy: PolicyBuilder,
     pub run_id: String,
+    /// It is in the run's directory, so it comes before `resources`, and is dropped first.
+    pub shadow: Option<Shadow>,
     pub resources: RunResources,
+    pub find_outside: Option<FindOutside>,
 }
 
 /// A run whose lanes are serving.
@@ -69,12 +74,12 @@ impl Setup {
         for run in state::outer_runs(&policy.settings().project.environment) {
             policy.add_socket_rule(rule(Effect::Allow, "has an outer run's socket"), &run.join(SOCKET_FILE))?;
         }
-        Ok(Self { policy, run_id, resources })
+        Ok(Self { policy, run_id, resources, shadow: None, find_outside: None })
     }
 
     /// Freezes the policy, starts serving, and returns what a command needs to be guarded.
     pub fn open(self, lanes: Lanes, ledger: Ledger) -> Result<OpenRun> {
-        let Self { policy, run_id, resources: RunResources { installed, files, socket } } = self;
+        let Self { policy, run_id, resources: RunResources { installed, files, socket }, shadow, find_outside } = self;
         let socket = socket.listen().context("listen on the run's socket")?;
         let policy = policy.build();
         let environment = &policy.settings().project.environment;
@@ -89,6 +94,7 @@ impl Setup {
         let began = files.beginning(policy.settings().protect_data).context("write the run's table")?;
         let extras = Extras {
             beginning: began,
+            shadow: shadow.as_ref().map(Shadow::method),
             pass_key: lanes.kernel.as_ref().map(|lane| lane.key),
             patches: &patches,
             runners: &Vec::from_iter(runners::trigger_words()),
@@ -103,7 +109,8 @@ impl Setup {
         let coverage = Coverage {
             shim_lane: lanes.shim,
             kernel_lane: lanes.kernel.is_some(),
-            disables_setuid: lanes.kernel.as_ref().is_some_and(kernel::Lane::disables_setuid),
+            disables_setuid: lanes.kernel.as_ref().is_some_and(kernel::Lane::disables_setuid)
+                || namespaces::is_in_user_namespace(),
         };
         let settings = policy.settings();
         log::debug!(
@@ -112,11 +119,13 @@ impl Setup {
             text::of(&settings.project.root),
             settings.file.as_ref().map_or("(none)".to_owned(), text::of),
         );
-        let guard = Arc::new(Guard::new(Judge::new(policy, members, coverage, began), files, installed, shim, ledger));
+        let mut judge = Judge::new(policy, members, coverage, began);
+        judge.find_outside = find_outside;
+        let guard = Arc::new(Guard::new(judge, files, installed, shim, ledger).with_shadow(shadow));
         let databases = Arc::new(DatabaseGates::new(guard.clone()));
         let served = lanes::shim::serve(socket, databases.clone(), lanes.stops);
         let served = served.and_then(|()| lanes.kernel.map_or(Ok(()), |lane| lane.serve(databases.clone(), table)));
-        served.inspect_err(|_| guard.files().remove())?;
+        served.inspect_err(|_| guard.remove_files())?;
         Ok(OpenRun { guard, databases, variables })
     }
 }

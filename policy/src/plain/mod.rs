@@ -108,7 +108,7 @@ impl<'a, R: Iterator<Item = RunState<'a>> + Clone, F: FileSystem> QuickTest<R, F
             }
             Call::Change(_, at) if at.path.is_empty() && self.files.is_open_for_writing(at.dir) => true,
             Call::Change(change, at) => self.is_plain_path(at, Use::of(change)),
-            Call::Rename(from, to) => self.is_plain_path(from, Use::MOVE_AWAY) && self.is_plain_path(to, Use::MOVE),
+            Call::Rename(from, to, _) => self.is_plain_path(from, Use::MOVE_AWAY) && self.is_plain_path(to, Use::MOVE),
             Call::Exchange(one, other) => {
                 self.is_plain_path(one, Use::MOVE_AWAY) && self.is_plain_path(other, Use::MOVE_AWAY)
             }

@@ -26,6 +26,9 @@ pub struct Options {
     /// Judge connecting to TARGET
     #[arg(long, group = "kind")]
     connect: bool,
+    /// Judge it for the test with this id, which may have exceptions
+    #[arg(long, value_name = "ID")]
+    test: Option<String>,
     /// A path, a program and its arguments in one word, an address or a database's URL
     target: OsString,
     #[command(flatten)]
@@ -46,10 +49,17 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
         _ if options.connect || is_url(text::bytes(target)) => Kind::Connect,
         _ => Kind::Write,
     };
-    let (verdict, rule) = explain(settings.clone(), kind, target, environment)?;
+    let exceptions = options.test.as_ref().map(|test| settings.exceptions_for(test)).unwrap_or_default();
+    let (verdict, rule) = explain(settings.clone(), &exceptions, kind, target)?;
+    let reason = rule
+        .as_ref()
+        .and_then(|rule| settings.exceptions.iter().find(|exception| exception.has_entry_at(&rule.origin)));
+    let reason = reason.map(|exception| ("reason", exception.reason.clone()));
+    let has_none = options.test.as_ref().filter(|_| exceptions.is_empty());
+    let note = has_none.map(|test| ("test", format!("no [[test]] matches {test}")));
     let warning = match verdict {
         Verdict::Allowed if settings.second_set == SecondSet::Warns => {
-            match explain(Settings { second_set: SecondSet::Enforced, ..settings }, kind, target, environment)? {
+            match explain(Settings { second_set: SecondSet::Enforced, ..settings }, &exceptions, kind, target)? {
                 (Verdict::Leak(found), _) => {
                     Some(("warning", format!("it is live under --defaults 2: {}", found.because)))
                 }
@@ -78,16 +88,18 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
         (_, None) => (given, vec![("because", "no rule makes it live".to_owned())]),
     };
     let mut out = format!("{}: {kind} {}\n", if is_live { "live" } else { "allowed" }, printable(&target));
-    for (label, detail) in details.into_iter().chain(warning) {
+    for (label, detail) in details.into_iter().chain(reason).chain(note).chain(warning) {
         out += &format!("  {label:<8} {}\n", printable(&detail));
     }
     super::print(&out)?;
     Ok(if is_live { status::LEAK } else { 0 })
 }
 
-fn explain(settings: Settings, kind: Kind, target: &Path, environment: &Environment) -> Result<Explanation> {
+fn explain(settings: Settings, exceptions: &[usize], kind: Kind, target: &Path) -> Result<Explanation> {
     let coverage = Coverage { shim_lane: true, kernel_lane: true, ..Coverage::default() };
-    let judge = Judge::new(Policy::new(settings)?, Members::Descendants, coverage, SystemTime::now());
+    let environment = &settings.project.environment.clone();
+    let policy = Policy::new(settings)?.with_exceptions(exceptions)?;
+    let judge = Judge::new(policy, Members::Descendants, coverage, SystemTime::now());
     match kind {
         Kind::Exec => Ok(explain_command(&judge, target, environment)),
         Kind::Connect => judge.explain_connection(target).map_err(Error::own),

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 use crate::config::{self, Entry, Environment, SecondSet, Settings, pattern};
 use crate::error::Result;
 use crate::report;
+use crate::rules::databases::without_secrets;
 use crate::rules::paths::PathRules;
 use crate::rules::{Effect, Policy, Role, Rule};
 use crate::text::{self, printable};
@@ -32,7 +33,8 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
          # Other tools' caches and housekeeping are exceptions that are not listed here: ask `testfence explain PATH`.\n\n"
     );
     let mode = Value::try_from(settings.mode).map(|mode| mode.to_string()).unwrap_or_default();
-    let _ = writeln!(out, "mode = {mode}\nallow-io-uring = {}", settings.allow_io_uring);
+    let shadow = Value::try_from(settings.shadow).map(|method| method.to_string()).unwrap_or_default();
+    let _ = writeln!(out, "mode = {mode}\nshadow = {shadow}\nallow-io-uring = {}", settings.allow_io_uring);
 
     let _ = match settings.second_set {
         SecondSet::Off => writeln!(out, "defaults = 1"),
@@ -61,6 +63,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     section(&mut out, "connect", addresses.map(by_text).chain(paths(&policy.endpoints().sockets)).collect());
     let _ = writeln!(out, "offline = {}", settings.offline);
     service_tables(&mut out, settings);
+    exceptions(&mut out, settings);
     super::print(&out).map(|()| 0)
 }
 
@@ -111,6 +114,27 @@ fn service_tables(out: &mut String, Settings { run, env, .. }: &Settings) {
     ]);
     if let Some(Value::Table(tables)) = tables {
         let _ = write!(out, "\n{tables}");
+    }
+}
+
+fn exceptions(out: &mut String, settings: &Settings) {
+    for exception in &settings.exceptions {
+        let (patterns, reason) = (Value::from(exception.patterns.clone()), Value::from(&*exception.reason));
+        let _ = writeln!(out, "\n[[test]] # {}", printable(&exception.origin.to_string()));
+        let _ = writeln!(out, "match = {patterns}\nreason = {reason}");
+        for (key, entries) in exception.lists().into_iter().filter(|(_, entries)| !entries.is_empty()) {
+            let shown = |entry: &Entry| {
+                let written = text::of(&entry.text);
+                // This output may be saved in another folder than the file that has the entry.
+                let is_path = matches!(key, "allow" | "allow-read") || written.starts_with('.');
+                if is_path && !written.starts_with(['/', '~', '$']) {
+                    let folder = settings.project.abbreviate(entry.origin.directory(&settings.project));
+                    return format!("{}/{written}", text::of_bytes(&pattern::escape(&folder)));
+                }
+                without_secrets(&written)
+            };
+            let _ = writeln!(out, "{key} = {}", Value::from(Vec::from_iter(entries.iter().map(shown))));
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::config::{self, Environment, RunOptions, Settings};
 use crate::error::{self, Context, Error, Result};
 use crate::gates::GATES;
 use crate::guard::Guard;
-use crate::model::Outcome;
+use crate::model::{Mode, Outcome, ShadowMethod};
 use crate::report::debug_log;
 use crate::report::{self, Output};
 use crate::rules::PolicyBuilder;
@@ -48,6 +48,9 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     }
     debug_log::start(&options.log, environment)?;
     let mut settings = Settings::load(&options.policy, environment)?;
+    if settings.mode == Mode::Shadow && settings.shadow != ShadowMethod::Auto {
+        return Err(Error::own("`start` can make no private copy, since shadow mode needs a wrapped command"));
+    }
     drop_unsupported_settings(&mut settings);
     let run_id = files::new_run_id();
     let reports = options.reports.or_baseline_of(&settings);
@@ -82,6 +85,10 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
 
 /// Drops the settings that need a wrapped command, and tells the user which were dropped.
 fn drop_unsupported_settings(settings: &mut Settings) {
+    if settings.mode == Mode::Shadow {
+        report::say("`start` blocks live writes, since shadow mode needs a wrapped command");
+        settings.mode = Mode::Block;
+    }
     let has_gate = GATES.iter().any(|gate| (gate.is_wanted)(settings));
     let Settings { run, env, project, .. } = settings;
     let has_limits = run.timeout.is_some() || run.max_memory.is_some();

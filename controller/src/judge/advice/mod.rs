@@ -12,6 +12,6 @@ use super::members::Members;
 impl Judge {
     /// Whether `--isolate` is off, and could be turned on.
     fn could_isolate(&self) -> bool {
-        !self.policy.settings().run.isolate && matches!(self.members, Members::Descendants)
+        !self.policy.settings().run.isolate && matches!(*self.members, Members::Descendants)
     }
 }

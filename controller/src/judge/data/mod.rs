@@ -53,7 +53,7 @@ impl Judge {
         match *call {
             Call::Open(at, flags) if flags.writes() => check(Write::Open(flags), following_slash(at), Nth::First),
             Call::Change(change, at) => check(Write::Change(change), at, Nth::First),
-            Call::Rename(from, to) => check(Write::MoveTo { is_directory: false }, to, Nth::Second)?
+            Call::Rename(from, to, _) => check(Write::MoveTo { is_directory: false }, to, Nth::Second)?
                 .and(|| check(Write::MoveFrom, from, Nth::First)),
             Call::Exchange(one, other) => {
                 check(Write::MoveFrom, other, Nth::Second)?.and(|| check(Write::MoveFrom, one, Nth::First))
@@ -72,6 +72,7 @@ impl Judge {
             return Ok(Verdict::Allowed);
         };
         if protection.only_against_tests && caller.is_outside_tests
+            || self.goes_to_copy(caller, write, reached)?
             || refusal::fails_for_anyone(write, reached)?
             || self.is_harmless(caller, write, reached)?
             || git::is_index_refresh(caller, &reached.path)?

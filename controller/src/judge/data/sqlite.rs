@@ -82,7 +82,8 @@ impl Judge {
             return Ok(false);
         }
         let settings = self.policy.settings();
-        if settings.mode.blocks() && (scope != Scope::SecondSet || settings.second_set == SecondSet::Enforced) {
+        let is_enforced = scope != Scope::SecondSet || settings.second_set == SecondSet::Enforced;
+        if settings.mode.blocks() && is_enforced && self.copies.why_not(write, reached)?.is_some() {
             self.read_locks.take(&reached.path)?;
         }
         Ok(true)

@@ -99,7 +99,7 @@ impl Judge {
         let role = self.allowed_as(scope, path);
         let is_covered = role == Some(Role::Project) || role == Some(Role::Temp) && scope != Scope::SecondSet;
         let entry = if is_covered { path.symlink_metadata().if_present()? } else { None };
-        let Some(entry) = entry.filter(|entry| os::creation_time(entry) < self.began) else { return Ok(None) };
+        let Some(entry) = entry.filter(|entry| self.is_from_before(path, entry)) else { return Ok(None) };
         if self.is_in_unmarked_home(scope, path) {
             let because = "was in your home before the run, which has no project but the working directory";
             let is_scratch = self.in_project(path).iter().any(|name| TOOL_NAMES.scratch.is_match(name));

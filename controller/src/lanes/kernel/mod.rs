@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use testfence_policy::call::Call;
 use testfence_policy::syscall;
-use testfence_policy::table::{STATUS_LEN, Table};
+use testfence_policy::table::{STATUS_LEN, Table, feature};
 
 use self::memory::Remote;
 use self::traffic::Traffic;
@@ -76,6 +76,7 @@ impl Lane {
             let caller = Caller::by_kernel(trapped.pid as Pid);
             let sent = match guard.answer_or_refuse(&caller, || decide(&guard, &table, &caller, &trapped.data)) {
                 Answer::Proceed => listener.proceed(trapped.id),
+                Answer::Done => listener.succeed(trapped.id),
                 Answer::Fail(errno) => listener.fail(trapped.id, errno),
                 Answer::Kill => listener.fail(trapped.id, libc::EACCES),
                 Answer::File(file) => listener.return_file(trapped.id, file.as_fd()),
@@ -106,8 +107,13 @@ fn decide(guard: &Guard, table: &[u8], caller: &Caller, trapped: &libc::seccomp_
         let memory = Remote::new(caller.tid, arena);
         // Once the run has mounted something, a path's text no longer says which file it is.
         let table = if guard.is_remounted() { None } else { Table::new(&table[STATUS_LEN..]) };
+        // This lane never sees a call's result, so it has to know beforehand whether an overlay is in the way.
+        let may_cross_overlay =
+            |table: Table, call: &Call| table.features() & feature::OVERLAY != 0 && call.needs_one_mount();
         let answer = syscall::decode(number, &args, &memory)
-            .filter(|call| !table.is_some_and(|table| plain::is_plain(table, caller.tid, call)))
+            .filter(|call| {
+                table.is_none_or(|table| may_cross_overlay(table, call) || !plain::is_plain(table, caller.tid, call))
+            })
             .map(|call| match (call, syscall::argv_position(number)) {
                 (Call::Exec(program), Some(argv)) if guard.needs_invocation(caller, program) => {
                     guard.decide(caller, &Call::ExecWith(program, memory.invocation(args[argv], args[argv + 1])))

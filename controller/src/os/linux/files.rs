@@ -160,7 +160,7 @@ pub fn in_our_mounts(tid: Pid, near: BorrowedFd, path: PathBuf) -> io::Result<Ve
 }
 
 /// Undoes the escapes of a path in `mountinfo`.
-fn unescaped(path: &Path) -> PathBuf {
+pub(super) fn unescaped(path: &Path) -> PathBuf {
     let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
     escapes.iter().fold(path.to_string_lossy().into_owned(), |path, (escape, byte)| path.replace(escape, byte)).into()
 }

@@ -4,6 +4,8 @@ mod files;
 pub mod handover;
 mod journal;
 mod moment;
+pub mod mounts;
+pub mod namespaces;
 mod processes;
 mod programs;
 pub mod readers;

@@ -125,6 +125,10 @@ pub(super) fn shares_namespace(pid: Pid, kind: &str) -> io::Result<bool> {
     }
 }
 
+pub fn shares_mounts(pid: Pid) -> io::Result<bool> {
+    shares_namespace(pid, "mnt")
+}
+
 pub fn shares_pids(pid: Pid) -> io::Result<bool> {
     shares_namespace(pid, "pid")
 }

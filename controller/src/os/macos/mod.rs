@@ -4,6 +4,8 @@ mod files;
 pub mod handover;
 mod journal;
 mod kernel;
+pub mod mounts;
+pub mod namespaces;
 mod orphans;
 mod portable;
 mod processes;

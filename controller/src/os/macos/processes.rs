@@ -172,3 +172,7 @@ pub fn proportional_memory(pid: Pid) -> u64 {
         usage.assume_init().ri_phys_footprint
     }
 }
+
+pub fn shares_mounts(_pid: Pid) -> io::Result<bool> {
+    Ok(true)
+}

@@ -4,6 +4,7 @@
 
 mod line;
 mod names;
+mod settings;
 mod shapes;
 mod syntax;
 #[cfg(test)]
@@ -80,6 +81,12 @@ impl Secrets {
     pub fn log_line(&self, line: String) -> String {
         let line = self.command_line(&[line]).join(" ");
         hide(&line, occurrences(&self.wordlike, &line)).into_owned()
+    }
+
+    /// Masks a line of a file, where a setting may also be written as `name = value` or `name value`.
+    pub fn file_line(&self, line: &str) -> String {
+        let by_setting = hide(line, settings::find(line).into_iter()).into_owned();
+        self.command_line(&[by_setting]).join(" ")
     }
 
     /// Masks a path or a key, where `token=` is no sign of a secret.

@@ -98,7 +98,7 @@ unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) ->
             Outcome::Deferred => deferred = Some(call),
             Outcome::Refused(errno) => return Err(errno),
             Outcome::Answered(file) => return Ok(file.release() as usize),
-            Outcome::Connected => return Ok(0),
+            Outcome::Done => return Ok(0),
         }
     }
     // SAFETY: as the caller promises.
@@ -113,7 +113,10 @@ unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) ->
             }),
         }
     };
-    let Some(argv) = syscall::argv_position(number) else { return make(args) };
+    let Some(argv) = syscall::argv_position(number) else {
+        let result = make(args);
+        return if matches!(result, Err(Errno(libc::EXDEV))) { across_mounts(number, &args) } else { result };
+    };
     // SAFETY: these are an exec's lists.
     let made = unsafe {
         environ::with_patched(args[argv] as CStrList, args[argv + 1] as CStrList, |words, envp| {
@@ -122,6 +125,16 @@ unsafe fn checked(number: c_long, mut args: Args, cancellation: Cancellation) ->
         })
     };
     made.unwrap_or(Err(Errno(libc::ENOMEM)))
+}
+
+#[cold]
+#[inline(never)]
+fn across_mounts(number: c_long, args: &Args) -> SyscallResult {
+    match syscall::decode(number, args, &OwnMemory).next().map(|call| guard::retry_across_mounts(&call)) {
+        Some(Outcome::Done) => Ok(0),
+        Some(Outcome::Refused(errno)) => Err(errno),
+        _ => Err(Errno(libc::EXDEV)),
+    }
 }
 
 /// Checks and makes an `openat`. This is the most frequent call, so one `openat2` both rules out symlinks and

@@ -4,7 +4,7 @@ use core::ffi::{c_int, c_uint};
 
 use libc::{AT_FDCWD, O_CREAT, O_NOFOLLOW, O_RDONLY, O_WRONLY, dev_t, gid_t, mode_t, uid_t};
 use testfence_policy::call::Change::{self, Chmod, Mkdir, Mknod, Rmdir, Symlink, Unlink};
-use testfence_policy::call::{At, Call};
+use testfence_policy::call::{At, Call, Existing};
 
 use super::open::open_call;
 use super::{CStrPtr, Pointer, at, change};
@@ -23,9 +23,10 @@ unsafe fn rename_call<'a>(
     to: CStrPtr,
     flags: c_uint,
 ) -> Option<Call<'a>> {
-    let call = if flags & libc::RENAME_SWAP == 0 { Call::Rename } else { Call::Exchange };
     // SAFETY: the caller gave libc these as C strings.
-    unsafe { Some(call(at(from_dir, from, false)?, at(to_dir, to, false)?)) }
+    let (from, to) = unsafe { (at(from_dir, from, false)?, at(to_dir, to, false)?) };
+    let existing = if flags & libc::RENAME_EXCL == 0 { Existing::Replace } else { Existing::Keep };
+    Some(if flags & libc::RENAME_SWAP == 0 { Call::Rename(from, to, existing) } else { Call::Exchange(from, to) })
 }
 
 unsafe fn exchange_call<'a>(one: CStrPtr, other: CStrPtr, follow: bool) -> Option<Call<'a>> {

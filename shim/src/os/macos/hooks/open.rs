@@ -29,7 +29,7 @@ fn is_own_descriptor(path: &[u8]) -> bool {
 
 fn open(call: Option<Call>, real: impl FnOnce() -> c_int) -> c_int {
     match call.as_ref().map_or(Outcome::Cleared, guard::check) {
-        Outcome::Cleared | Outcome::Deferred | Outcome::Connected => real(),
+        Outcome::Cleared | Outcome::Deferred | Outcome::Done => real(),
         Outcome::Refused(errno) => fail(errno, -1),
         Outcome::Answered(file) => file.release(),
     }

@@ -53,7 +53,7 @@ unsafe fn resolve_host(name: CStrPtr, real: impl FnOnce() -> Pointer) -> Pointer
 fn connect_if_allowed(call: Option<Call>, real: impl FnOnce() -> c_int) -> c_int {
     match call.map(|call| guard::check(&call)) {
         Some(Outcome::Refused(errno)) => fail(errno, -1),
-        Some(Outcome::Connected) => 0,
+        Some(Outcome::Done) => 0,
         _ => real(),
     }
 }

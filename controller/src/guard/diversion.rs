@@ -1,0 +1,71 @@
+//! Shadow mode: a leaking write goes ahead if all that is live in it would stay on the private copy.
+
+use std::io;
+
+use testfence_policy::call::Call;
+
+use super::Guard;
+use super::leaks::Fate;
+use crate::judge::Verdict;
+use crate::model::{Answer, Caller, Finding, Kind, Outcome, Report, Target};
+use crate::os::namespaces;
+use crate::report;
+
+impl Guard {
+    /// The answer to a call that is allowed or diverted.
+    pub(super) fn go_ahead(&self, caller: &Caller, call: &Call) -> io::Result<Answer> {
+        self.shadow.as_ref().map_or(Ok(Answer::Proceed), |shadow| shadow.complete(&self.judge, caller, call))
+    }
+
+    pub(super) fn divert_or_report(&self, caller: &Caller, call: &Call, finding: Finding) -> io::Result<Answer> {
+        let Some(shadow) = self.shadow.as_ref().filter(|_| finding.kind == Kind::Write && !finding.is_vital) else {
+            return Ok(self.report_leak(caller, call.name(), &finding));
+        };
+        shadow.prepare(&self.judge, &self.judge.ends(caller, call)?)?;
+        let ends = self.judge.ends(caller, call)?;
+        let mut refused = match self.verdict(&caller.writing_to_copy(), call) {
+            Verdict::Allowed => {
+                let test = self.record_leak(caller, None, call.name(), &finding, Fate::Diverted);
+                shadow.note(&ends, test.as_ref());
+                return self.go_ahead(caller, call);
+            }
+            Verdict::Unknown(cause) => return Err(cause),
+            // This may be about the call's other end.
+            Verdict::Leak(remaining) => *remaining,
+            _ => finding,
+        };
+        let own_end = ends.iter().filter(|end| refused.target == Target::Path(end.path.clone()));
+        if let Some(why) = own_end.chain(&ends).find_map(|end| end.why_not).filter(|_| refused.kind == Kind::Write) {
+            refused.because += &format!("; it can't be diverted, since {why}");
+        }
+        Ok(self.report_leak(caller, call.name(), &refused))
+    }
+
+    /// Keeps what was allowed. From then on, the calling thread sees the real files, so that reports go to real ones too.
+    pub fn leave_shadow(&self, outcome: &mut Outcome) -> io::Result<()> {
+        let Some(shadow) = &self.shadow else { return Ok(()) };
+        namespaces::leave()?;
+        outcome.warnings.extend(shadow.keep_allowed(&*self.judge_with_used()?));
+        if let Some(why) = shadow.why_no_overlay.as_ref().filter(|_| outcome.command_status != 0) {
+            outcome.warnings.push(format!(
+                "the tests saw a throwaway home, which lacks most of your files, as the overlay can't be had: {why}"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_changes(&self, report: &mut Report) {
+        let Some(shadow) = &self.shadow else { return };
+        report.shadow = Some(shadow.method());
+        report.changes = report::describe_changes(shadow.comparisons(), &self.judge.policy);
+        report.changes.iter_mut().for_each(|change| change.tier = report.tier.clone());
+    }
+
+    /// Removes the run's files, once none of its processes is left.
+    pub fn remove_files(&self) {
+        if let Some(shadow) = &self.shadow {
+            shadow.remove();
+        }
+        self.files.remove();
+    }
+}
