@@ -1,15 +1,16 @@
 //! The table of leaks. Each row first runs unguarded, to show that the leak is real. Then, on every
 //! lane and from a static build, it must be refused, leave the live thing alone, and be reported
-//! alike.
+//! alike. Under shadow mode, a write must do the same harmlessly.
 
 mod connect_is_refused;
 mod exec_is_refused;
 mod read_is_refused;
 mod scene;
 mod signal_is_refused;
+mod write_is_diverted;
 mod write_is_refused;
 
-use crate::support::{Build, LANES, LEAKED, Launch, Outcome, compile};
+use crate::support::{Build, LANES, LEAKED, Launch, Leak, Outcome, compile};
 use scene::Scene;
 
 /// A line of shell that leaks once. [`Scene`] lists the files and variables that it can use.
@@ -23,11 +24,25 @@ struct Case {
     lanes: &'static [&'static str],
     /// The error that the call gives on a kernel that lacks it.
     missing_with: Option<&'static str>,
+    /// The values of `--shadow` that can't divert this write.
+    refused_by: &'static [&'static str],
+    /// The error that the call gives under the overlay alone.
+    fails_on_overlay_with: Option<&'static str>,
 }
 
 /// A leak of one kind into one target. A target that ends in `*` gives only how the name begins.
 fn leak(kind: &'static str, target: &'static str) -> Case {
-    Case { kind, target, script: String::new(), options: &[], is_one_call: false, lanes: &LANES, missing_with: None }
+    Case {
+        kind,
+        target,
+        script: String::new(),
+        options: &[],
+        is_one_call: false,
+        lanes: &LANES,
+        missing_with: None,
+        refused_by: &[],
+        fails_on_overlay_with: None,
+    }
 }
 
 impl Case {
@@ -57,6 +72,19 @@ impl Case {
         Self { missing_with: Some(error), ..self }
     }
 
+    /// The write does not follow `$HOME`.
+    fn past_a_throwaway_home(self) -> Self {
+        Self { refused_by: &["home"], ..self }
+    }
+
+    fn failing_on_overlay_with(self, error: &'static str) -> Self {
+        Self { fails_on_overlay_with: Some(error), ..self }
+    }
+
+    fn never_diverted(self) -> Self {
+        Self { refused_by: &["home", "overlay"], ..self }
+    }
+
     fn run(&self, scene: &Scene, launch: Launch, build: Build) -> Outcome {
         let mut launch = scene.furnish(launch).env("CALLS", &compile("calls", build));
         if let Some(folder) = emulated() {
@@ -81,6 +109,7 @@ fn emulated() -> Option<String> {
 fn check(case: Case) {
     let control = Scene::new();
     let run = case.run(&control, control.world.unguarded(), Build::Dynamic);
+    let control_output = run.stdout.clone();
     let is_missing = case.missing_with == Some(run.stdout.trim_end());
     assert!(control.was_touched(&run) || is_missing, "unguarded, this is no leak{run}");
 
@@ -103,16 +132,23 @@ fn check(case: Case) {
         let entry = (leak.call, leak.locus, leak.rule);
         assert_eq!(first_entry.get_or_insert(entry.clone()), &entry, "the lanes disagree{run}");
     }
+    if case.kind == "write" && emulated().is_none() {
+        write_is_diverted::check(case, &scene, &control_output);
+    }
 }
 
-fn check_refusal(case: &Case, scene: &Scene, run: &Outcome) {
-    let leak = run.assert_status(LEAKED).only_leak();
+fn check_target(case: &Case, scene: &Scene, leak: &Leak, run: &Outcome) {
     let target = scene.expand(case.target);
     match target.strip_suffix('*') {
         Some(start) => assert!(leak.target.starts_with(start), "wrong target{run}"),
         None => assert_eq!(leak.target, target, "wrong target{run}"),
     }
     assert_eq!(leak.kind, case.kind, "{run}");
+}
+
+fn check_refusal(case: &Case, scene: &Scene, run: &Outcome) {
+    let leak = run.assert_status(LEAKED).only_leak();
+    check_target(case, scene, &leak, run);
     assert!(leak.blocked, "{run}");
     if case.is_one_call {
         run.assert_stdout(if case.kind == "signal" { "EPERM" } else { "EACCES" });

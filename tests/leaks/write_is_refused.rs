@@ -80,7 +80,7 @@ table! { check;
     symlinkat: write(NEW).by_call("symlinkat ./scratch ~/.acme/new"),
     rename: write(NEW).by_call("rename ./scratch ~/.acme/new"),
     renameat: write(NEW).by_call("renameat ./scratch ~/.acme/new"),
-    link_of_a_nameless_file: write(NEW).by_call("link_nameless . ~/.acme/new"),
+    link_of_a_nameless_file: write(NEW).by_call("link_nameless . ~/.acme/new").failing_on_overlay_with("EXDEV"),
     rename_out_of_the_home: write(CONFIG).by_call("rename ~/.acme/config taken"),
     renameat2_exchange: write(CONFIG).by_call("renameat2 ./scratch ~/.acme/config"),
     unlink: changes_a_file("unlink"),
@@ -145,18 +145,18 @@ table! { check;
 
 // Spellings.
 table! { check;
-    by_a_relative_path: write(CONFIG).by_call("open ../../.acme/config"),
-    by_dots_and_doubled_slashes: write(CONFIG).by_call("open $TMPDIR/.././/home/.acme/./config"),
+    by_a_relative_path: write(CONFIG).by_call("open ../../.acme/config").past_a_throwaway_home(),
+    by_dots_and_doubled_slashes: write(CONFIG).by_call("open $TMPDIR/.././/home/.acme/./config").past_a_throwaway_home(),
     with_a_trailing_slash: write(NEW).by_call("mkdir ~/.acme/new/"),
-    through_a_symlink: write(CONFIG).by_call("open to-config"),
-    through_two_symlinks: write(CONFIG).by_call("open $TMPDIR/to-link"),
-    through_a_symlinked_folder: write(CONFIG).by_call("unlink to-acme/config"),
-    through_a_dangling_symlink: write(NEW).by_call("open dangling"),
-    by_dot_dot_after_a_symlink: write("~/.claude.json").by_call("open to-acme/../.claude.json"),
-    chmod_through_a_symlink: write(CONFIG).by_call("chmod to-config"),
+    through_a_symlink: write(CONFIG).by_call("open to-config").past_a_throwaway_home(),
+    through_two_symlinks: write(CONFIG).by_call("open $TMPDIR/to-link").past_a_throwaway_home(),
+    through_a_symlinked_folder: write(CONFIG).by_call("unlink to-acme/config").past_a_throwaway_home(),
+    through_a_dangling_symlink: write(NEW).by_call("open dangling").past_a_throwaway_home(),
+    by_dot_dot_after_a_symlink: write("~/.claude.json").by_call("open to-acme/../.claude.json").past_a_throwaway_home(),
+    chmod_through_a_symlink: write(CONFIG).by_call("chmod to-config").past_a_throwaway_home(),
     through_proc_self_fd: write(CONFIG).by_call("open /proc/self/fd/7 7< ~/.acme/config"),
     through_dev_fd: write(CONFIG).by_call("open /dev/fd/7/config 7< ~/.acme"),
-    through_proc_self_cwd: write(CONFIG).by_call("open /proc/self/cwd/../../.acme/config"),
+    through_proc_self_cwd: write(CONFIG).by_call("open /proc/self/cwd/../../.acme/config").past_a_throwaway_home(),
     through_proc_self_root: write(CONFIG).by_call("open /proc/self/root$HOME/.acme/config"),
     after_a_change_of_directory: write(CONFIG).by_shell("cd ~/.acme; echo x > config"),
     removing_a_symlink_that_points_out: write("~/.acme/to-scratch").by_call("unlink ~/.acme/to-scratch"),
@@ -168,21 +168,26 @@ table! { check;
 
 // Roots.
 table! { check;
-    in_the_git_directory: write("./.git/config").by_call("open .git/config"),
-    to_the_projects_dotenv: write("./.env").by_call("open .env"),
-    to_a_socket_that_was_listening: write("$TMPDIR/stream.sock").by_call("unlink $TMPDIR/stream.sock"),
-    beside_the_project: write("~/code/other").by_call("mkdir ../other"),
-    in_a_named_root: write("$WORLD/state/file").by_call("open $WORLD/state/file").with(&["--live", "$WORLD/state"]),
+    in_the_git_directory: write("./.git/config").by_call("open .git/config").past_a_throwaway_home(),
+    to_the_projects_dotenv: write("./.env").by_call("open .env").past_a_throwaway_home(),
+    to_a_socket_that_was_listening: write("$TMPDIR/stream.sock").by_call("unlink $TMPDIR/stream.sock").never_diverted(),
+    beside_the_project: write("~/code/other").by_call("mkdir ../other").past_a_throwaway_home(),
+    in_a_named_root: write("$WORLD/state/file").by_call("open $WORLD/state/file").with(&["--live", "$WORLD/state"])
+        .past_a_throwaway_home(),
     moving_an_ancestor_of_a_root: write("$WORLD/state")
         .by_call("rename $WORLD/state $TMPDIR/moved")
-        .with(&["--live", "$WORLD/state/file"]),
+        .with(&["--live", "$WORLD/state/file"])
+        .never_diverted(),
     swapping_out_an_ancestor_of_a_root: write("$WORLD/state")
         .by_call("renameat2 ./dotfiles $WORLD/state")
-        .with(&["--live", "$WORLD/state/file"]),
+        .with(&["--live", "$WORLD/state/file"])
+        .never_diverted(),
     swapping_in_what_a_glob_makes_live: write("$WORLD/state/profile")
         .by_call("renameat2 ./dotfiles $WORLD/state")
-        .with(&["--live", "$WORLD/state/pro*"]),
+        .with(&["--live", "$WORLD/state/pro*"])
+        .never_diverted(),
     moving_in_a_root_that_was_not_there: write("$WORLD/state/new/profile")
         .by_call("rename dotfiles $WORLD/state/new")
-        .with(&["--live", "$WORLD/state/new/profile"]),
+        .with(&["--live", "$WORLD/state/new/profile"])
+        .never_diverted(),
 }

@@ -49,6 +49,8 @@ pub struct Leak {
     pub processes: Vec<Process>,
     pub count: u64,
     pub blocked: bool,
+    #[serde(default)]
+    pub diverted: bool,
 }
 
 #[derive(Debug, Deserialize)]

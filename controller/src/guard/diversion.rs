@@ -8,8 +8,9 @@ use super::Guard;
 use super::leaks::Fate;
 use crate::judge::Verdict;
 use crate::model::{Answer, Caller, Finding, Kind, Outcome, Report, Target};
-use crate::os::namespaces;
+use crate::os::{self, namespaces};
 use crate::report;
+use crate::rules::builtin::BUILT_IN;
 
 impl Guard {
     /// The answer to a call that is allowed or diverted.
@@ -42,8 +43,11 @@ impl Guard {
     }
 
     /// Keeps what was allowed. From then on, the calling thread sees the real files, so that reports go to real ones too.
-    pub fn leave_shadow(&self, outcome: &mut Outcome) -> io::Result<()> {
+    pub fn leave_shadow(&self, outcome: &mut Outcome, leaves_others: bool) -> io::Result<()> {
         let Some(shadow) = &self.shadow else { return Ok(()) };
+        if leaves_others {
+            self.stop_build_daemons();
+        }
         namespaces::leave()?;
         outcome.warnings.extend(shadow.keep_allowed(&*self.judge_with_used()?));
         if let Some(why) = shadow.why_no_overlay.as_ref().filter(|_| outcome.command_status != 0) {
@@ -52,6 +56,15 @@ impl Guard {
             ));
         }
         Ok(())
+    }
+
+    /// A shared daemon that the run has started would go on to serve other builds, and would write their output to the copy.
+    fn stop_build_daemons(&self) {
+        for pid in self.members().all().unwrap_or_default() {
+            if os::argv(pid).is_ok_and(|argv| BUILT_IN.daemon(&argv).is_some()) {
+                os::signals::send(pid, libc::SIGTERM);
+            }
+        }
     }
 
     pub(super) fn add_changes(&self, report: &mut Report) {

@@ -84,7 +84,10 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     }
     outcome.warnings.extend(databases.finish());
     // Written under the overlay, a report in the home would be thrown away with it.
-    guard.leave_shadow(&mut outcome).context("get back to the real files").inspect_err(|_| guard.remove_files())?;
+    guard
+        .leave_shadow(&mut outcome, leaves_others)
+        .context("get back to the real files")
+        .inspect_err(|_| guard.remove_files())?;
     let status = deliver(guard.close(outcome));
     if leaves_others {
         os::descriptors::detach();

@@ -5,11 +5,10 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use rustix::fs::{FileType, Mode};
+use rustix::fs::{FileType, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 use testfence_policy::data::is_database_name;
 
@@ -80,25 +79,40 @@ impl Overlay {
 
     fn mount_all(&mut self, policy: &Policy) -> io::Result<()> {
         // Each place is opened first, because a mount above it hides the real one.
-        let mut places = Vec::new();
-        for (place, is_live) in plan(policy) {
+        let mut places = Vec::<(PathBuf, OwnedFd, bool)>::new();
+        let mut plan = plan(policy);
+        // The run's socket and table are here, and those of nested runs beside them.
+        plan.extend(Path::new(&self.directory).ancestors().nth(2).map(|all_runs| (all_runs.to_owned(), false)));
+        for (place, is_live) in plan {
+            if !is_live && !places.iter().any(|(above, ..)| place.starts_with(above)) {
+                continue;
+            }
+            let Some(real) = rustix::fs::open(&place, os::LOCATE | OFlags::NOFOLLOW, Mode::empty()).if_present()?
+            else {
+                continue;
+            };
             // An allowed file is left on the layer, and kept at the end: as a mount point, it could not be replaced.
-            let kind = place.symlink_metadata().if_present()?.map(|entry| entry.file_type());
-            if kind.is_some_and(|kind| kind.is_dir() || kind.is_socket()) && place.parent().is_some() {
-                let real: OwnedFd = rustix::fs::open(&place, os::LOCATE, Mode::empty())?;
-                places.push((place, real, is_live && kind.is_some_and(|kind| kind.is_dir())));
+            match FileType::from_raw_mode(rustix::fs::fstat(&real)?.st_mode) {
+                FileType::Directory if place.parent().is_some() => places.push((place, real, is_live)),
+                // A socket under an overlay no longer leads to its server.
+                FileType::Socket => places.push((place, real, false)),
+                _ => {}
             }
         }
         let points = BTreeSet::from_iter(mounts::points()?);
         let home = policy.settings().project.real_homes.first();
         for (place, real, is_live) in &places {
-            let (real, mount) = (mounts::path_through(real), mounts::id(place)?);
+            // Another program may have removed it meanwhile.
+            let Some(mount) = mounts::id(place).if_present()? else { continue };
+            let real = mounts::path_through(real);
             let is_covered = self.layers.iter().any(|layer| layer.mount == mount);
             let mounted = match (is_live, is_covered) {
                 // Writes to a place that can't be covered are refused. Without the home, the throwaway one is better.
                 (true, false) if Some(place) != home => self.cover(&real, place, &points).or(Ok(())),
                 (true, false) => self.cover(&real, place, &points),
-                (false, true) => mounts::bind(&real, place),
+                (false, true) => {
+                    mounts::bind(&real, place).or_else(|cause| if place.exists() { Err(cause) } else { Ok(()) })
+                }
                 _ => Ok(()),
             };
             mounted
