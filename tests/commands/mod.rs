@@ -4,5 +4,6 @@ mod bad_input;
 mod completions_man_and_schema;
 mod configuration;
 mod explain_policy_and_doctor;
+mod extends;
 mod init;
 mod start_and_stop;

@@ -149,3 +149,21 @@ fn a_baseline_entry_holds_for_its_own_database_and_an_old_one_for_all() {
         launch.sh("true").assert_status(LEAKED).assert_stderr_has("1 stale");
     });
 }
+
+#[test]
+fn an_exception_opens_one_database_to_one_test() {
+    with_postgres(|world, server| {
+        for entry in ["'postgres://localhost/shop_dev'", "5432"] {
+            world.write(
+                "testfence.toml",
+                format!("[[test]]\nmatch = 'smoke'\nreason = 'needs it'\nallow-connect = {entry}"),
+            );
+            assert_reaches(&server.guarded(&[]).env("TESTFENCE_TEST", "smoke"), "shop_dev shop_test postgres");
+            assert_reaches(&server.guarded(&[]).env("TESTFENCE_TEST", "other"), "shop_test postgres");
+        }
+        // Shadow mode has no copy of a database.
+        server
+            .assert_protected_from(&server.guarded(&["--mode", "shadow"]), &DROP_ORDERS)
+            .assert_database_leak("shop_dev");
+    });
+}

@@ -1,7 +1,7 @@
 //! Isolation, cleanup, the `[env]` contract, tiers, the Redis key gate and ceilings.
 
 mod ceilings;
-mod cleanup;
+pub mod cleanup;
 mod env_contract;
 mod homes;
 mod redis_gate;

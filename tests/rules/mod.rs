@@ -3,6 +3,7 @@
 mod allowed;
 mod caches;
 mod connections;
+mod exceptions;
 mod housekeeping;
 mod incidents;
 mod modes;

@@ -49,7 +49,7 @@ impl<'a> Launch<'a> {
     }
 
     /// The same launch, with testfence left out.
-    pub(super) fn without_guard(self) -> Self {
+    pub fn without_guard(self) -> Self {
         Self { options: None, ..self }
     }
 

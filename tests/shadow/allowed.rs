@@ -1,0 +1,67 @@
+//! What the policy allows is real under shadow mode too.
+
+use super::{METHODS, changes, shadowed};
+use crate::support::{LEAKED, World};
+
+#[test]
+fn allowed_writes_are_kept_and_diverted_ones_beside_them_are_not() {
+    for method in METHODS {
+        let world = World::new();
+        for place in ["~/.npm/old", "~/.acme/state", "~/.acme/config"] {
+            world.write(place, "old\n");
+        }
+        let allowed = ["--allow=~/.acme/state", "--allow=~/.acme/*.log", "--allow=~/.missing/models"];
+        let run = shadowed(&world, method).options(&allowed).sh(
+            "cd; mkdir -p .missing/models .cache/pip .cache/other .config/acme; cat .npm/old .acme/state
+            for file in code/project/own .npm/new .acme/state .acme/config .acme/a.log .missing/models/a .cache/pip/a \\
+                .cache/other/a .config/acme/a $TMPDIR/a; do echo new >> $file; done",
+        );
+        run.assert_status(LEAKED).assert_stdout("old\nold");
+        assert_eq!(changes(&run), ["modified ~/.acme/config", "added ~/.config/acme/a"]);
+        for place in [
+            "own",
+            "~/.npm/new",
+            "~/.acme/a.log",
+            "~/.missing/models/a",
+            "~/.cache/pip/a",
+            "~/.cache/other/a",
+            "$TMPDIR/a",
+        ] {
+            assert_eq!(world.read(place), "new\n", "{place}, by {method}");
+        }
+        assert_eq!([world.read("~/.acme/state"), world.read("~/.acme/config")], ["old\nnew\n", "old\n"]);
+        assert!(!world.exists("~/.config"), "{run}");
+    }
+}
+
+#[test]
+fn in_a_protected_checkout_only_what_git_ignores_is_kept() {
+    let world = World::new();
+    world.write(".gitignore", "build/\n*.log\n");
+    for place in ["source", "build/stale", "build/again/stale", "old.log"] {
+        world.write(place, "old\n");
+    }
+    world.commit();
+    let script = "rm -r build old.log; mkdir -p build/again; echo new | tee build/again/new source notes";
+    let run = shadowed(&world, "overlay").options(&["--protect-checkout"]).sh(script);
+    assert_eq!(changes(&run), ["added notes", "modified source"]);
+    let listing = world.unguarded().sh("git status --short; find * -type f | sort");
+    listing.assert_stdout("build/again/new\nsource");
+}
+
+#[test]
+fn a_report_in_the_home_is_a_real_file() {
+    let world = World::new();
+    let report = world.path("~/report.xml");
+    shadowed(&world, "overlay").options(&["--junit", &report]).sh("mkdir ~/.new").assert_status(LEAKED);
+    assert!(world.read("~/report.xml").contains("~/.new  (diverted)"));
+}
+
+#[test]
+fn what_a_statically_linked_program_writes_unseen_is_thrown_away() {
+    let world = World::new();
+    let calls = crate::support::compile("calls", crate::support::Build::Static);
+    let run = shadowed(&world, "overlay").options(&["--lanes", "shim"]).sh(&format!("{calls} creat ~/.new"));
+    run.assert_stdout("ok").assert_stderr_has("1 program unguarded");
+    assert!(!world.exists("~/.new"));
+}
