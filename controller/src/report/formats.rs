@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{json, junit};
+use super::{html, json, junit};
 use crate::config::project::Project;
 use crate::model::Report;
 
@@ -18,4 +18,5 @@ pub struct Format {
 pub const FORMATS: &[Format] = &[
     Format { flag: "json", description: "a JSON report", write: |report, _, out| json::write(report, out) },
     Format { flag: "junit", description: "a JUnit XML report", write: junit::write },
+    Format { flag: "html", description: "an HTML report", write: html::write },
 ];

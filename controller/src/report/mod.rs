@@ -7,6 +7,7 @@ pub mod debug_log;
 mod destination;
 mod formats;
 mod github;
+mod html;
 mod json;
 mod junit;
 mod ledger;
