@@ -4,6 +4,7 @@ mod baselines;
 mod debug_log;
 mod fixes;
 mod github;
+mod html;
 pub mod junit;
 mod merging;
 mod secrets;

@@ -12,6 +12,7 @@ mod harness;
 mod databases;
 mod go;
 mod housekeeping;
+mod html;
 mod javascript;
 mod launchers;
 mod python;

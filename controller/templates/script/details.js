@@ -17,7 +17,7 @@ export function showDetails(panel, branch) {
   const leaks = branches.flatMap((below) => below.leaks);
   const changes = branches.flatMap((below) => below.changes);
 
-  const title = element("h2", branch.parent?.parent ? "code" : "", branch.title);
+  const title = element("h2", branch.isGroup ? "" : "code", branch.title);
   title.id = "details-title";
   const counts = [];
   if (leaks.length > 0) counts.push(counted(leaks.length, "leak"), counted(branch.calls, "call"));

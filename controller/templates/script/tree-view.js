@@ -11,8 +11,8 @@ import { badge, counted, element, formatted, showMoreLabel } from "./dom.js";
  */
 
 const CHILDREN_PER_PAGE = 100;
-/** Below the groups, branches start open while the tree stays within this many rows. */
-const FIRST_ROWS = 60;
+/** Branches start open while their group stays within this many rows. */
+const FIRST_ROWS = 40;
 const ROWS_PER_JUMP = 10;
 
 export class TreeView {
@@ -176,14 +176,15 @@ export class TreeView {
 function openAtFirst(root) {
   /** @type {Map<Branch, number>} */
   const open = new Map();
-  const visible = [...root.children];
-  // This loop also visits the rows that it adds.
-  for (const branch of visible) {
-    const children = branch.children.slice(0, CHILDREN_PER_PAGE);
-    const fits = branch.parent === root || visible.length + children.length <= FIRST_ROWS;
-    if (children.length > 0 && fits) {
-      open.set(branch, CHILDREN_PER_PAGE);
-      visible.push(...children);
+  for (const group of root.children) {
+    const visible = [group];
+    // This loop also visits the rows that it adds.
+    for (const branch of visible) {
+      const children = branch.children.slice(0, CHILDREN_PER_PAGE);
+      if (children.length > 0 && (branch === group || visible.length + children.length <= FIRST_ROWS)) {
+        open.set(branch, CHILDREN_PER_PAGE);
+        visible.push(...children);
+      }
     }
   }
   return open;
@@ -197,9 +198,8 @@ function openAtFirst(root) {
 function branchItem(branch, depth, most) {
   const changes = [...new Set(branch.changes.map((change) => change.change))];
   const bar = element("span", "bar");
-  if (branch.calls > 0) bar.style.setProperty("--share", `max(2px, ${(100 * branch.calls) / most}%)`);
-  else bar.style.setProperty("--share", "0");
-  const name = element("span", depth > 0 ? "name code" : "name", branch.name);
+  bar.style.setProperty("--share", branch.calls > 0 ? `max(2px, ${(100 * branch.calls) / most}%)` : "0");
+  const name = element("span", branch.isGroup ? "name" : "name code", branch.name);
   const count = element("span", "count", branch.calls > 0 ? formatted(branch.calls) : "");
   const item = treeItem("", depth, name, ...changes.map(badge), bar, count);
   item.setAttribute("aria-label", [branch.name, ...changes, counted(branch.calls, "call")].join(", "));

@@ -25,10 +25,12 @@ export class Branch {
     this.name = name;
     /** @type {Branch | undefined} */
     this.parent = parent;
-    /** @type {string} The group's name, or the whole path. */
-    this.title = parent?.parent?.parent ? joinNames(parent.title, name, parent.group) : name;
+    /** @type {boolean} A group, such as "Files", is a child of the root. */
+    this.isGroup = parent !== undefined && parent.parent === undefined;
     /** @type {string} */
-    this.group = parent?.group || name;
+    this.group = this.isGroup || !parent ? name : parent.group;
+    /** @type {string} The group's name, or the whole path. */
+    this.title = this.isGroup || !parent || parent.isGroup ? name : joinNames(parent.title, name, this.group);
     /** The calls at this branch and below it. */
     this.calls = 0;
     /** @type {Leak[]} */
@@ -43,7 +45,7 @@ export class Branch {
 
   /** Names the same branch in the tree of another filter. */
   get key() {
-    return `${this.group}\n${this.parent?.parent ? this.title : ""}`;
+    return this.isGroup ? this.group : `${this.group}\n${this.title}`;
   }
 
   /**

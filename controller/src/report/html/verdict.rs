@@ -22,6 +22,8 @@ pub struct Verdict {
     pub tone: &'static str,
     pub summary: String,
     pub command: String,
+    /// Whether the report was merged from runs of other commands too.
+    pub has_other_commands: bool,
     /// Each has a label and a value.
     pub facts: Vec<(&'static str, String)>,
     pub notices: Vec<Notice>,
@@ -53,6 +55,7 @@ impl Verdict {
             tone,
             summary: visible(&plain(&summary::line(report))),
             command: visible(&Vec::from_iter(words).join(" ")),
+            has_other_commands: report.shards.iter().any(|shard| shard.command != report.command),
             facts: facts(report),
             notices,
         }
@@ -95,9 +98,11 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     }
     facts.extend(report.tier.as_deref().map(|tier| ("Tier", visible(tier))));
     facts.push(("Lanes", visible(&report.lanes.join(", "))));
-    facts.push(match report.shards.len() {
-        0 | 1 => ("Run", visible(&report.run_id)),
-        shards => ("Merged from", counted(shards, "run")),
+    // `testfence report` gives its report an id of its own, which is that of no run.
+    facts.push(match &report.shards[..] {
+        [] => ("Run", visible(&report.run_id)),
+        [only] => ("Run", visible(&only.run_id)),
+        shards => ("Merged from", counted(shards.len(), "run")),
     });
     facts
 }
