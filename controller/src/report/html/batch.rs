@@ -5,8 +5,9 @@ use std::iter;
 
 use serde::Serialize;
 
-/// Only one batch is in memory at a time, so a large report is never copied whole.
-const RECORDS_PER_BATCH: usize = 1000;
+/// A batch ends once its records have this much text. Only one is in memory at a time, so a large report is never
+/// copied whole.
+const BYTES_PER_BATCH: usize = 256 * 1024;
 
 /// The name and the text of each field.
 pub type Record<const FIELDS: usize> = [(&'static str, String); FIELDS];
@@ -35,8 +36,11 @@ pub fn batches<const FIELDS: usize>(
                 texts.len() - 1
             })
         };
-        let mut rows = Vec::new();
-        for record in records.by_ref().take(RECORDS_PER_BATCH) {
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while bytes < BYTES_PER_BATCH
+            && let Some(record) = records.next()
+        {
+            bytes += record.iter().map(|(_, text)| text.len()).sum::<usize>();
             rows.push(record.into_iter().map(|(_, text)| position_of(text)).collect());
         }
         Some(Batch { list, fields, texts, rows })
