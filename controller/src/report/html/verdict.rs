@@ -87,10 +87,10 @@ fn heading(report: &Report) -> String {
 
 fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let mode = report.mode.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
-    let copy = match report.shadow {
-        Some(ShadowMethod::Overlay) => " (overlay)",
-        Some(ShadowMethod::Home) => " (throwaway home)",
-        Some(ShadowMethod::Auto) | None => "",
+    let copy = match (report.mode, report.shadow) {
+        (Mode::Shadow, Some(ShadowMethod::Overlay)) => " (overlay)",
+        (Mode::Shadow, Some(ShadowMethod::Home)) => " (throwaway home)",
+        _ => "",
     };
     let mut facts = vec![("Mode", mode + copy), ("Exit status", report.exit_status.to_string())];
     if let tests @ 1.. = report.tests.iter().filter(|test| !test.scope).count() {
