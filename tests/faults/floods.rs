@@ -3,13 +3,17 @@
 
 use std::time::Duration;
 
-use crate::support::{Build, LEAKED, World, compile, table};
+use crate::support::{Build, LEAKED, Outcome, World, compile, table};
 
 /// A large flood takes about a minute when it has two cores to itself, and it seldom has.
-const HUNG_AFTER: Duration = Duration::from_secs(480);
+pub const HUNG_AFTER: Duration = Duration::from_secs(480);
+
+pub fn flood(row: (&str, u64, u64)) {
+    checked_flood(row);
+}
 
 /// 64 processes share out the calls, which write to this many different names.
-pub fn flood((lanes, calls, names): (&str, u64, u64)) {
+pub fn checked_flood((lanes, calls, names): (&str, u64, u64)) -> Outcome {
     let world = World::new();
     let before = world.snapshot();
     let script = format!("$FLOOD 64 {calls} {names} ~; awk '/VmHWM/ {{ print $2 }}' /proc/$PPID/status");
@@ -23,6 +27,7 @@ pub fn flood((lanes, calls, names): (&str, u64, u64)) {
     let controller_kib: u64 = run.stdout.trim().parse().unwrap();
     assert!(controller_kib < 100 * 1024, "the controller took {controller_kib} KiB");
     before.assert_unchanged();
+    run
 }
 
 table! { flood;

@@ -1,10 +1,7 @@
 //! `--baseline` and `--update-baseline`
 
-use super::{leak, leak_awkwardly, with_suite};
+use super::{CHECK, UPDATE, leak, leak_awkwardly, with_suite};
 use crate::support::{Build, Bystander, LEAKED, OWN_ERROR, Outcome, Server, World, compile};
-
-const CHECK: &[&str] = &["--baseline", "known.toml"];
-const UPDATE: &[&str] = &["--baseline", "known.toml", "--update-baseline"];
 
 fn pytest(world: &World, options: &[&str], leaks: &str, selection: &str) -> Outcome {
     world.guarded(options).env("LEAKS", leaks).run(&["pytest", "-q", "-k", selection])
@@ -70,7 +67,7 @@ fn an_entry_with_no_test_is_stale_if_a_whole_run_did_not_match_it() {
 fn an_entry_excuses_no_other_test_and_no_other_target() {
     let world = World::new();
     world.guarded(UPDATE).sh(&leak("old", ".acme")).assert_status(0);
-    for (test, name) in [("new", ".acme"), ("", ".acme"), ("old", ".acme2"), ("old", ".acme/below")] {
+    for (test, name) in [("new", ".acme"), ("", ".acme"), ("old", ".acme2"), ("new", ".acme/below")] {
         world.guarded(CHECK).sh(&leak(test, name)).assert_status(LEAKED).assert_stderr_has("1 leak");
     }
 }

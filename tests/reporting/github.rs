@@ -63,7 +63,8 @@ fn what_fails_nothing_is_no_error() {
 #[test]
 fn annotations_begin_their_line_and_stay_within_githubs_ten() {
     let world = World::new();
-    let script = format!("for test in $(seq 60); do {}; done; printf ... >&2", leak("$test", ".acme"));
+    let script =
+        format!("for test in $(seq 60); do {}; done; printf ... >&2", leak("$test", ".acme$(echo $test | tr 0-9 a-j)"));
     let run = on_github(&world, &[]).sh(&script);
     let commands = commands(&run);
     assert_eq!(commands.len(), 9, "{run}");

@@ -141,6 +141,14 @@ fn version_1_of_the_baseline_opens_with_nothing_lost() {
 }
 
 #[test]
+fn a_report_can_come_from_a_pipe() {
+    let world = World::with_testfence_on_path();
+    let piped = |text: &str| world.unguarded().stdin(text).sh("cat | testfence report /dev/stdin");
+    piped(&sample().to_string()).assert_status(LEAKED).assert_stderr_has("test_saves_token");
+    piped(r#"{"leaks": {}, "version": 2}"#).assert_status(OWN_ERROR).assert_stderr_has("a newer testfence wrote");
+}
+
+#[test]
 fn a_bad_file_is_named_with_its_fault_and_nothing_is_written() {
     let (world, good) = (World::new(), sample().to_string());
     world.write("good.json", format!("\u{feff}{good}"));
@@ -148,6 +156,7 @@ fn a_bad_file_is_named_with_its_fault_and_nothing_is_written() {
         ("", "bad.json is empty"),
         (&good[..100], "bad.json is cut short"),
         ("<?xml version=\"1.0\"?>", "bad.json is XML"),
+        ("{\0\"\0", "bad.json is UTF-16"),
         ("{\"name\": \"acme\"}", "missing field `version`"),
         ("{\"version\": 2, \"leaks\": {}}", "a newer testfence wrote bad.json"),
         (&good.replace("\"exec\"", "\"fax\""), "`fax`"),

@@ -30,16 +30,46 @@ pub fn literal(pattern: &str) -> Option<String> {
     tokens(pattern).map(|token| if let Token::Literal(character) = token { Some(character) } else { None }).collect()
 }
 
+/// The start of a pattern, up to its first star or backslash. Every text that the pattern matches begins with it.
+pub fn fixed_start(pattern: &str) -> &str {
+    &pattern[..pattern.bytes().position(is_special).unwrap_or(pattern.len())]
+}
+
+fn is_special(byte: u8) -> bool {
+    matches!(byte, b'*' | b'\\')
+}
+
 /// For a path or a name: `*` stands for any part of one name, and `**` crosses slashes too.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    matches_tokens(tokens(pattern), text)
+    match without_fixed_ends(pattern, text) {
+        None => false,
+        Some(("", text)) => text.is_empty(),
+        Some(("*", text)) => !text.contains('/'),
+        Some(("**", _)) => true,
+        Some((pattern, text)) => matches_tokens(tokens(pattern), text),
+    }
 }
 
 /// For a test's id, in which a slash means nothing special: `*` stands for any text.
 pub fn matches_test(pattern: &str, id: &str) -> bool {
-    let widened = tokens(pattern).map(|token| if token == Token::Star { Token::DoubleStar } else { token });
     // An id may have backslashes of its own, and must still match when it is pasted as it is.
-    pattern == id || matches_tokens(widened, id)
+    if pattern == id {
+        return true;
+    }
+    let widen = |token| if token == Token::Star { Token::DoubleStar } else { token };
+    match without_fixed_ends(pattern, id) {
+        None => false,
+        Some(("*", _)) => true,
+        Some((pattern, id)) => matches_tokens(tokens(pattern).map(widen), id),
+    }
+}
+
+/// Removes the plain text at both ends of a pattern, from the pattern and from the text. Returns `None` if the text has
+/// other ends. This settles most comparisons, at a fraction of the cost of a full match.
+fn without_fixed_ends<'a>(pattern: &'a str, text: &'a str) -> Option<(&'a str, &'a str)> {
+    let (start, rest) = pattern.split_at(fixed_start(pattern).len());
+    let (middle, end) = rest.split_at(rest.bytes().rposition(is_special).map_or(0, |at| at + 1));
+    Some((middle, text.strip_prefix(start)?.strip_suffix(end)?))
 }
 
 fn matches_tokens(tokens: impl Iterator<Item = Token>, text: &str) -> bool {
@@ -93,6 +123,11 @@ mod tests {
             prop_assert_eq!(literal(&escape(&text)), Some(text.clone()));
             prop_assert!(matches(&escape(&text), &text));
             prop_assert_eq!(matches(&escape(&text), &other), text == other);
+        }
+
+        #[test]
+        fn the_shortcuts_agree_with_a_full_match(pattern in r"[a*\\/é]{0,5}", text in r"[a*\\/é]{0,4}") {
+            prop_assert_eq!(matches(&pattern, &text), matches_tokens(tokens(&pattern), &text));
         }
     }
 }

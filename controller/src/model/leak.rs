@@ -113,6 +113,20 @@ impl Leak {
         !self.blocked && !self.diverted
     }
 
+    pub fn makes_folder(&self) -> bool {
+        self.kind == Kind::Write && &*self.call == "mkdirat"
+    }
+
+    /// Whether the target was missing, and the call was to make it.
+    pub fn creates(&self) -> bool {
+        self.makes_folder() || self.kind == Kind::Write && &*self.action == "create"
+    }
+
+    /// Like [`Self::creates`], but also true for a link or a rename, whose target may be either the old or the new name.
+    pub fn may_create(&self) -> bool {
+        self.creates() || self.kind == Kind::Write && matches!(&*self.action, "link" | "rename")
+    }
+
     pub fn fails_the_run(&self) -> bool {
         !self.known && !self.audited
     }

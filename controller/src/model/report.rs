@@ -165,6 +165,7 @@ pub struct BaselineEntry {
     /// With none, the entry holds in every suite. `.` is the project's root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<Arc<str>>,
+    /// A test's id, or a glob over ids.
     pub test: Option<Arc<str>>,
     pub kind: Kind,
     /// A pattern for a leak's `portable_target`.
@@ -175,6 +176,12 @@ pub struct BaselineEntry {
     /// With none, the entry holds in every tier.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tier: Option<Arc<str>>,
+    /// Whether the leak created its target. It may then never happen on a machine that has the target already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub creates: bool,
+    /// Whether the entry also holds for writes below its target, which is a folder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub below: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<Arc<str>>,
 }

@@ -1,15 +1,20 @@
 //! The JSON report. Every later release must go on reading each version written here.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::baseline::Places;
+use super::sharing;
 use crate::config::project::Project;
 use crate::error::{Context, Error, Result, status};
 use crate::model::{Leak, Mode, REPORT_VERSION, Report, RuleSubject, Target};
 use crate::text;
+
+/// A longer report from a pipe goes to a temporary file.
+const MAX_PIPED_IN_MEMORY: usize = 4 << 20;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, report)?;
@@ -24,28 +29,62 @@ struct Versioned {
 
 pub fn read(path: &Path, project: &Project) -> Result<Report> {
     let name = text::of(path);
-    let bytes = std::fs::read(path).context(format_args!("read {name}"))?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let explain = |error: serde_json::Error| {
-        Error::own(match bytes.trim_ascii() {
-            [] => format!("{name} is empty, so it is no report"),
-            [b'<', ..] => format!("{name} is XML; give the file that --json wrote"),
-            _ if bytes.iter().take(4).any(|&byte| byte == 0) => {
-                format!("{name} is UTF-16 or not text; save it as UTF-8")
-            }
-            _ if error.is_eof() => format!("{name} is cut short: {error}"),
-            _ => format!("{name} is no report of testfence's --json: {error}"),
-        })
+    let mut file = File::open(path).context(format_args!("read {name}"))?;
+    let parsed = if file.metadata().is_ok_and(|found| found.is_file()) {
+        parse(file, &name)
+    } else {
+        // A bad report is read twice, which a pipe does not allow.
+        let mut copy = tempfile::spooled_tempfile(MAX_PIPED_IN_MEMORY);
+        io::copy(&mut file, &mut copy).and_then(|_| parse(copy, &name))
     };
-    let Versioned { version } = serde_json::from_slice(bytes).map_err(explain)?;
-    if version > REPORT_VERSION {
-        return Err(Error::own(format!(
-            "a newer testfence wrote {name}, in version {version}; this one reads version {REPORT_VERSION}, so upgrade it"
-        )));
-    }
-    let mut report = serde_json::from_slice(bytes).map_err(explain)?;
+    let mut report = parsed.context(format_args!("read {name}"))?.map_err(Error::own)?;
     fill_in_defaults(&mut report, project);
     Ok(report)
+}
+
+/// Returns the report, or a sentence that says what is wrong with the file.
+fn parse(mut file: impl Read + Seek, name: &str) -> io::Result<std::result::Result<Report, String>> {
+    let error = match sharing::read_report(from_start(&mut file)?) {
+        Ok(report) if report.version > REPORT_VERSION => return Ok(Err(too_new(name, report.version))),
+        Ok(report) => return Ok(Ok(report)),
+        Err(error) => error,
+    };
+    // The version may come after the fault, and a newer file's fields would give a confusing error.
+    let error = match serde_json::from_reader(from_start(&mut file)?) {
+        Ok(Versioned { version }) if version > REPORT_VERSION => return Ok(Err(too_new(name, version))),
+        Ok(_) => error,
+        Err(plainer) => plainer,
+    };
+    if error.is_io() {
+        return Err(error.into());
+    }
+    let mut text = from_start(&mut file)?;
+    let has_nul = text.fill_buf()?.iter().take(4).any(|&byte| byte == 0);
+    let first = text.bytes().find(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace)).transpose()?;
+    Ok(Err(match first {
+        None => format!("{name} is empty, so it is no report"),
+        Some(b'<') => format!("{name} is XML; give the file that --json wrote"),
+        _ if has_nul => format!("{name} is UTF-16 or not text; save it as UTF-8"),
+        _ if error.is_eof() => format!("{name} is cut short: {error}"),
+        _ => format!("{name} is no report of testfence's --json: {error}"),
+    }))
+}
+
+/// Reads the file from its start, without any byte order mark.
+fn from_start<F: Read + Seek>(file: &mut F) -> io::Result<BufReader<&mut F>> {
+    const MARK: &[u8] = "\u{feff}".as_bytes();
+    file.rewind()?;
+    let mut reader = BufReader::new(file);
+    if reader.fill_buf()?.starts_with(MARK) {
+        reader.consume(MARK.len());
+    }
+    Ok(reader)
+}
+
+fn too_new(name: &str, version: u32) -> String {
+    format!(
+        "a newer testfence wrote {name}, in version {version}; this one reads version {REPORT_VERSION}, so upgrade it"
+    )
 }
 
 /// Fills in the optional fields that a report may lack.

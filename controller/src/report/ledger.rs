@@ -1,14 +1,15 @@
 //! Collects a run's leaks while it runs, and turns them into a report at the end.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::hash::{BuildHasher, Hash};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::baseline::{Baseline, Places};
+use super::baseline::{Baseline, History, Places};
 use super::commands::Commands;
 use super::mask::Secrets;
+use super::positions::Positions;
+use super::sharing::intern;
 use super::suites::Suites;
 use crate::config::project::Project;
 use crate::model::{
@@ -33,31 +34,20 @@ pub enum KnownLeaks {
     All,
 }
 
-/// Where each entry is in a list of leaks.
-///
-/// It is keyed by a randomly seeded hash of the leak's identity before masking. The identities themselves would take
-/// a fifth of a large ledger's memory, and the chance that two of 100,000 share a hash is under one in a billion.
-#[derive(Default)]
-struct Positions(HashMap<u64, usize>);
-
-impl Positions {
-    fn key(&self, leak: &Leak) -> u64 {
-        self.0.hasher().hash_one(leak.identity())
-    }
-
-    fn has(&self, leak: &Leak) -> bool {
-        self.0.contains_key(&self.key(leak))
-    }
-
-    /// The position of this leak's entry. A leak that has none yet gets `next`.
-    fn find_or_add(&mut self, leak: &Leak, next: usize) -> usize {
-        *self.0.entry(self.key(leak)).or_insert(next)
+impl KnownLeaks {
+    fn has(&self, leak: &Leak, history: &mut History) -> bool {
+        match self {
+            Self::None => false,
+            Self::InBaseline(baseline) => baseline.look_up(leak, history).is_known(),
+            Self::All => true,
+        }
     }
 }
 
 #[derive(Default)]
 pub struct Ledger {
     known: KnownLeaks,
+    history: History,
     tier: Option<Arc<str>>,
     places: Places,
     suites: Suites,
@@ -75,14 +65,6 @@ pub struct Ledger {
     unguarded: BTreeSet<Unguarded>,
     unjudged: Vec<Unjudged>,
     databases: BTreeSet<UsedDatabase>,
-}
-
-/// Replaces `value` with an equal one from `pool`, or adds it there, so that repeated values are stored once.
-fn intern<T: ?Sized + Eq + Hash>(pool: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
-    match pool.get(value) {
-        Some(same) => *value = same.clone(),
-        None => drop(pool.insert(value.clone())),
-    }
 }
 
 /// Applies `transform` to the text, and returns whether it changed.
@@ -122,7 +104,8 @@ impl Ledger {
         match self.leaks.get_mut(position) {
             Some(entry) => entry.count += 1,
             None => {
-                let entry = self.completed(leak, finding);
+                let mut entry = self.completed(leak, finding);
+                entry.known = self.known.has(&entry, &mut self.history);
                 self.leaks.push(entry);
             }
         }
@@ -136,7 +119,9 @@ impl Ledger {
         match self.warned.get_mut(position) {
             Some(entry) => entry.count += 1,
             None => {
-                let entry = self.completed(leak, finding);
+                let mut entry = self.completed(leak, finding);
+                // As in `Baseline::apply`, a warning is judged by itself.
+                entry.known = self.known.has(&entry, &mut History::default());
                 self.warned.push(entry);
             }
         }
@@ -173,11 +158,6 @@ impl Ledger {
         }
         intern(&mut self.chains, &mut leak.processes);
         leak.tier = self.tier.clone();
-        leak.known = match &self.known {
-            KnownLeaks::None => false,
-            KnownLeaks::InBaseline(baseline) => baseline.has(&leak),
-            KnownLeaks::All => true,
-        };
         leak
     }
 

@@ -1,14 +1,15 @@
 //! Merges the reports of several runs into one.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::baseline::Baseline;
+use super::positions::Positions;
 use crate::model::{Leak, Mode, REPORT_VERSION, Reached, Report, first_failure};
 
 /// Leaks of different tiers stay apart. The status is that of the first command that failed.
 pub fn merge(reports: Vec<Report>) -> Report {
     let mut merged = Report { version: REPORT_VERSION, mode: Mode::Audit, ..Report::default() };
-    let (mut positions, mut reached) = (HashMap::new(), BTreeMap::<_, BTreeSet<_>>::new());
+    let mut reached = BTreeMap::<_, BTreeSet<_>>::new();
     for (index, mut report) in reports.into_iter().enumerate() {
         if index == 0 {
             merged.run_id = report.run_id.clone();
@@ -35,15 +36,10 @@ pub fn merge(reports: Vec<Report>) -> Report {
             reached.entry((host, target)).or_default().extend(tests);
         }
         merged.stale.append(&mut report.stale);
-        merged.tests.append(&mut report.tests);
-        for leak in report.leaks {
-            let position = *positions.entry(leak.identity()).or_insert(merged.leaks.len());
-            match merged.leaks.get_mut(position) {
-                Some(entry) => merge_leak(entry, &leak),
-                None => merged.leaks.push(leak),
-            }
-        }
+        move_to_end(&mut merged.tests, report.tests);
+        move_to_end(&mut merged.leaks, report.leaks);
     }
+    merge_equal_leaks(&mut merged.leaks);
     merged.reached = reached.into_iter().map(|((host, target), tests)| Reached { target, host, tests }).collect();
     remove_repeats(&mut merged.lanes);
     remove_repeats(&mut merged.warnings);
@@ -52,10 +48,36 @@ pub fn merge(reports: Vec<Report>) -> Report {
     merged.databases.sort();
     merged.databases.dedup();
     // An entry that is stale in one shard may have matched a leak in another.
-    merged.stale = Baseline::new(std::mem::take(&mut merged.stale)).unmatched(&merged).cloned().collect();
+    merged.stale = Baseline::new(std::mem::take(&mut merged.stale)).unmatched(&merged);
     merged.command_status = first_failure(merged.shards.iter());
     merged.settle();
     merged
+}
+
+/// Appends a list piece by piece, and frees each piece, so that a long list is never in memory twice.
+fn move_to_end<T>(all: &mut Vec<T>, mut more: Vec<T>) {
+    const PIECE_LEN: usize = 4096;
+    more.reverse();
+    while !more.is_empty() {
+        all.extend(more.drain(more.len().saturating_sub(PIECE_LEN)..).rev());
+        more.shrink_to_fit();
+    }
+}
+
+/// Leaves one entry for each identity, in the order of their first leaks.
+fn merge_equal_leaks(leaks: &mut Vec<Leak>) {
+    let (mut positions, mut kept) = (Positions::default(), 0);
+    for next in 0..leaks.len() {
+        let position = positions.find_or_add(&leaks[next], kept);
+        if position == kept {
+            leaks.swap(kept, next);
+            kept += 1;
+        } else {
+            let (earlier, rest) = leaks.split_at_mut(next);
+            merge_leak(&mut earlier[position], &rest[0]);
+        }
+    }
+    leaks.truncate(kept);
 }
 
 /// Adds a repeat of a leak to its entry. The entry is blocked, known or audited only if both were.

@@ -1,6 +1,7 @@
 //! What a run found, and the formats in which it is reported.
 
 mod baseline;
+mod causes;
 mod changes;
 mod commands;
 pub mod debug_log;
@@ -15,6 +16,8 @@ mod mask;
 mod merge;
 mod options;
 mod output;
+mod positions;
+mod sharing;
 mod suites;
 mod terminal;
 
@@ -28,6 +31,8 @@ pub use self::merge::merge;
 pub use self::options::Options;
 pub use self::output::Output;
 pub use self::terminal::entry::with_database;
+#[expect(unused_imports, reason = "it is for `testfence learn`")]
+pub use self::terminal::print_by_cause;
 pub use self::terminal::{failure_message, say};
 use crate::model::Leak;
 

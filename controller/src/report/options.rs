@@ -24,9 +24,17 @@ pub struct Options {
     /// Add this run's leaks to the baseline, and drop its stale entries
     #[arg(long)]
     pub update_baseline: bool,
+    /// Update the baseline from a run of the whole suite, and also drop the entries that nothing matched
+    #[arg(long)]
+    #[serde(default)]
+    pub prune_baseline: bool,
 }
 
 impl Options {
+    pub fn writes_baseline(&self) -> bool {
+        self.update_baseline || self.prune_baseline
+    }
+
     /// The same options with absolute paths, so that they work from any directory.
     pub fn anchored(&self, cwd: &Path) -> Self {
         let mut anchored = self.clone();
@@ -50,6 +58,7 @@ impl Options {
             files: ReportFiles(earlier.files.0.into_iter().chain(self.files.0).collect()),
             baseline: self.baseline.or(earlier.baseline),
             update_baseline: self.update_baseline || earlier.update_baseline,
+            prune_baseline: self.prune_baseline || earlier.prune_baseline,
         }
     }
 }

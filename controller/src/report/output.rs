@@ -22,13 +22,15 @@ pub struct Output {
     baseline: Option<Arc<Baseline>>,
     /// The baseline's file, if it is to be updated.
     update: Option<Destination>,
+    prunes: bool,
     github: GitHub,
 }
 
 impl Output {
     /// Reads the baseline and checks the output files, so that a bad path fails before the tests run.
     pub fn prepare(options: &Options, run_id: &str, project: &Project) -> Result<Self> {
-        let Options { files, baseline, update_baseline } = options.anchored(&project.cwd);
+        let Options { files, baseline, prune_baseline, .. } = options.anchored(&project.cwd);
+        let update_baseline = options.writes_baseline();
         let baseline = baseline.map(PathBuf::from);
         let with_run_id =
             |path: &Path| path.to_str().map_or(path.to_owned(), |path| path.replace("{run_id}", run_id).into());
@@ -36,7 +38,8 @@ impl Output {
         let reports = files.iter().map(|(format, path)| (format.flag, path));
         check_distinct(reports.chain(baseline.iter().map(|path| ("baseline", path))))?;
         if update_baseline && baseline.is_none() {
-            return Err(Error::own("--update-baseline needs --baseline FILE, to know which file to write"));
+            let flag = if prune_baseline { "--prune-baseline" } else { "--update-baseline" };
+            return Err(Error::own(format!("{flag} needs --baseline FILE, to know which file to write")));
         }
         let read = |path: &PathBuf| match path.try_exists() {
             Ok(false) if update_baseline => Ok(Baseline::default()),
@@ -53,6 +56,7 @@ impl Output {
             files: files.into_iter().map(open_report).collect::<Result<_>>()?,
             baseline: baseline.as_ref().map(read).transpose()?.map(Arc::new),
             update: update.map(|path| Destination::new(path, "baseline")).transpose()?,
+            prunes: prune_baseline,
             github: GitHub::find(&project.environment),
         })
     }
@@ -97,14 +101,20 @@ impl Output {
     /// Marks known leaks and stale entries, and updates the file if asked. Returns a line that describes the update.
     fn apply_baseline(&self, report: &mut Report) -> Result<Option<String>> {
         let Some(baseline) = &self.baseline else { return Ok(None) };
-        baseline.apply(report);
+        baseline.apply(report, &self.project);
         let Some(file) = &self.update else {
             baseline::outdated::excuse(report, &self.project);
             return Ok(None);
         };
-        let update = baseline.updated(report);
+        let mut dropped = report.stale.clone();
+        if self.prunes {
+            let pruning = baseline::prune::plan(baseline, report, &self.project);
+            dropped.extend(pruning.dropped);
+            report.warnings.extend(pruning.warning);
+        }
+        let update = baseline.updated(report, dropped, &self.project);
         file.write(&|out| baseline::file::write(&update.baseline, out))?;
-        update.baseline.apply(report);
+        update.baseline.apply(report, &self.project);
         let name = text::of(file.path.strip_prefix(&self.project.cwd).unwrap_or(&file.path));
         let (added, removed, all) = (update.added, update.removed, update.baseline.entries.len());
         Ok(Some(format!("wrote {name}: {added} added, {removed} removed, {all} in all")))

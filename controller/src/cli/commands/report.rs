@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
 use crate::config::project::Project;
@@ -27,7 +28,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let run_id = files::new_run_id();
     let mut reports = options.reports.clone();
     // Each report says which of its leaks were known, so the policy file matters only for an update.
-    if reports.update_baseline && reports.baseline.is_none() {
+    if reports.writes_baseline() && reports.baseline.is_none() {
         reports = reports.or_baseline_of(&Settings::for_project(&config::Options::default(), project.clone())?);
     }
     let output = Output::prepare(&reports, &run_id, &project)?.in_full();
@@ -42,12 +43,14 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
 /// file, or the result of an earlier merge.
 fn without_repeats(mut files: Vec<(&PathBuf, Report)>) -> (Vec<Report>, Vec<String>) {
     files.sort_by_key(|(_, report)| Reverse(report.shards.len()));
+    // Only a hash of each leak's identity is kept, because there may be very many.
+    let hasher = RandomState::new();
     let (mut runs, mut leaks) = (HashSet::new(), HashSet::new());
     let (mut kept, mut warnings) = (Vec::new(), Vec::new());
     for (path, report) in files {
         let shards = report.as_shards();
         let new_runs = shards.iter().filter(|&shard| runs.insert(shard.clone())).count();
-        let new_leaks = report.leaks.iter().filter(|leak| leaks.insert(leak.identity())).count();
+        let new_leaks = report.leaks.iter().filter(|leak| leaks.insert(hasher.hash_one(leak.identity()))).count();
         if new_runs == 0 && new_leaks == 0 {
             warnings.push(format!("{} was left out, since another file has all that it holds", text::of(path)));
             continue;

@@ -44,6 +44,10 @@ struct RawEntry {
     target: Spanned<String>,
     database: Option<String>,
     tier: Option<String>,
+    #[serde(default)]
+    creates: bool,
+    #[serde(default)]
+    below: bool,
     note: Option<String>,
 }
 
@@ -76,6 +80,8 @@ pub fn read(path: &Path) -> Result<Baseline> {
             target: if matches!(raw.kind, Kind::Write | Kind::Read) { normalise(target) } else { target }.into(),
             database: non_empty(raw.database),
             tier: non_empty(raw.tier),
+            creates: raw.creates,
+            below: raw.below,
             note: non_empty(raw.note),
         })
     };

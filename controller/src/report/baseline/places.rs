@@ -92,7 +92,12 @@ pub fn on_this_machine(portable: &str, project: &Project) -> PathBuf {
     let inside = |(directory, spelling): (PathBuf, String)| {
         Some((spelling.len(), directory.join(Path::new(portable).strip_prefix(&spelling).ok()?)))
     };
-    let nearest = named(project).into_iter().filter_map(inside).max_by_key(|(length, _)| *length);
+    // Every real home is spelled `~`, but the tests' own is the first.
+    let own_home = project.real_homes.first().map(|home| (home.clone(), "~".to_owned()));
+    let variable = portable.split('/').next().and_then(|first| first.strip_prefix('$'));
+    let by_name = variable.and_then(|name| Some((by_variable(project, name)?, format!("${name}"))));
+    let places = named(project).into_iter().chain(own_home).chain(by_name);
+    let nearest = places.filter_map(inside).max_by_key(|(length, _)| *length);
     nearest.map_or(portable.into(), |(_, path)| path)
 }
 

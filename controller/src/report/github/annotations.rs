@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::config::project::Project;
 use crate::model::{Leak, Mode, Report};
-use crate::report::by_test;
-use crate::report::terminal::{entry, plain};
+use crate::report::terminal::{cause, entry, plain};
+use crate::report::{by_test, causes};
 use crate::text::{self, printable};
 
 /// GitHub shows ten errors for a step. It uses one itself for the exit status, and one is kept to count the rest.
@@ -27,19 +27,28 @@ pub fn render(report: &Report, project: &Project) -> String {
         write_command(&mut out, "error", None, "unjudged calls", &causes.join("\n"));
     }
     let room = MAX_ANNOTATIONS - usize::from(report.ceiling.is_some()) - usize::from(!report.unjudged.is_empty());
-    let groups = by_test(report.leaks.iter().filter(|leak| !leak.known));
-    for leaks in groups.iter().take(room) {
+    let (common, rest) = causes::common(report.leaks.iter().filter(|leak| !leak.known));
+    for cause in common.iter().take(room) {
+        let mut message = String::new();
+        cause::write(&mut message, cause, project);
+        let fails = cause.leaks.iter().any(|leak| leak.fails_the_run());
+        let title = format!("leak in {}", cause::title(cause));
+        write_command(&mut out, level(fails), source(cause.leaks[0], project), &title, &plain(&message));
+    }
+    let groups = by_test(rest);
+    let leak_annotations = common.len() + groups.len();
+    for leaks in groups.iter().take(room.saturating_sub(common.len())) {
         let mut message = String::new();
         entry::abridged(&mut message, leaks, project);
         let (fails, title) = (leaks.iter().any(|leak| leak.fails_the_run()), entry::title_of(leaks[0]));
         write_command(&mut out, level(fails), source(leaks[0], project), &format!("leak in {title}"), &plain(&message));
     }
-    for stale in report.stale.iter().take(room.saturating_sub(groups.len())) {
+    for stale in report.stale.iter().take(room.saturating_sub(leak_annotations)) {
         let title = entry::title_of_entry(stale);
         let message = format!("{title}: {}; {}", entry::stale(stale), entry::STALE_FIX);
         write_command(&mut out, level(report.mode != Mode::Audit), None, "stale baseline entry", &message);
     }
-    let rest = (groups.len() + report.stale.len()).saturating_sub(room);
+    let rest = (leak_annotations + report.stale.len()).saturating_sub(room);
     if rest > 0 {
         let message = format!("and {rest} more; see the step summary");
         write_command(&mut out, level(report.mode != Mode::Audit), None, "more", &message);

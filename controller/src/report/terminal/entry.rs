@@ -79,12 +79,17 @@ pub fn with_database(target: String, database: Option<&str>) -> String {
 
 /// Says whether the call was blocked, and how often it was made.
 pub fn outcome(leak: &Leak) -> String {
+    outcome_of_calls(leak, leak.count)
+}
+
+/// The same, for `count` calls that all ended as this leak did.
+pub fn outcome_of_calls(leak: &Leak, count: u64) -> String {
     let outcome = match (leak.blocked, leak.diverted) {
         (true, _) => "blocked",
         (false, true) => "diverted",
         (false, false) => "went through",
     };
-    if leak.count > 1 { format!("{outcome}, {} times", leak.count) } else { outcome.to_owned() }
+    if count > 1 { format!("{outcome}, {count} times") } else { outcome.to_owned() }
 }
 
 pub fn stale(entry: &BaselineEntry) -> String {
@@ -108,31 +113,36 @@ pub fn group(out: &mut String, leaks: &[&Leak], more: u64, project: &Project) {
     let _ = writeln!(out, "{ERROR}leak:{ERROR:#} {}", leaks.first().map_or(NO_TEST.to_owned(), |leak| title_of(leak)));
     for leak in leaks {
         let _ = writeln!(out, "  {ERROR}{:<8}{ERROR:#} {}  ({})", leak.kind, target(leak, project), outcome(leak));
-        let chain = leak.processes.iter().map(command);
-        let chain = chain.collect::<Vec<_>>().join(" > ");
-        let at = leak.at.as_ref().map(ToString::to_string);
-        let command_name = (leak.database.is_some() && &*leak.call != "connect").then_some(&*leak.call);
-        let details = [
-            ("action", Some(&*leak.action).filter(|action| **action != leak.kind.to_string())),
-            ("as", leak.spelled.as_deref().or(command_name)),
-            ("by", Some(&*chain)),
-            ("at", at.as_deref()),
-            ("because", Some(&*leak.because)),
-            ("fix", Some(&*leak.fix)),
-        ];
-        for (label, text) in details {
-            if let Some(text) = text
-                && !text.is_empty()
-            {
-                detail(out, label, text);
-            }
-        }
-        for (line, label) in leak.fix_toml.iter().flat_map(|toml| toml.lines()).zip(["toml", ""]) {
-            detail(out, label, line);
-        }
+        details(out, leak);
     }
     if more > 0 {
         let _ = writeln!(out, "  and {}; --json lists them all", counted(more, "more call"));
+    }
+}
+
+/// Writes the lines below a target: what the call was, who made it, and how to fix it.
+pub fn details(out: &mut String, leak: &Leak) {
+    let chain = leak.processes.iter().map(command);
+    let chain = chain.collect::<Vec<_>>().join(" > ");
+    let at = leak.at.as_ref().map(ToString::to_string);
+    let command_name = (leak.database.is_some() && &*leak.call != "connect").then_some(&*leak.call);
+    let details = [
+        ("action", Some(&*leak.action).filter(|action| **action != leak.kind.to_string())),
+        ("as", leak.spelled.as_deref().or(command_name)),
+        ("by", Some(&*chain)),
+        ("at", at.as_deref()),
+        ("because", Some(&*leak.because)),
+        ("fix", Some(&*leak.fix)),
+    ];
+    for (label, text) in details {
+        if let Some(text) = text
+            && !text.is_empty()
+        {
+            detail(out, label, text);
+        }
+    }
+    for (line, label) in leak.fix_toml.iter().flat_map(|toml| toml.lines()).zip(["toml", ""]) {
+        detail(out, label, line);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The report for people.
 
+pub mod cause;
 mod changes;
 pub mod entry;
 pub mod summary;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use anstyle::{AnsiColor, Style};
 
 use self::entry::detail;
-use super::by_test;
+use super::{by_test, causes};
 use crate::config::project::Project;
 use crate::model::{Leak, Report, Unguarded};
 use crate::os;
@@ -32,15 +33,9 @@ pub enum Detail {
 
 pub fn print(report: &Report, project: &Project, level: Detail) {
     let mut out = String::new();
-    list(&mut out, &by_test(report.leaks.iter().filter(|leak| !leak.known)), "more test", |out, leaks| {
-        entry::abridged(out, leaks, project);
-        out.push('\n');
-    });
+    new_leaks(&mut out, report, project);
     changes::write(&mut out, report);
-    list(&mut out, &Vec::from_iter(report.leaks.iter().filter(|leak| leak.known)), "more known leak", |out, leak| {
-        let (title, target, outcome) = (entry::title_of(leak), entry::target(leak, project), entry::outcome(leak));
-        let _ = writeln!(out, "{LABEL}known:{LABEL:#} {title}: {} {target}  ({outcome})", leak.kind);
-    });
+    known_leaks(&mut out, report, project);
     list(&mut out, &report.stale, "more stale one", |out, stale| {
         let title = entry::title_of_entry(stale);
         let _ = writeln!(out, "{ERROR}stale:{ERROR:#} {title}: {}", entry::stale(stale));
@@ -65,6 +60,40 @@ pub fn print(report: &Report, project: &Project, level: Detail) {
     });
     let _ = writeln!(out, "testfence: {}", summary::line(report));
     show(&out);
+}
+
+fn new_leaks(out: &mut String, report: &Report, project: &Project) {
+    let (common, rest) = causes::common(report.leaks.iter().filter(|leak| !leak.known));
+    list(out, &common, "more cause", |out, cause| {
+        cause::write(out, cause, project);
+        out.push('\n');
+    });
+    list(out, &by_test(rest), "more test", |out, leaks| {
+        entry::abridged(out, leaks, project);
+        out.push('\n');
+    });
+}
+
+fn known_leaks(out: &mut String, report: &Report, project: &Project) {
+    let (common, rest) = causes::common(report.leaks.iter().filter(|leak| leak.known));
+    list(out, &common, "more known cause", |out, cause| {
+        let _ = writeln!(out, "{LABEL}known:{LABEL:#} {}", cause::line(cause, project));
+    });
+    list(out, &rest, "more known leak", |out, leak| {
+        let (title, target, outcome) = (entry::title_of(leak), entry::target(leak, project), entry::outcome(leak));
+        let _ = writeln!(out, "{LABEL}known:{LABEL:#} {title}: {} {target}  ({outcome})", leak.kind);
+    });
+}
+
+/// Prints a full entry for every cause of these leaks, known or not, to standard error. No cause is left out.
+#[expect(dead_code, reason = "it is for `testfence learn`")]
+pub fn print_by_cause(leaks: &[Leak], project: &Project) {
+    for cause in causes::all(leaks) {
+        let mut out = String::new();
+        cause::write(&mut out, &cause, project);
+        out.push('\n');
+        show(&out);
+    }
 }
 
 /// Prints one line to standard error, with the `testfence:` prefix.
