@@ -71,11 +71,13 @@ fn labelled<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Vec<Labelled<'a>> 
     let mut all: Vec<_> = leaks.into_iter().enumerate().map(by_target).collect();
     all.sort_unstable_by_key(|member| (member.cause, member.position));
 
-    // A target that many tests share is a cause by itself. The others may have a folder in common.
+    // A path that many tests share is a cause by itself. The other targets may have a folder in common.
     let mut by_folder = Vec::new();
     for group in all.chunk_by_mut(has_same_cause) {
         let first = group[0].leak;
-        if !has_many_tests(group.iter().map(|member| member.leak))
+        let with_same_path =
+            group.iter().map(|member| member.leak).filter(|leak| leak.portable_target == first.portable_target);
+        if !has_many_tests(with_same_path)
             && let Some(folder) = folder_of(first)
         {
             by_folder.push((hasher.hash_one((outcome(first), folder, &first.at)), group));

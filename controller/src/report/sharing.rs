@@ -9,7 +9,7 @@ use serde::de::value::{MapAccessDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::model::{Leak, Process, Report, SourceLine};
+use crate::model::{Leak, Process, Report, SourceLine, Test};
 
 /// Replaces `value` with an equal one from `pool`, or adds it there, so that repeated values are stored once.
 pub fn intern<T: ?Sized + Eq + Hash>(pool: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
@@ -47,17 +47,19 @@ impl<'de> Visitor<'de> for ReportVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Report, A::Error> {
-        let mut fields = Fields { map, is_at_leaks: false, leaks: Vec::new() };
+        let mut fields = Fields { map, key: String::new(), leaks: Vec::new(), tests: Vec::new() };
         let report = Report::deserialize(MapAccessDeserializer::new(&mut fields))?;
-        Ok(Report { leaks: fields.leaks, ..report })
+        Ok(Report { leaks: fields.leaks, tests: fields.tests, ..report })
     }
 }
 
-/// Passes a report's fields on to its derived parser. It keeps the leaks back, and passes an empty list in their place.
+/// Passes a report's fields on to its derived parser. It keeps the two long lists back, and passes on empty ones.
 struct Fields<A> {
     map: A,
-    is_at_leaks: bool,
+    /// The name of the field that is being read.
+    key: String,
     leaks: Vec<Leak>,
+    tests: Vec<Test>,
 }
 
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<A> {
@@ -65,29 +67,46 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<A> {
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
         let Some(key) = self.map.next_key::<String>()? else { return Ok(None) };
-        self.is_at_leaks = key == "leaks";
-        seed.deserialize(StrDeserializer::new(&key)).map(Some)
+        self.key = key;
+        seed.deserialize(StrDeserializer::new(&self.key)).map(Some)
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
-        if !self.is_at_leaks {
-            return self.map.next_value_seed(seed);
+        match &*self.key {
+            "leaks" => {
+                let mut pools = Pools::default();
+                self.leaks = self.map.next_value_seed(ListOf::new(|leak| pools.share(leak)))?;
+            }
+            "tests" => {
+                let mut texts = self.leaks.iter().filter_map(|leak| leak.test.clone()).collect();
+                self.tests = self.map.next_value_seed(ListOf::new(|test| share_test(test, &mut texts)))?;
+            }
+            _ => return self.map.next_value_seed(seed),
         }
-        self.leaks = self.map.next_value_seed(LeakReader::default())?;
         seed.deserialize(SeqDeserializer::new(iter::empty::<()>()))
     }
 }
 
-/// Parses a list of leaks, with a pool for each type of value that they repeat.
+/// `texts` begins with the names of the tests that leaked.
+fn share_test(test: &mut Test, texts: &mut HashSet<Arc<str>>) {
+    if let Some(same) = texts.get(&test.name) {
+        test.name = same.clone();
+    }
+    for text in [&mut test.suite, &mut test.tier].into_iter().flatten() {
+        intern(texts, text);
+    }
+}
+
+/// A pool for each type of value that leaks repeat.
 #[derive(Default)]
-struct LeakReader {
+struct Pools {
     texts: HashSet<Arc<str>>,
     source_lines: HashSet<Arc<SourceLine>>,
     command_lines: HashSet<Arc<[String]>>,
     chains: HashSet<Arc<[Process]>>,
 }
 
-impl LeakReader {
+impl Pools {
     fn share(&mut self, leak: &mut Leak) {
         let Leak { call, action, target, portable_target, rule, because, fix, .. } = leak;
         let Leak { host, database, test, suite, tier, spelled, fix_toml, .. } = leak;
@@ -105,27 +124,38 @@ impl LeakReader {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for LeakReader {
-    type Value = Vec<Leak>;
+/// Parses a list, and calls a function on each item as soon as that is parsed.
+struct ListOf<T, F> {
+    on_item: F,
+    items: Vec<T>,
+}
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Vec<Leak>, D::Error> {
+impl<T, F: FnMut(&mut T)> ListOf<T, F> {
+    fn new(on_item: F) -> Self {
+        Self { on_item, items: Vec::new() }
+    }
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(&mut T)> DeserializeSeed<'de> for ListOf<T, F> {
+    type Value = Vec<T>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Vec<T>, D::Error> {
         deserializer.deserialize_seq(self)
     }
 }
 
-impl<'de> Visitor<'de> for LeakReader {
-    type Value = Vec<Leak>;
+impl<'de, T: Deserialize<'de>, F: FnMut(&mut T)> Visitor<'de> for ListOf<T, F> {
+    type Value = Vec<T>;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str("a sequence")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Vec<Leak>, A::Error> {
-        let mut leaks = Vec::new();
-        while let Some(mut leak) = list.next_element()? {
-            self.share(&mut leak);
-            leaks.push(leak);
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Vec<T>, A::Error> {
+        while let Some(mut item) = list.next_element()? {
+            (self.on_item)(&mut item);
+            self.items.push(item);
         }
-        Ok(leaks)
+        Ok(self.items)
     }
 }

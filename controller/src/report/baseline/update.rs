@@ -7,6 +7,8 @@ use crate::config::project::Project;
 use crate::config::wildcards;
 use crate::model::{BaselineEntry, Kind, Leak, Report};
 
+const BATCH_LEN: usize = 4096;
+
 /// What an update did.
 pub struct Update {
     pub baseline: Baseline,
@@ -47,7 +49,13 @@ impl Baseline {
             }
         }
         remove_implied_folders(&mut leaks);
-        let mut entries: Vec<_> = leaks.into_iter().map(|leak| entry_for(leak, has_suites, &history)).collect();
+        let mut entries = Vec::new();
+        // Many leaks may give the same entry, so the repeats go before they can pile up.
+        for batch in leaks.chunks(BATCH_LEN) {
+            let mut more = batch.iter().map(|leak| entry_for(leak, has_suites, &history)).collect();
+            remove_repeats(&mut more);
+            entries.append(&mut more);
+        }
         target_globs::widen(&mut entries);
         for entry in entries.iter_mut().filter(|entry| wildcards::literal(&entry.target).is_none()) {
             // A random name is created in any home. Only a missing folder suggests that the files were its first ones.
