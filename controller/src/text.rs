@@ -30,7 +30,8 @@ pub fn of(text: impl AsRef<OsStr>) -> String {
 
 /// Control characters, and those that reorder the text around them.
 fn is_terminal_control(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Makes one line that is safe to show on a terminal.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from compare.shell import output
 
-from . import calls, databases, suites
+from . import calls, databases, shadow, suites
 from .stage import PEERS, Stage
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "scaling": calls.scaling,
     "memory": calls.memory,
     "databases": databases.databases,
+    "shadow": shadow.shadow,
     "suites": suites.suites,
     "per-test": suites.per_test,
 }

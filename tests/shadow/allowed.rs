@@ -1,7 +1,7 @@
 //! What the policy allows is real under shadow mode too.
 
 use super::{METHODS, changes, shadowed};
-use crate::support::{LEAKED, World};
+use crate::support::{Build, LEAKED, World, compile};
 
 #[test]
 fn allowed_writes_are_kept_and_diverted_ones_beside_them_are_not() {
@@ -60,7 +60,7 @@ fn a_report_in_the_home_is_a_real_file() {
 #[test]
 fn what_a_statically_linked_program_writes_unseen_is_thrown_away() {
     let world = World::new();
-    let calls = crate::support::compile("calls", crate::support::Build::Static);
+    let calls = compile("calls", Build::Static);
     let run = shadowed(&world, "overlay").options(&["--lanes", "shim"]).sh(&format!("{calls} creat ~/.new"));
     run.assert_stdout("ok").assert_stderr_has("1 program unguarded");
     assert!(!world.exists("~/.new"));

@@ -22,6 +22,7 @@ fn a_write_succeeds_on_the_copy_and_fails_its_own_test() {
             run.blamed(&world)
                 .ends_with(&[(".acme/draft".into(), removes.into()), (".acme/notes".into(), adds.into())])
         );
+        assert!(!run.report_text().contains("/shadow/home"), "the report shows the throwaway home{run}");
         assert_eq!(world.read("read-back"), "old\nnew\n");
         assert_eq!(changes(&run), ["deleted ~/.acme/draft", "modified ~/.acme/notes"]);
         let (report, diff) = (run.json(), "@@ -1 +1,2 @@\n old\n+new\n");

@@ -4,6 +4,7 @@ mod allowed;
 mod changes;
 mod diverting;
 mod faults;
+mod learn;
 mod overlay;
 
 use crate::support::{Launch, Outcome, TESTFENCE, World};

@@ -19,7 +19,8 @@ use crate::error::Result;
     version,
     args_override_self = true,
     override_usage = "testfence [OPTIONS] -- CMD...\n       testfence <COMMAND>",
-    after_help = "`testfence run --help` lists the options. Each also has a variable: --mode is TESTFENCE_MODE, and so on."
+    after_help = "`testfence run --help` lists the options. Each also has a variable: --mode is TESTFENCE_MODE, and so on.\n\
+        The modes `tripwire` and `audit` really write. To let a suite that leaks run harmlessly, use --mode shadow or `testfence learn`."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -32,6 +33,8 @@ pub struct Cli {
 pub enum Command {
     /// Run a command under guard (the default)
     Run(commands::run::Options),
+    /// Run a command once, harmlessly, and propose a policy and a baseline under which it passes
+    Learn(commands::learn::Options),
     /// Print the verdict on a path, program or address, and the rule behind it
     Explain(commands::explain::Options),
     /// Print the policy in force, built-in rules included, as a testfence.toml
@@ -72,7 +75,7 @@ pub fn parse(environment: &Environment) -> Result<Command> {
         error
     })?;
     let command = Cli::from_arg_matches(&matches)?.command;
-    if let Command::Run(options) = &command {
+    if let Command::Run(options) | Command::Learn(commands::learn::Options { run: options, .. }) = &command {
         options.check_command(&words)?;
     }
     Ok(command)

@@ -15,7 +15,7 @@ use crate::text;
 
 pub const FILE_NAME: &str = "testfence.toml";
 pub const PYPROJECT: &str = "pyproject.toml";
-pub(super) const MAX_LEN: u64 = 1 << 20;
+pub const MAX_LEN: u64 = 1 << 20;
 
 #[derive(Deserialize)]
 struct Pyproject {

@@ -1,6 +1,6 @@
 //! What the user asked for: the file, the variables and the flags, merged.
 
-mod defaults;
+pub mod defaults;
 pub mod dotenv;
 pub mod env_table;
 mod environment;
@@ -26,7 +26,7 @@ pub use environment::{CommandEnvironment, Environment};
 pub use exceptions::Exception;
 use file::File;
 use load::Files;
-pub use load::{FILE_NAME, PYPROJECT};
+pub use load::{FILE_NAME, MAX_LEN as MAX_POLICY_LEN, PYPROJECT};
 pub use options::Options;
 use project::Project;
 pub use run::RunOptions;

@@ -83,3 +83,13 @@ pub struct Options {
     #[arg(long, switch())]
     pub allow_io_uring: Option<bool>,
 }
+
+impl Options {
+    /// Whether an option makes something live or allowed.
+    pub fn changes_rules(&self) -> bool {
+        let lists = [&self.live, &self.allow, &self.live_read, &self.allow_read];
+        let more_lists = [&self.live_exec, &self.allow_exec, &self.live_connect, &self.allow_connect];
+        let switches = [self.offline, self.protect_checkout, self.protect_data, self.strict, self.hermetic];
+        lists.iter().chain(&more_lists).any(|list| !list.is_empty()) || switches.iter().any(Option::is_some)
+    }
+}

@@ -12,6 +12,7 @@ use crate::model::{Outcome, Report, TestRun, Unguarded};
 use crate::os::{self, Endpoint, Listener};
 use crate::rules::builtin::BUILT_IN;
 use crate::rules::mistaken_entries;
+use crate::shadow::Shadow;
 use crate::text;
 
 impl Guard {
@@ -55,8 +56,9 @@ impl Guard {
         self.is_over.store(true, Relaxed);
         self.judge.read_locks.release();
         let ledger = std::mem::take(&mut *self.ledger());
+        let changes = self.shadow.as_ref().map(|shadow| ledger.changes(shadow.comparisons(), &self.judge.policy));
         let mut report = ledger.into_report(self.settings().mode, outcome);
-        self.add_changes(&mut report);
+        (report.shadow, report.changes) = (self.shadow.as_ref().map(Shadow::method), changes.unwrap_or_default());
         report.warnings.extend(self.wildcard_warning(&report));
         report.warnings.extend(self.runners.error_warning());
         // A runner that fails before its first test, as on a compile error, has no test to tell of.

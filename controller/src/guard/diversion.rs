@@ -7,9 +7,8 @@ use testfence_policy::call::Call;
 use super::Guard;
 use super::leaks::Fate;
 use crate::judge::Verdict;
-use crate::model::{Answer, Caller, Finding, Kind, Outcome, Report, Target};
+use crate::model::{Answer, Caller, Finding, Kind, Outcome, Target};
 use crate::os::{self, namespaces};
-use crate::report;
 use crate::rules::builtin::BUILT_IN;
 
 impl Guard {
@@ -65,13 +64,6 @@ impl Guard {
                 os::signals::send(pid, libc::SIGTERM);
             }
         }
-    }
-
-    pub(super) fn add_changes(&self, report: &mut Report) {
-        let Some(shadow) = &self.shadow else { return };
-        report.shadow = Some(shadow.method());
-        report.changes = report::describe_changes(shadow.comparisons(), &self.judge.policy);
-        report.changes.iter_mut().for_each(|change| change.tier = report.tier.clone());
     }
 
     /// Removes the run's files, once none of its processes is left.

@@ -57,6 +57,11 @@ impl Copies {
         self.throwaway.iter().find_map(|(copy, root)| moved(real, root, copy))
     }
 
+    /// The real path that one in a throwaway directory stands for.
+    pub(super) fn real_path_of(&self, path: &Path) -> Option<PathBuf> {
+        self.throwaway.iter().find_map(|(copy, real)| moved(path, copy, real))
+    }
+
     /// Why a write would not stay on the copy, as the end of a sentence. `None` if it would.
     ///
     /// This goes by the very file that the kernel would reach, and never by its name: a descriptor from outside the
@@ -131,7 +136,7 @@ impl Judge {
         judge: impl FnOnce(Reached) -> Judgement,
     ) -> Judgement {
         self.reaching(caller, at, nth, |mut reached| {
-            if let Some(real) = self.copies.throwaway.iter().find_map(|(copy, real)| moved(&reached.path, copy, real)) {
+            if let Some(real) = self.copies.real_path_of(&reached.path) {
                 reached.copy = Some(std::mem::replace(&mut reached.path, real));
             }
             judge(reached)

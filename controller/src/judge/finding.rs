@@ -19,7 +19,8 @@ impl From<Finding> for Verdict {
 
 impl Judge {
     pub(super) fn path_finding(&self, kind: Kind, path: &Path, spelled: &[u8], rule: &Rule, fix: Fix) -> Finding {
-        let spelled = (!spelled.is_empty() && spelled != text::bytes(path)).then(|| text::path(spelled).to_owned());
+        let spelled = self.copies.real_path_of(text::path(spelled)).unwrap_or_else(|| text::path(spelled).to_owned());
+        let spelled = Some(spelled).filter(|spelled| ![&[], text::bytes(path)].contains(&text::bytes(spelled)));
         Finding { spelled, locus: self.locus(path, rule), ..rule.finding(kind, Target::Path(path.to_owned()), fix) }
     }
 

@@ -1,6 +1,5 @@
 //! What a run under shadow mode would have done to one real file.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,9 +13,9 @@ pub struct FileChange {
     /// As in a leak's `portable_target`.
     pub portable_path: Arc<str>,
     pub change: ChangeKind,
-    /// The tests whose calls were diverted to this file. It is empty if only code outside any test wrote it.
+    /// The tests whose calls were diverted to this file, sorted. It is empty if only code outside any test wrote it.
     #[serde(default)]
-    pub tests: BTreeSet<Arc<str>>,
+    pub tests: Vec<Arc<str>>,
     /// In bytes: of the copy, or of the real file if that was deleted. Only a regular file has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,

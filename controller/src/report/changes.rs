@@ -47,9 +47,7 @@ enum Content {
 }
 
 /// `comparisons` must be sorted by path. Those that show no difference are left out.
-pub fn describe_changes(comparisons: Vec<Comparison>, policy: &Policy) -> Vec<FileChange> {
-    let project = &policy.settings().project;
-    let (secrets, places) = (&Secrets::of_variables(project.environment.iter()), &Places::new(project));
+pub fn describe(comparisons: Vec<Comparison>, policy: &Policy, secrets: &Secrets, places: &Places) -> Vec<FileChange> {
     if comparisons.is_empty() {
         return Vec::new();
     }
@@ -97,7 +95,7 @@ impl Describer<'_> {
             path: self.secrets.target(&path).into(),
             portable_path: self.secrets.target(portable.as_ref().unwrap_or(&path)).into(),
             change,
-            tests: tests.clone(),
+            tests: tests.iter().cloned().collect(),
             size: latest.is_file().then_some(latest.len()),
             diff,
             note: (!notes.is_empty()).then(|| self.secrets.target(&notes.join(", ")).into()),
@@ -141,7 +139,7 @@ impl Describer<'_> {
     fn diff(&mut self, old: &str, new: &str) -> String {
         let hunks = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new).unified_diff().to_string();
         let mut masked = String::new();
-        for line in hunks.lines() {
+        for line in hunks.split_terminator('\n') {
             // The first character says whether the line came or went.
             let (sign, rest) = line.split_at(line.chars().next().map_or(0, char::len_utf8));
             masked.extend([sign, &self.secrets.file_line(rest), "\n"]);

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::baseline::{Baseline, History, Places};
+use super::changes::{self, Comparison};
 use super::commands::Commands;
 use super::mask::Secrets;
 use super::positions::Positions;
@@ -13,9 +14,10 @@ use super::sharing::intern;
 use super::suites::Suites;
 use crate::config::project::Project;
 use crate::model::{
-    Finding, Kind, Leak, Mode, Origin, Outcome, Process, REPORT_VERSION, Reached, Report, RuleSubject, SourceLine,
-    Target, Test, TestRun, Unguarded, Unjudged, UsedDatabase,
+    FileChange, Finding, Kind, Leak, Mode, Origin, Outcome, Process, REPORT_VERSION, Reached, Report, RuleSubject,
+    SourceLine, Target, Test, TestRun, Unguarded, Unjudged, UsedDatabase,
 };
+use crate::rules::Policy;
 
 /// Whether a leak fails its test and the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -206,6 +208,12 @@ impl Ledger {
     /// Records that an unknown number of calls went unchecked.
     pub fn note_unchecked(&mut self, cause: String) {
         self.unjudged.push(Unjudged { cause, count: 0, blocked: false, tier: self.tier.clone() });
+    }
+
+    /// The changes that these comparisons show, masked with all the secrets that the run has met.
+    pub fn changes(&self, comparisons: Vec<Comparison>, policy: &Policy) -> Vec<FileChange> {
+        let changes = changes::describe(comparisons, policy, &self.secrets, &self.places);
+        changes.into_iter().map(|change| FileChange { tier: self.tier.clone(), ..change }).collect()
     }
 
     pub fn into_report(mut self, mode: Mode, outcome: Outcome) -> Report {

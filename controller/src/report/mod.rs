@@ -11,6 +11,8 @@ mod github;
 mod html;
 mod json;
 mod junit;
+mod known_changes;
+mod learning;
 mod ledger;
 mod mask;
 mod merge;
@@ -23,16 +25,15 @@ mod terminal;
 
 use std::collections::HashMap;
 
-pub use self::changes::{Comparison, describe_changes};
+pub use self::changes::Comparison;
 pub use self::json::read;
+pub use self::learning::Learning;
 pub use self::ledger::{LeakStatus, Ledger};
 pub use self::mask::{is_secret_variable, url as mask_url};
 pub use self::merge::merge;
 pub use self::options::Options;
 pub use self::output::Output;
 pub use self::terminal::entry::with_database;
-#[expect(unused_imports, reason = "it is for `testfence learn`")]
-pub use self::terminal::print_by_cause;
 pub use self::terminal::{failure_message, say};
 use crate::model::Leak;
 

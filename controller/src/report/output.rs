@@ -66,6 +66,10 @@ impl Output {
         Self { detail: Detail::Full, ..self }
     }
 
+    pub(super) fn by_cause(self) -> Self {
+        Self { detail: Detail::ByCause, ..self }
+    }
+
     pub fn ledger(&self) -> Ledger {
         let known = match (&self.update, &self.baseline) {
             (Some(_), _) => KnownLeaks::All,
@@ -106,13 +110,7 @@ impl Output {
             baseline::outdated::excuse(report, &self.project);
             return Ok(None);
         };
-        let mut dropped = report.stale.clone();
-        if self.prunes {
-            let pruning = baseline::prune::plan(baseline, report, &self.project);
-            dropped.extend(pruning.dropped);
-            report.warnings.extend(pruning.warning);
-        }
-        let update = baseline.updated(report, dropped, &self.project);
+        let update = baseline.update(report, self.prunes, &self.project);
         file.write(&|out| baseline::file::write(&update.baseline, out))?;
         update.baseline.apply(report, &self.project);
         let name = text::of(file.path.strip_prefix(&self.project.cwd).unwrap_or(&file.path));

@@ -9,19 +9,19 @@ use crate::model::Report;
 use crate::model::Unjudged;
 use crate::os;
 use crate::os::signals;
-use crate::report::{self, Output};
+use crate::report;
 use crate::state::files;
 
 /// `plan` makes the plan of a run under no tier.
-pub fn run_all(plan: impl Fn() -> Plan, output: &Output) -> Result<u8> {
-    let status = run_and_report(plan, output);
+pub fn run_all(plan: impl Fn() -> Plan, deliver: impl FnOnce(Report) -> u8) -> Result<u8> {
+    let status = run_and_report(plan, deliver);
     // A signal that has cut the tiers short ends testfence too, as it would end a shell's loop over them.
     let signal =
         signals::interruption().filter(|&signal| status == status::SIGNALLED + signal as u8 || signal == libc::SIGINT);
     Ok(Exit { status, signal }.carry_out())
 }
 
-fn run_and_report(plan: impl Fn() -> Plan, output: &Output) -> u8 {
+fn run_and_report(plan: impl Fn() -> Plan, deliver: impl FnOnce(Report) -> u8) -> u8 {
     let (mut reports, mut failure) = (Vec::<Report>::new(), None);
     let tiers = plan().settings.run.tiers;
     for tier in &tiers {
@@ -51,7 +51,7 @@ fn run_and_report(plan: impl Fn() -> Plan, output: &Output) -> u8 {
         merged.unjudged.push(Unjudged { cause, count: 0, blocked: false, tier: None });
         merged.settle();
     }
-    let status = output.deliver(merged);
+    let status = deliver(merged);
     if status == 0 { failure.unwrap_or(0) } else { status }
 }
 

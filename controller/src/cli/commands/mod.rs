@@ -4,6 +4,7 @@ pub mod describing;
 mod doctor;
 pub mod explain;
 mod init;
+pub mod learn;
 pub mod policy;
 pub mod prune;
 pub mod report;
@@ -22,6 +23,7 @@ use crate::os;
 pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
     match command {
         Command::Run(options) => run::run(options, environment),
+        Command::Learn(options) => learn::run(&options, environment),
         Command::Explain(options) => explain::run(&options, environment),
         Command::Policy(options) => policy::run(&options, environment),
         Command::Doctor => doctor::run(environment),

@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use crate::config::{self, Environment, Settings};
 use crate::error::{Error, Result};
 use crate::lanes::Choice;
+use crate::model::Report;
 use crate::report::debug_log;
-use crate::report::{self, Output};
+use crate::report::{self, Ledger, Output};
 use crate::run::controller::{self, Plan};
 use crate::run::{front, tiers};
 use crate::state::files;
@@ -20,13 +21,13 @@ pub struct Options {
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    policy: config::Options,
+    pub(super) policy: config::Options,
     #[command(flatten)]
-    isolation: config::RunOptions,
+    pub(super) isolation: config::RunOptions,
     #[command(flatten)]
-    reports: report::Options,
+    pub(super) reports: report::Options,
     #[command(flatten)]
-    log: debug_log::Options,
+    pub(super) log: debug_log::Options,
 }
 
 impl Options {
@@ -43,6 +44,27 @@ impl Options {
         }
         Ok(())
     }
+
+    /// Runs the command, once or for each tier. `deliver` gets the report, and returns the status to exit with.
+    pub(super) fn carry_out(
+        &self,
+        settings: &Settings,
+        run_id: &str,
+        ledger: impl Fn() -> Ledger,
+        deliver: impl FnOnce(Report) -> u8,
+    ) -> Result<u8> {
+        let plan = || Plan {
+            settings: settings.clone(),
+            run_id: run_id.to_owned(),
+            lanes: self.lanes,
+            command: self.command.clone(),
+            ledger: ledger(),
+        };
+        if self.isolation.all_tiers {
+            return tiers::run_all(plan, deliver);
+        }
+        front::run(|front| controller::control(plan(), front, deliver))
+    }
 }
 
 pub fn run(options: Options, environment: &Environment) -> Result<u8> {
@@ -51,15 +73,5 @@ pub fn run(options: Options, environment: &Environment) -> Result<u8> {
     settings.run.apply(&options.isolation)?;
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports.or_baseline_of(&settings), &run_id, &settings.project)?;
-    let plan = |settings| Plan {
-        settings,
-        run_id: run_id.clone(),
-        lanes: options.lanes,
-        command: options.command.clone(),
-        ledger: output.ledger(),
-    };
-    if options.isolation.all_tiers {
-        return tiers::run_all(|| plan(settings.clone()), &output);
-    }
-    front::run(|front| controller::control(plan(settings), front, |report| output.deliver(report)))
+    options.carry_out(&settings, &run_id, || output.ledger(), |report| output.deliver(report))
 }

@@ -6,7 +6,7 @@ mod index;
 mod known;
 pub mod outdated;
 mod places;
-pub mod prune;
+mod prune;
 mod sources;
 mod stale;
 mod target_globs;

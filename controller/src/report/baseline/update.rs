@@ -17,8 +17,15 @@ pub struct Update {
 }
 
 impl Baseline {
-    /// Returns this baseline without the `dropped` entries, and with entries for the report's other leaks.
-    pub fn updated(&self, report: &Report, dropped: Vec<BaselineEntry>, project: &Project) -> Update {
+    /// Returns this baseline without its stale entries, and with entries for the report's other leaks. [`Self::apply`]
+    /// must have been called on the report. If it can't be pruned as asked, the report gets a warning.
+    pub fn update(&self, report: &mut Report, prunes: bool, project: &Project) -> Update {
+        let mut dropped = report.stale.clone();
+        if prunes {
+            let pruning = super::prune::plan(self, report, project);
+            dropped.extend(pruning.dropped);
+            report.warnings.extend(pruning.warning);
+        }
         let has_suites = report.tests.iter().any(|test| test.suite.is_some())
             || report.leaks.iter().any(|leak| leak.suite.is_some())
             || self.entries.iter().any(|entry| entry.suite.is_some());

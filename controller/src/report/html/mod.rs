@@ -13,7 +13,6 @@ use self::batch::Batch;
 use self::verdict::Verdict;
 use crate::config::project::Project;
 use crate::model::Report;
-use crate::text::printable;
 
 const STYLE: &str = include_str!("../../../templates/report.css");
 
@@ -57,16 +56,4 @@ pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Res
     let random = || getrandom::u64().map_err(|error| io::Error::other(error.to_string()));
     let nonce = format!("{:016x}{:016x}", random()?, random()?);
     Page { report, project, verdict: Verdict::of(report, project), nonce }.write_into(out)
-}
-
-/// Spells out the characters that would hide or reorder text. A browser also obeys three marks of direction that
-/// `printable` lets through.
-fn visible(text: &str) -> String {
-    let mut line = printable(text);
-    for mark in ['\u{61c}', '\u{200e}', '\u{200f}'] {
-        if line.contains(mark) {
-            line = line.replace(mark, &mark.escape_default().to_string());
-        }
-    }
-    line
 }

@@ -2,10 +2,10 @@
 
 use clap::ValueEnum;
 
-use super::visible;
 use crate::config::project::Project;
 use crate::model::{Leak, Mode, Report, ShadowMethod};
 use crate::report::terminal::{entry, plain, summary, unguarded_programs};
+use crate::text::printable;
 use crate::text::{self, counted};
 
 /// A notice shows this many lines at once, and up to `MAX_LINES` on request. It only counts the rest.
@@ -53,8 +53,8 @@ impl Verdict {
         Self {
             heading: heading(report),
             tone,
-            summary: visible(&plain(&summary::line(report))),
-            command: visible(&Vec::from_iter(words).join(" ")),
+            summary: printable(&plain(&summary::line(report))),
+            command: printable(&Vec::from_iter(words).join(" ")),
             has_other_commands: report.shards.iter().any(|shard| shard.command != report.command),
             facts: facts(report),
             notices,
@@ -96,12 +96,12 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     if let tests @ 1.. = report.tests.iter().filter(|test| !test.scope).count() {
         facts.push(("Tests", tests.to_string()));
     }
-    facts.extend(report.tier.as_deref().map(|tier| ("Tier", visible(tier))));
-    facts.push(("Lanes", visible(&report.lanes.join(", "))));
+    facts.extend(report.tier.as_deref().map(|tier| ("Tier", printable(tier))));
+    facts.push(("Lanes", printable(&report.lanes.join(", "))));
     // `testfence report` gives its report an id of its own, which is that of no run.
     facts.push(match &report.shards[..] {
-        [] => ("Run", visible(&report.run_id)),
-        [only] => ("Run", visible(&only.run_id)),
+        [] => ("Run", printable(&report.run_id)),
+        [only] => ("Run", printable(&only.run_id)),
         shards => ("Merged from", counted(shards.len(), "run")),
     });
     facts
@@ -139,7 +139,7 @@ fn notices(report: &Report, project: &Project) -> Vec<Notice> {
 
 fn notice(title: &'static str, tone: &'static str, lines: impl Iterator<Item = String>) -> Notice {
     let mut lines = lines.fuse();
-    let mut take = |count| Vec::from_iter(lines.by_ref().take(count).map(|line| visible(&line)));
+    let mut take = |count| Vec::from_iter(lines.by_ref().take(count).map(|line| printable(&line)));
     let (first, further) = (take(FIRST_LINES), take(MAX_LINES - FIRST_LINES));
     Notice { title, tone, first, further, left_out: lines.count() }
 }

@@ -29,11 +29,13 @@ pub enum Detail {
     Brief,
     /// With the shards and the slowest tests.
     Full,
+    /// With an entry for each cause, however few tests have it.
+    ByCause,
 }
 
 pub fn print(report: &Report, project: &Project, level: Detail) {
     let mut out = String::new();
-    new_leaks(&mut out, report, project);
+    new_leaks(&mut out, report, project, level);
     changes::write(&mut out, report);
     known_leaks(&mut out, report, project);
     list(&mut out, &report.stale, "more stale one", |out, stale| {
@@ -62,8 +64,11 @@ pub fn print(report: &Report, project: &Project, level: Detail) {
     show(&out);
 }
 
-fn new_leaks(out: &mut String, report: &Report, project: &Project) {
-    let (common, rest) = causes::common(report.leaks.iter().filter(|leak| !leak.known));
+fn new_leaks(out: &mut String, report: &Report, project: &Project, level: Detail) {
+    let (common, rest) = match level {
+        Detail::ByCause => (causes::all(&report.leaks), Vec::new()),
+        _ => causes::common(report.leaks.iter().filter(|leak| !leak.known)),
+    };
     list(out, &common, "more cause", |out, cause| {
         cause::write(out, cause, project);
         out.push('\n');
@@ -85,15 +90,14 @@ fn known_leaks(out: &mut String, report: &Report, project: &Project) {
     });
 }
 
-/// Prints a full entry for every cause of these leaks, known or not, to standard error. No cause is left out.
-#[expect(dead_code, reason = "it is for `testfence learn`")]
-pub fn print_by_cause(leaks: &[Leak], project: &Project) {
-    for cause in causes::all(leaks) {
-        let mut out = String::new();
-        cause::write(&mut out, &cause, project);
-        out.push('\n');
-        show(&out);
+/// Prints what `learn` would add to a policy file, given as the hunks of a diff.
+pub fn print_proposal(name: &str, hunks: &str) {
+    let mut out = format!("\n{WARNING}proposed:{WARNING:#} {}\n", printable(name));
+    for line in hunks.lines().filter(|line| line.starts_with(['+', '-'])) {
+        let style = changes::style_of(line);
+        let _ = writeln!(out, "  {style}{}{style:#}", printable(line));
     }
+    show(&(out + "\n"));
 }
 
 /// Prints one line to standard error, with the `testfence:` prefix.

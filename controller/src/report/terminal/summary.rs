@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{ERROR, WARNING, entry, unguarded_programs};
-use crate::model::{Leak, Locus, Report, Unguarded};
+use crate::model::{Leak, Locus, Report, ShadowMethod, Unguarded};
 use crate::text::{counted, printable};
 
 pub fn memory(bytes: u64) -> String {
@@ -62,10 +62,9 @@ pub fn line(report: &Report) -> String {
     let is_short = parts.len() == 1 && report.unjudged.is_empty() && report.peak_memory_bytes > 0;
     let peak = || is_short.then(|| format!("peak memory {}", memory(report.peak_memory_bytes)));
     let summary = parts.join("; ");
-    match lanes_note(report).or_else(peak) {
-        Some(aside) => format!("{summary} ({aside})"),
-        None => summary,
-    }
+    let home = (report.shadow == Some(ShadowMethod::Home)).then(|| "in a throwaway home".to_owned());
+    let asides = Vec::from_iter(home.into_iter().chain(lanes_note(report).or_else(peak)));
+    if asides.is_empty() { summary } else { format!("{summary} ({})", asides.join("; ")) }
 }
 
 /// Whether a leak looks like the end of removing the whole checkout, whose other files may be gone by then.
