@@ -55,7 +55,12 @@ fn learn(launch: &Launch, options: &str, script: &str) -> Outcome {
 #[test]
 fn without_write_it_only_proposes_and_no_mode_makes_it_harmful() {
     let world = World::with_testfence_on_path();
-    let run = learn(&world.unguarded().env("TESTFENCE_MODE", "audit"), "", "mkdir ~/.acme; exit 3");
+    let run = learn(
+        &world.unguarded().env("TESTFENCE_MODE", "audit"),
+        "",
+        "mkdir ~/.acme; cd ~/.acme; touch a b c d; exit 3",
+    );
+    run.assert_stderr_has("write    4 paths in ~/.acme  (diverted").assert_stderr_has("write    ~/.acme  (diverted)");
     run.assert_status(3).assert_stderr_has("+mode = \"shadow\"").assert_stderr_has("add --write to save");
     assert!(!world.exists("testfence.toml") && !world.exists("known-leaks.toml") && !world.exists("~/.acme"));
 }

@@ -91,6 +91,14 @@ fn a_database_in_the_project_is_refused_since_its_log_would_be_real() {
 }
 
 #[test]
+fn a_sandbox_in_the_run_writes_to_the_copy_too() {
+    let world = World::new();
+    let sandbox = ["unshare", "--map-root-user", "--mount", "sh", "-c", "echo x > ~/.new; cat ~/.new"];
+    assert_eq!(changes(shadowed(&world, "overlay").run(&sandbox).assert_stdout("x")), ["added ~/.new"]);
+    assert!(!world.exists("~/.new"));
+}
+
+#[test]
 fn a_socket_in_the_home_still_leads_to_its_server() {
     let world = World::new();
     let socket = world.path("~/.agent.sock");

@@ -10,11 +10,12 @@ use crate::judge::Verdict;
 use crate::model::{Answer, Caller, Finding, Kind, Outcome, Target};
 use crate::os::{self, namespaces};
 use crate::rules::builtin::BUILT_IN;
+use crate::shadow::complete_move;
 
 impl Guard {
     /// The answer to a call that is allowed or diverted.
     pub(super) fn go_ahead(&self, caller: &Caller, call: &Call) -> io::Result<Answer> {
-        self.shadow.as_ref().map_or(Ok(Answer::Proceed), |shadow| shadow.complete(&self.judge, caller, call))
+        if self.shadow.is_some() { complete_move(&self.judge, caller, call) } else { Ok(Answer::Proceed) }
     }
 
     pub(super) fn divert_or_report(&self, caller: &Caller, call: &Call, finding: Finding) -> io::Result<Answer> {

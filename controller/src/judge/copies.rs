@@ -26,6 +26,8 @@ pub struct Copies {
     throwaway: Vec<(PathBuf, PathBuf)>,
     /// The ids of the mounts on which a write changes only a copy.
     mounts: Mutex<HashSet<u64>>,
+    /// The devices of the overlays among those. A sandbox in the run has other ids for the same mounts.
+    devices: HashSet<u64>,
     /// The files from before the run that a copy has replaced. A copy's own time of birth would make them look new.
     replaced: Mutex<HashSet<PathBuf>>,
 }
@@ -34,6 +36,10 @@ impl Copies {
     pub fn of_directories(mut throwaway: Vec<(PathBuf, PathBuf)>) -> Self {
         throwaway.sort_by(|(_, one), (_, other)| other.cmp(one));
         Self { throwaway, ..Self::default() }
+    }
+
+    pub fn of_overlays(devices: impl Iterator<Item = u64>) -> Self {
+        Self { devices: devices.collect(), ..Self::default() }
     }
 
     pub fn add_mount(&self, id: u64) {
@@ -66,6 +72,7 @@ impl Copies {
     ///
     /// This goes by the very file that the kernel would reach, and never by its name: a descriptor from outside the
     /// run has the same name, and leads to the real file.
+    #[allow(clippy::unnecessary_cast, reason = "a device's number has another type on macOS")]
     pub(super) fn why_not(&self, write: Write, reached: &Reached) -> io::Result<Option<&'static str>> {
         if reached.is(FileType::BlockDevice) {
             return Ok(Some("it is a device"));
@@ -82,7 +89,10 @@ impl Copies {
             _ => None,
         };
         let file = file.unwrap_or(directory);
-        if !self.has_mount(file) || write.changes_entries(reached) && file != directory {
+        // Of all that is on an overlay, only a directory is sure to show the overlay's own device.
+        let is_on_overlay =
+            file == directory && self.devices.contains(&(rustix::fs::fstat(&reached.directory)?.st_dev as u64));
+        if !self.has_mount(file) && !is_on_overlay || write.changes_entries(reached) && file != directory {
             return Ok(Some("the overlay does not cover it"));
         }
         Ok(has_foreign_owner(&reached.path, file)?.then_some("it, or a folder above it, is another user's or group's"))

@@ -146,6 +146,9 @@ impl Judge {
                     || file.st_mode & libc::S_ISGID != 0 && file.st_gid != who.group
             });
         Ok(match (self.coverage.kernel_lane, changes_identity) {
+            (true, true) if os::namespaces::is_in_user_namespace() => {
+                Some("it ran without its setuid or setgid rights, which the overlay's user namespace disables")
+            }
             (true, true) if self.coverage.disables_setuid => Some(
                 "it ran without its setuid or setgid rights, which the kernel lane disables; --lanes shim keeps them",
             ),

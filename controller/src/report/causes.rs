@@ -80,7 +80,8 @@ fn labelled<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Vec<Labelled<'a>> 
         if !has_many_tests(with_same_path)
             && let Some(folder) = folder_of(first)
         {
-            by_folder.push((hasher.hash_one((outcome(first), folder, &first.at)), group));
+            // Without the label, a folder would have the same hash as the leak that makes it.
+            by_folder.push((hasher.hash_one(("folder", outcome(first), folder, &first.at)), group));
         }
     }
     by_folder.sort_unstable_by_key(|(cause, _)| *cause);

@@ -13,7 +13,6 @@ use crate::guard::Guard;
 use crate::judge::members::Members;
 use crate::judge::{Coverage, FindOutside, Judge};
 use crate::lanes::{self, kernel};
-use crate::os::namespaces;
 use crate::report::Ledger;
 use crate::rules::table::{self, Extras};
 use crate::rules::{Effect, PolicyBuilder, Role, Rule};
@@ -109,8 +108,7 @@ impl Setup {
         let coverage = Coverage {
             shim_lane: lanes.shim,
             kernel_lane: lanes.kernel.is_some(),
-            disables_setuid: lanes.kernel.as_ref().is_some_and(kernel::Lane::disables_setuid)
-                || namespaces::is_in_user_namespace(),
+            disables_setuid: lanes.kernel.as_ref().is_some_and(kernel::Lane::disables_setuid),
         };
         let settings = policy.settings();
         log::debug!(

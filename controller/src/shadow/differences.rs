@@ -1,7 +1,7 @@
 //! The real files that diverted calls were aimed at, each with its copy.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Method, Shadow};
 use crate::report::Comparison;
@@ -27,7 +27,7 @@ impl Shadow {
     }
 }
 
-fn names_below(directory: &Path) -> impl Iterator<Item = std::path::PathBuf> {
+fn names_below(directory: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = walkdir::WalkDir::new(directory).follow_root_links(false).min_depth(1).into_iter().flatten();
     entries.filter_map(move |entry| Some(entry.path().strip_prefix(directory).ok()?.to_owned()))
 }

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use self::home::ThrowawayHome;
+pub use self::moves::complete_move;
 use self::overlay::Overlay;
 use crate::config::CommandEnvironment;
 use crate::error::{Context, Error, Result};

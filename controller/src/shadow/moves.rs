@@ -5,46 +5,49 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, FileType, RenameFlags};
 use rustix::io::Errno;
 use testfence_policy::call::{Call, Existing};
 
-use super::{Shadow, tree};
+use super::tree;
 use crate::judge::{End, Judge};
 use crate::model::{Answer, Caller};
-use crate::os::{self, namespaces};
+use crate::os::{self, IfPresent, namespaces};
 
-impl Shadow {
-    /// The answer to a call that may go ahead.
-    pub fn complete(&self, judge: &Judge, caller: &Caller, call: &Call) -> io::Result<Answer> {
-        if !call.needs_one_mount() {
-            return Ok(Answer::Proceed);
-        }
-        let ends = judge.ends(caller, call)?;
-        let [from, to] = &ends[..] else { return Ok(Answer::Proceed) };
-        if !from.is_entry || !to.is_entry || from.kind.is_none() {
-            return Ok(Answer::Proceed);
-        }
-        let is_on_copy = |end: &End| end.why_not.is_none();
-        let is_on_one_mount = mount_around(&from.place)? == mount_around(&to.place)?;
-        let may_be_refused =
-            !is_on_one_mount || namespaces::has_entered() && is_on_copy(from) && from.kind == Some(FileType::Directory);
-        // The controller has neither another user's rights, nor the mounts that a sandbox in the run has made.
-        if !may_be_refused || !acts_as_controller(caller)? || !os::shares_mounts(caller.tid)? {
-            return Ok(Answer::Proceed);
-        }
-        let real = [from, to].map(|end| namespaces::real(&end.path));
-        if mount_around(&real[0])? != mount_around(&real[1])? {
-            return Ok(Answer::Proceed);
-        }
-        let made = match is_on_copy(from) || is_on_copy(to) {
-            true => make_by_copying(call, &from.place, &to.place),
-            false => make(call, &real[0], &real[1]),
-        };
-        Ok(made.map_or_else(|error| Answer::Fail(error.raw_os_error().unwrap_or(libc::EXDEV)), |()| Answer::Done))
+/// The answer to a call that may go ahead.
+pub fn complete_move(judge: &Judge, caller: &Caller, call: &Call) -> io::Result<Answer> {
+    if !call.needs_one_mount() {
+        return Ok(Answer::Proceed);
     }
+    // If a folder has gone or is closed to us, the kernel will fail the call in the same way.
+    Ok(complete_at(&judge.ends(caller, call)?, caller, call).if_present()?.unwrap_or(Answer::Proceed))
+}
+
+fn complete_at(ends: &[End], caller: &Caller, call: &Call) -> io::Result<Answer> {
+    let [from, to] = ends else { return Ok(Answer::Proceed) };
+    if !from.is_entry || !to.is_entry || from.kind.is_none() {
+        return Ok(Answer::Proceed);
+    }
+    let is_on_copy = |end: &End| end.why_not.is_none();
+    let is_on_one_mount = mount_around(&from.place)? == mount_around(&to.place)?;
+    let may_be_refused =
+        !is_on_one_mount || namespaces::has_entered() && is_on_copy(from) && from.kind == Some(FileType::Directory);
+    // The controller has neither another user's rights, nor the mounts that a sandbox in the run has made.
+    if !may_be_refused || !acts_as_controller(caller)? || !os::shares_mounts(caller.tid)? {
+        return Ok(Answer::Proceed);
+    }
+    let real = [from, to].map(|end| namespaces::real(&end.path));
+    if mount_around(&real[0])? != mount_around(&real[1])? {
+        return Ok(Answer::Proceed);
+    }
+    let made = match is_on_copy(from) || is_on_copy(to) {
+        true => make_by_copying(call, &from.place, &to.place),
+        false => make(call, &real[0], &real[1]),
+    };
+    Ok(made.map_or_else(|error| Answer::Fail(error.raw_os_error().unwrap_or(libc::EXDEV)), |()| Answer::Done))
 }
 
 fn acts_as_controller(caller: &Caller) -> io::Result<bool> {
@@ -60,9 +63,7 @@ fn mount_around(path: &Path) -> io::Result<u64> {
 fn mount_of(path: &Path) -> io::Result<u64> {
     match os::mounts::id(path) {
         // Where the system can't tell mounts apart, it tells file systems apart.
-        Err(error) if error.kind() == io::ErrorKind::Unsupported => {
-            Ok(std::os::unix::fs::MetadataExt::dev(&path.symlink_metadata()?))
-        }
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(path.symlink_metadata()?.dev()),
         id => id,
     }
 }
@@ -97,7 +98,7 @@ fn make_by_copying(call: &Call, from: &Path, to: &Path) -> io::Result<()> {
     made
 }
 
-fn copy_beside(from: &Path, beside: &Path) -> io::Result<std::path::PathBuf> {
+fn copy_beside(from: &Path, beside: &Path) -> io::Result<PathBuf> {
     // A mount below the source is real, as the project is in the home, and removing the source would empty it.
     let mount = mount_around(from)?;
     let check = |path: &Path| if mount_of(path)? == mount { Ok(()) } else { Err(Errno::BUSY.into()) };

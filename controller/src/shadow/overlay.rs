@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -41,6 +42,7 @@ pub struct Layer {
     /// Whether `upper` is mounted as it is, and has a stand-in for each real entry.
     pub is_skeleton: bool,
     mount: u64,
+    device: u64,
 }
 
 /// Whether each place is to be covered, or must stay real. A directory comes before all that is in it.
@@ -72,7 +74,8 @@ impl Overlay {
             let mut overlay = Self { directory: directory.into(), ..Self::default() };
             overlay.mount_all(policy).map(|()| overlay)
         })?;
-        let copies = Copies::default();
+        let copies =
+            Copies::of_overlays(overlay.layers.iter().filter(|layer| !layer.is_skeleton).map(|layer| layer.device));
         overlay.layers.iter().for_each(|layer| copies.add_mount(layer.mount));
         Ok((overlay, copies))
     }
@@ -201,7 +204,8 @@ impl Overlay {
     }
 
     fn add_layer(&mut self, place: &Path, upper: PathBuf, is_skeleton: bool) -> io::Result<()> {
-        self.layers.push(Layer { place: place.into(), upper: upper.into(), is_skeleton, mount: mounts::id(place)? });
+        let (mount, device) = (mounts::id(place)?, place.metadata()?.dev());
+        self.layers.push(Layer { place: place.into(), upper: upper.into(), is_skeleton, mount, device });
         Ok(())
     }
 

@@ -55,7 +55,7 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
         .as_ref()
         .and_then(|rule| settings.exceptions.iter().find(|exception| exception.has_entry_at(&rule.origin)));
     let reason = reason.map(|exception| ("reason", exception.reason.clone()));
-    let has_none = options.test.as_ref().filter(|_| exceptions.is_empty());
+    let has_none = options.test.as_ref().filter(|_| exceptions.is_empty() && !settings.exceptions.is_empty());
     let note = has_none.map(|test| ("test", format!("no [[test]] matches {test}")));
     let warning = match verdict {
         Verdict::Allowed if settings.second_set == SecondSet::Warns => {
