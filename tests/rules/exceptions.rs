@@ -50,6 +50,18 @@ fn only_the_named_test_may_touch_the_real_folder() {
 }
 
 #[test]
+fn an_id_may_be_spelled_from_the_projects_root() {
+    let world = World::new();
+    world.write("api/pytest.ini", "");
+    world.write("api/test_a.py", "import os\ndef test_a():\n    os.mkdir(os.path.expanduser('~/.acme'))\n");
+    for (id, status) in [("web/test_a.py::test_a", 1), ("api/test_a.py::test_a", 0)] {
+        world.write("testfence.toml", format!("[[test]]\nmatch = '{id}'\nreason = 'needs it'\nallow = '~/.acme'"));
+        world.guarded(&[]).run(&["pytest", "-q", "api"]).assert_status(status);
+        assert_eq!(world.exists("~/.acme"), status == 0);
+    }
+}
+
+#[test]
 fn reads_programs_and_connections_have_exceptions_too() {
     let (world, server) = (World::new(), Server::tcp("127.0.0.1:0"));
     world.write("~/.aws/config", "region");

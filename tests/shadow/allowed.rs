@@ -35,6 +35,34 @@ fn allowed_writes_are_kept_and_diverted_ones_beside_them_are_not() {
 }
 
 #[test]
+fn an_allowed_folder_comes_back_from_a_backup_in_a_live_place() {
+    let ways = [
+        "cp -r .acme .saved && rm -r .acme && cp -r .saved .acme",
+        "cp -r .acme .saved && rm -r .acme && mv .saved .acme",
+        "mv .acme .saved && mkdir .acme && touch .acme/new && rm -r .acme && mv .saved .acme",
+        // The backup is thrown away, so the folder itself must stay.
+        "mv .acme .saved",
+    ];
+    for (method, way) in METHODS.into_iter().flat_map(|method| ways.map(|way| (method, way))) {
+        let world = World::new();
+        world.write("~/.acme/deep/file", "precious");
+        shadowed(&world, method).options(&["--allow=~/.acme"]).sh(&format!("cd && {way}")).assert_status(LEAKED);
+        world
+            .unguarded()
+            .sh("cd; cat .acme/deep/file; find .acme .saved | xargs")
+            .assert_stdout("precious.acme .acme/deep .acme/deep/file");
+    }
+}
+
+#[test]
+fn npm_makes_no_update_check_which_would_be_a_leak_in_some_runs() {
+    let world = World::new();
+    let setting = ["npm", "config", "get", "update-notifier"];
+    shadowed(&world, "auto").run(&setting).assert_clean().assert_stdout("false");
+    shadowed(&world, "auto").options(&["--offline=false"]).sh("echo [$npm_config_update_notifier]").assert_stdout("[]");
+}
+
+#[test]
 fn in_a_protected_checkout_only_what_git_ignores_is_kept() {
     let world = World::new();
     world.write(".gitignore", "build/\n*.log\n");

@@ -1,7 +1,7 @@
 //! `testfence learn`
 
 use super::{AS_ADA, give_to_ada};
-use crate::support::{Build, Launch, OWN_ERROR, Outcome, STAND_IN_RAN, World, compile, with_two_users};
+use crate::support::{Build, LEAKED, Launch, OWN_ERROR, Outcome, STAND_IN_RAN, World, compile, with_two_users};
 
 const NEW_TEST: &str =
     "import pathlib\ndef test_new():\n    (pathlib.Path.home() / '.config/acme/new').write_text('')\n";
@@ -46,6 +46,22 @@ fn a_suite_that_leaks_is_green_after_one_run_and_a_new_leak_fails_alone() {
             before.assert_unchanged();
         }
     });
+}
+
+#[test]
+fn what_is_learned_in_two_homes_adds_up_and_a_mended_test_still_goes_stale() {
+    let world = World::with_testfence_on_path();
+    world.copy_project("two-homes");
+    let pytest = |words: &str| world.unguarded().sh(&format!("testfence {words} -- pytest -q"));
+    world.write("~/.acmerc", "mine");
+    pytest("learn --write").assert_status(0);
+    pytest("learn --write --shadow home").assert_status(0);
+    for method in ["overlay", "home"] {
+        pytest(&format!("--shadow {method}")).assert_status(0).assert_stdout_has("2 passed");
+    }
+    world.write("test_settings.py", "def test_saves(): pass\ndef test_tidies(): pass\n");
+    pytest("--shadow overlay").assert_status(LEAKED).assert_stderr_has("stale: test_settings.py::test_tidies");
+    pytest("--shadow home").assert_status(LEAKED).assert_stderr_has("stale: test_settings.py::test_saves");
 }
 
 fn learn(launch: &Launch, options: &str, script: &str) -> Outcome {
@@ -121,6 +137,11 @@ fn nothing_is_written_after_a_broken_run_or_over_an_edit() {
         .assert_status(137)
         .assert_stderr_has("nothing was learned");
     world.testfence(&["learn", "--write", "--", "no-such-program"]).assert_status(127);
+    learn(&world.unguarded(), "--write", "exit 4").assert_status(4).assert_stderr_has("no test and no leak");
+    world
+        .testfence(&["--strict", "learn", "--", "true"])
+        .assert_status(OWN_ERROR)
+        .assert_stderr_has("before the options");
     assert!(!world.exists("testfence.toml") && !world.exists("known-leaks.toml"));
 
     let run = learn(&world.unguarded(), "--write", r"echo \# Edited. > testfence.toml");

@@ -1,6 +1,7 @@
 //! Shadow mode: a leaking write goes ahead if all that is live in it would stay on the private copy.
 
 use std::io;
+use std::path::PathBuf;
 
 use testfence_policy::call::Call;
 
@@ -13,22 +14,25 @@ use crate::rules::builtin::BUILT_IN;
 use crate::shadow::complete_move;
 
 impl Guard {
-    /// The answer to a call that is allowed or diverted.
+    /// The answer to a call that is allowed.
     pub(super) fn go_ahead(&self, caller: &Caller, call: &Call) -> io::Result<Answer> {
-        if self.shadow.is_some() { complete_move(&self.judge, caller, call) } else { Ok(Answer::Proceed) }
+        let Some(shadow) = &self.shadow else { return Ok(Answer::Proceed) };
+        shadow.release(&self.judge, caller, call)?;
+        complete_move(&self.judge, caller, call)
     }
 
     pub(super) fn divert_or_report(&self, caller: &Caller, call: &Call, finding: Finding) -> io::Result<Answer> {
         let Some(shadow) = self.shadow.as_ref().filter(|_| finding.kind == Kind::Write && !finding.is_vital) else {
             return Ok(self.report_leak(caller, call.name(), &finding));
         };
+        shadow.release(&self.judge, caller, call)?;
         shadow.prepare(&self.judge, &self.judge.ends(caller, call)?)?;
         let ends = self.judge.ends(caller, call)?;
         let mut refused = match self.verdict(&caller.writing_to_copy(), call) {
             Verdict::Allowed => {
                 let test = self.record_leak(caller, None, call.name(), &finding, Fate::Diverted);
-                shadow.note(&ends, test.as_ref());
-                return self.go_ahead(caller, call);
+                shadow.note(&*self.judge_with_used()?, &ends, test.as_ref())?;
+                return complete_move(&self.judge, caller, call);
             }
             Verdict::Unknown(cause) => return Err(cause),
             // This may be about the call's other end.
@@ -37,6 +41,10 @@ impl Guard {
         };
         let own_end = ends.iter().filter(|end| refused.target == Target::Path(end.path.clone()));
         if let Some(why) = own_end.chain(&ends).find_map(|end| end.why_not).filter(|_| refused.kind == Kind::Write) {
+            let is_refused_below =
+                |place: &PathBuf| matches!(&refused.target, Target::Path(path) if path.starts_with(place));
+            let is_excepted = self.judge.policy.excepted_places().iter().any(is_refused_below);
+            let why = if is_excepted { "a [[test]] keeps that place real" } else { why };
             refused.because += &format!("; it can't be diverted, since {why}");
         }
         Ok(self.report_leak(caller, call.name(), &refused))

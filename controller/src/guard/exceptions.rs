@@ -1,6 +1,6 @@
 //! `[[test]]`: a call that is a leak for other tests is judged again, under its own test's rules.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::sync::{Arc, Mutex};
 
@@ -8,8 +8,9 @@ use testfence_policy::call::Call;
 
 use super::Guard;
 use crate::blame::Owner;
+use crate::config::Exception;
 use crate::judge::{Judge, Verdict};
-use crate::model::{Caller, TestRun};
+use crate::model::{Caller, Origin, TestRun};
 use crate::text;
 
 /// Each exception is known by its position in the settings.
@@ -36,7 +37,14 @@ impl Guard {
     }
 
     fn exceptions_of(&self, owner: &Owner) -> Vec<usize> {
-        owner.vouched_name.as_ref().map(|test| self.settings().exceptions_for(test)).unwrap_or_default()
+        owner.vouched_name.as_ref().map(|test| self.exceptions_for(test, owner.origin.as_ref())).unwrap_or_default()
+    }
+
+    /// A runner's ids may start from the project's root or from a suite, depending on its arguments. Both spellings match.
+    fn exceptions_for(&self, test: &str, origin: Option<&Origin>) -> Vec<usize> {
+        let from_root = self.ledger().suite_of(origin).map(|suite| format!("{suite}/{test}"));
+        let spellings = [Some(test), from_root.as_deref()].into_iter().flatten();
+        Vec::from_iter(BTreeSet::from_iter(spellings.flat_map(|id| self.settings().exceptions_for(id))))
     }
 
     /// `verdict` is the one for a test that has no exception.
@@ -92,17 +100,24 @@ impl Guard {
 
     /// A warning for each exception whose tests have run, and have not needed it.
     pub(super) fn unused_exceptions(&self, tests: &[TestRun]) -> Vec<String> {
-        let (used, mut warnings) = (self.exceptions.used.lock().unwrap(), Vec::new());
-        for (position, exception) in self.settings().exceptions.iter().enumerate() {
-            let ran =
-                tests.iter().filter(|test| test.is_finished && !test.is_scope && exception.is_for(&test.name)).count();
-            if ran > 0 && !used.contains(&position) {
-                let (origin, patterns, ran) =
-                    (&exception.origin, exception.patterns.join(", "), text::counted(ran, "test"));
-                warnings
-                    .push(format!("the [[test]] for {patterns} ({origin}) was not needed by the {ran} of it that ran"));
+        if self.settings().exceptions.is_empty() {
+            return Vec::new();
+        }
+        let mut counts = BTreeMap::<usize, usize>::new();
+        for test in tests.iter().filter(|test| test.is_finished && !test.is_scope) {
+            for position in self.exceptions_for(&test.name, test.origin.as_ref()) {
+                *counts.entry(position).or_default() += 1;
             }
         }
-        warnings
+        let used = self.exceptions.used.lock().unwrap();
+        let warning = |(position, count): (usize, usize)| {
+            let Exception { origin, patterns, .. } = &self.settings().exceptions[position];
+            format!(
+                "the [[test]] for {} ({origin}) was not needed by the {} that ran",
+                patterns.join(", "),
+                text::counted(count, "matching test")
+            )
+        };
+        counts.into_iter().filter(|(position, _)| !used.contains(position)).map(warning).collect()
     }
 }

@@ -63,6 +63,12 @@ pub fn encode(policy: &Policy, extras: &Extras) -> Vec<u8> {
     areas[Area::Programs as usize] = Tree::of_names(programs);
     areas[Area::Beginning as usize] = Tree::of_names([beginning.to_ne_bytes()].into_iter());
     mark_data(policy, extras, &mut areas[Area::Write as usize]);
+    if extras.shadow == Some(ShadowMethod::Overlay) {
+        // An allowed folder may be a mount point, which the controller has to take away before a call can.
+        for (_, place, _) in policy.write().listed.iter().filter(|(rule, _, glob)| !rule.is_live() && glob.is_none()) {
+            areas[Area::Write as usize].get_or_insert(place).marks |= mark::HOLDS_LIVE;
+        }
+    }
     areas[Area::Ports as usize] = Tree::of_names(ports.map(u16::to_be_bytes));
     areas[Area::Patches as usize] = Tree::of_names(extras.patches.iter().flat_map(postcard::to_stdvec));
     areas[Area::Runners as usize] = Tree::of_names(extras.runners.iter().copied());

@@ -82,11 +82,11 @@ impl Keeper<'_> {
     }
 
     fn keep_directory(&mut self, copy: &Path, entry: &Metadata, real: &Path) -> io::Result<()> {
-        let is_there = real.is_dir();
+        let is_there = real.is_dir() && !(real.is_symlink() && mounts::is_opaque(copy));
         if self.diverted.get(real).is_some_and(|diverted| !is_there || diverted.was_moved || diverted.was_removed) {
             return Ok(());
         }
-        if mounts::is_opaque(copy) {
+        if !is_there && mounts::is_opaque(copy) {
             self.remove(real)?;
         }
         let is_made = !real.is_dir() && self.judge.allows_anyone(Write::MoveTo { is_directory: true }, real)?;
@@ -94,6 +94,10 @@ impl Keeper<'_> {
             fs::create_dir_all(real)?;
         }
         self.keep_entries(copy, real);
+        // The run has removed this folder and made it anew, so what the copy lacks is gone.
+        if is_there && mounts::is_opaque(copy) {
+            self.remove_all_but(copy, real)?;
+        }
         if is_made { tree::copy_attributes(entry, real) } else { Ok(()) }
     }
 
@@ -107,6 +111,21 @@ impl Keeper<'_> {
     fn was_diverted(&self, real: &Path) -> bool {
         let database = DATABASE_SUFFIXES.iter().find_map(|suffix| text::bytes(real).strip_suffix(*suffix));
         self.diverted.contains_key(real) || database.is_some_and(|path| self.diverted.contains_key(text::path(path)))
+    }
+
+    fn remove_all_but(&self, copy: &Path, real: &Path) -> io::Result<()> {
+        for child in real.read_dir()? {
+            let child = child?;
+            let own_copy = copy.join(child.file_name());
+            match own_copy.symlink_metadata().if_present()? {
+                None => self.remove(&child.path())?,
+                Some(found) if found.is_dir() && child.file_type()?.is_dir() => {
+                    self.remove_all_but(&own_copy, &child.path())?
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
     }
 
     /// Removes as much of a real tree as the rules allow.

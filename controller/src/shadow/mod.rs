@@ -15,6 +15,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use testfence_policy::call::{Call, Change};
+
 use self::home::ThrowawayHome;
 pub use self::moves::complete_move;
 use self::overlay::Overlay;
@@ -22,9 +24,10 @@ use crate::config::CommandEnvironment;
 use crate::error::{Context, Error, Result};
 use crate::isolate::workspace;
 use crate::judge::{Copies, End, Judge, Write};
-use crate::model::ShadowMethod;
+use crate::model::{Caller, ShadowMethod};
 use crate::os::namespaces;
 use crate::rules::Policy;
+use crate::rules::tools::TOOLS;
 use crate::state::install::make_directory;
 
 /// What stands before and after the cause, where the overlay was asked for in vain.
@@ -86,9 +89,27 @@ impl Shadow {
     }
 
     pub fn set_variables(&self, policy: &Policy, variables: &mut CommandEnvironment) {
+        for (name, value) in TOOLS.values().flat_map(|tool| &tool.no_update_check).filter(|_| policy.settings().offline)
+        {
+            if variables.get(name).or(variables.get(&name.to_uppercase())).is_none() {
+                variables.set(name, value);
+            }
+        }
         if let Method::Home(home) = &self.method {
             home.set_variables(&policy.settings().project, variables);
         }
+    }
+
+    /// Makes way for a call that would remove or rename an allowed folder.
+    pub fn release(&self, judge: &Judge, caller: &Caller, call: &Call) -> io::Result<()> {
+        let Method::Overlay(overlay) = &self.method else { return Ok(()) };
+        if matches!(call, Call::Change(Change::Rmdir, _) | Call::Rename(..) | Call::Exchange(..)) {
+            for end in judge.ends(caller, call)? {
+                // If this fails, so does the call, with `EBUSY`.
+                let _ = overlay.release(&end, &judge.policy);
+            }
+        }
+        Ok(())
     }
 
     /// Copies the files that a leaking call is about to write, where that was left until now. If this fails, the call
@@ -119,15 +140,21 @@ impl Shadow {
     }
 
     /// Records a call that has been diverted, for the list of changes.
-    pub fn note(&self, ends: &[End], test: Option<&Arc<str>>) {
+    pub fn note(&self, judge: &Judge, ends: &[End], test: Option<&Arc<str>>) -> io::Result<()> {
         let mut diverted = self.diverted.lock().unwrap();
         for end in ends.iter().filter(|end| end.why_not.is_none()) {
             let Some(write) = end.write else { continue };
+            // A test may put an allowed folder back from a backup in a live place, and what it puts back must be kept.
+            if ends.len() > 1 && !write.removes() && judge.allows_anyone(write, &end.path)? {
+                diverted.remove(&end.path);
+                continue;
+            }
             let entry = diverted.entry(end.path.clone()).or_default();
             entry.tests.extend(test.cloned());
             entry.was_moved |= matches!(write, Write::MoveFrom | Write::MoveTo { .. });
             entry.was_removed |= write.removes() && end.kind.is_some();
         }
+        Ok(())
     }
 
     /// The path by which any thread gets to the copy of a real file.

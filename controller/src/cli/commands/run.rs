@@ -31,10 +31,16 @@ pub struct Options {
 }
 
 impl Options {
-    /// Refuses `--strict true -- CMD`, which would run the program `true` and pass with no test run. A command that
-    /// follows a `--` of its own is meant as it stands.
+    /// Refuses `--strict true -- CMD`, which would run the program `true` and pass with no test run, and a `learn` that
+    /// has slipped behind an option. A command that follows a `--` of its own is meant as it stands.
     pub fn check_command(&self, command_line: &[OsString]) -> Result<()> {
         let word_before = command_line.iter().rev().nth(self.command.len());
+        if word_before.is_some_and(|word| word != "--")
+            && self.command[0] == "learn"
+            && self.command.contains(&"--".into())
+        {
+            return Err(Error::own("`learn` comes before the options: testfence learn [OPTIONS] -- CMD"));
+        }
         if word_before.is_some_and(|word| word != "--")
             && let [first, second, ..] = &self.command[..]
             && second == "--"

@@ -1,5 +1,6 @@
 //! The baseline: the leaks that a project knows of and has not fixed yet.
 
+mod doubts;
 pub mod file;
 pub mod folders;
 mod index;

@@ -64,7 +64,10 @@ impl Baseline {
             .filter(|entry| !survey.another_test_was_first(entry))
             .map(|entry| test_and_application(entry))
             .collect();
-        suspects.into_iter().filter(|entry| mended.contains(&test_and_application(entry))).cloned().collect()
+        let mut stale =
+            suspects.into_iter().filter(|entry| mended.contains(&test_and_application(entry))).cloned().collect();
+        self.spare_doubtful(&mut stale, report, project);
+        stale
     }
 }
 

@@ -96,6 +96,8 @@ impl Learning {
     fn proposed_policy(&self, report: &Report, baseline: &Baseline) -> Result<String> {
         let why_not = if report.command_status >= status::CEILING {
             "the command did not run to its end"
+        } else if report.command_status != 0 && report.tests.is_empty() && report.leaks.is_empty() {
+            "the command failed, with no test and no leak"
         } else if !report.unjudged.is_empty() {
             "some calls could not be judged"
         } else {

@@ -40,6 +40,7 @@ pub struct Tool {
     pub pins_if_present: BTreeMap<String, String>,
     pub evidence: BTreeMap<String, String>,
     pub links: Vec<String>,
+    pub no_update_check: BTreeMap<String, String>,
     pub uncached: Vec<Uncached>,
 }
 

@@ -1,5 +1,7 @@
 //! The real files under a copy-on-write layer, with the allowed places bound back on top.
 
+mod on_demand;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -11,11 +13,10 @@ use std::sync::Mutex;
 
 use rustix::fs::{FileType, Mode, OFlags};
 use serde::{Deserialize, Serialize};
-use testfence_policy::data::is_database_name;
 
 use super::tree;
 use crate::config::project::XDG_DIRECTORIES;
-use crate::judge::{Copies, End};
+use crate::judge::Copies;
 use crate::os::{self, IfPresent, mounts, namespaces};
 use crate::rules::{Policy, Role};
 use crate::text;
@@ -31,6 +32,8 @@ pub struct Overlay {
     is_in_memory: bool,
     /// The real files that are bound into a skeleton, until a write has them copied.
     bound_files: Mutex<Vec<OsString>>,
+    /// The allowed places that are bound back on top of a layer.
+    bound_places: Mutex<Vec<OsString>>,
 }
 
 /// The mount over one real directory.
@@ -114,6 +117,7 @@ impl Overlay {
                 (true, false) if Some(place) != home => self.cover(&real, place, &points).or(Ok(())),
                 (true, false) => self.cover(&real, place, &points),
                 (false, true) => {
+                    self.bound_places.get_mut().unwrap().push(place.into());
                     mounts::bind(&real, place).or_else(|cause| if place.exists() { Err(cause) } else { Ok(()) })
                 }
                 _ => Ok(()),
@@ -207,34 +211,6 @@ impl Overlay {
         let (mount, device) = (mounts::id(place)?, place.metadata()?.dev());
         self.layers.push(Layer { place: place.into(), upper: upper.into(), is_skeleton, mount, device });
         Ok(())
-    }
-
-    /// Copies a single live file that no layer covers, such as the project's `.env`, and binds the copy over it.
-    pub fn copy_file(&self, end: &End, policy: &Policy, copies: &Copies) -> io::Result<()> {
-        let (path, Some(write)) = (&end.path, end.write) else { return Ok(()) };
-        if end.why_not.is_none() || end.kind != Some(FileType::RegularFile) || !end.is_entry {
-            return Ok(());
-        }
-        let mut bound_files = self.bound_files.lock().unwrap();
-        if let Some(position) = bound_files.iter().position(|bound| bound == path) {
-            let draft = tree::spare_name(path);
-            let replaced = tree::copy_file(path, &draft).and_then(|()| mounts::detach(path));
-            replaced.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-            bound_files.swap_remove(position);
-            return Ok(());
-        }
-        let is_named = policy.write().find(path).is_some_and(|rule| !matches!(rule.role, Role::Temp | Role::Own));
-        let is_of_kernel = ["/proc", "/sys", "/dev"].iter().any(|place| path.starts_with(place));
-        // SQLite would write the copy's log beside the real database, and later apply it to that.
-        let is_database = is_database_name(text::bytes(path)) || os::first_bytes(path, 6)? == b"SQLite";
-        // A mount point can't be removed or replaced.
-        if !is_named || is_of_kernel || is_database || write.takes_away() || copies.has_mount(mounts::id(path)?) {
-            return Ok(());
-        }
-        let copy = self.new_directory()?.join("file");
-        tree::copy_file(path, &copy)?;
-        mounts::bind(&copy, path)?;
-        mounts::id(path).map(|id| copies.add_mount(id))
     }
 
     /// A directory can't be removed while something is mounted on it, or on an entry of a skeleton that is in it.
