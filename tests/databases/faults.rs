@@ -1,12 +1,22 @@
 //! Clients that a gate can't understand, and servers and clients that die.
 
 use super::DROP_ORDERS;
-use crate::support::{Gate, LANES, OWN_ERROR, Outcome, wait_until, with_mariadb, with_postgres};
+use crate::support::{
+    DatabaseServer, Gate, LANES, OWN_ERROR, Outcome, fixture, wait_until, with_mariadb, with_postgres,
+};
 
 #[track_caller]
 fn assert_unjudged(run: &Outcome, cause: &str) {
     run.assert_failed().assert_stderr_has("could not be judged").assert_stderr_has(cause);
     assert!(run.report().leaks.is_empty() && !run.stderr.contains("no leaks"), "{run}");
+}
+
+/// A client whose first bytes are refused can finish its message, and then reads the refusal and a plain end.
+#[track_caller]
+fn assert_refusal_outlasts_sending(server: &DatabaseServer, port: &str, first_bytes: &str) {
+    let client = fixture("databases/still_sending.py");
+    let run = server.guarded(&[]).run(&["python3", &client, port, first_bytes]);
+    run.assert_status(OWN_ERROR).assert_stdout_has("refused by testfence");
 }
 
 #[test]
@@ -25,6 +35,7 @@ fn postgres_refuses_with_the_cause_what_it_cannot_read() {
             let send = format!("exec 3<>/dev/tcp/127.0.0.1/5432; printf '{bytes}' >&3; cat <&3");
             assert_unjudged(server.guarded(&[]).run(&["bash", "-c", &send]).assert_status(OWN_ERROR), cause);
         }
+        assert_refusal_outlasts_sending(server, "5432", "ffffffff ffffffff");
 
         let query = ["psql", "shop_test", "-c", ""];
         world.prepare(r#"cd "$WORLD/postgres/data"; sed -i 's/^host /hostssl /' pg_hba.conf; kill -HUP $(head -1 postmaster.pid)"#);
@@ -49,6 +60,7 @@ fn mysql_refuses_with_the_cause_what_it_cannot_read() {
         let hidden = "set @s = 0x64726f7020736368656d612073686f705f646576; prepare s from @s; execute s";
         let run = server.assert_protected_from(&launch, &client(&["-e", hidden]));
         assert_unjudged(&run, "whose text can't be read");
+        assert_refusal_outlasts_sending(server, "3306", "02000001 0000");
 
         // Another's connection is the server's business, and not the run's.
         launch.run(&client(&["-e", "kill 1"])).assert_database_leak("*");

@@ -1,9 +1,10 @@
 //! One client's connection, with what each protocol needs in order to have its commands judged.
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::thread;
+use std::time::Duration;
 
 use socket2::Socket;
 
@@ -15,6 +16,9 @@ use crate::model::{Answer, DatabaseUse, EVERY_DATABASE, Finding, GatedServer};
 
 /// Every message that a gate gives a client begins with this.
 pub const REFUSED: &str = "refused by testfence: ";
+
+/// How long a client whose login was refused may be silent before the gate closes its connection.
+const LINGER_TIME: Duration = Duration::from_secs(10);
 
 /// One thing that a command asks of the server.
 #[derive(Debug, PartialEq)]
@@ -119,6 +123,19 @@ impl<'a> Session<'a> {
         let (engine, endpoint) = (self.server.engine.facts().name, &self.server.endpoint);
         self.gates.guard.count_unjudged(&io::Error::other(format!("a message for {engine} at {endpoint} {why}")));
         Refusal(format!("{REFUSED}this {why}"))
+    }
+
+    /// Sends a client its last message, and discards what it is still sending. Closing at once would reset the
+    /// connection, and the client could then fail without reading the message.
+    pub fn turn_away(&mut self, message: &[u8]) -> io::Result<()> {
+        (self.is_drained)();
+        let _ = self.to_server.shutdown(Shutdown::Both);
+        self.to_client.write_all(message)?;
+        self.to_client.shutdown(Shutdown::Write)?;
+        self.to_client.set_read_timeout(Some(LINGER_TIME))?;
+        // However the wait ends, the client has had its answer.
+        let _ = io::copy(&mut self.to_client, &mut io::sink());
+        Ok(())
     }
 
     pub fn note_tls(&self, attempt: Attempt) {

@@ -11,7 +11,7 @@ mod tables;
 mod tests;
 
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -76,7 +76,7 @@ pub fn converse(session: &mut Session) -> io::Result<()> {
     let login = match log_in(session, &mut commands, &header, &greeting)? {
         Ok(login) => login,
         Err(refusal) => {
-            return session.to_client.write_all(&packets::error(header.number.wrapping_add(1), &refusal.plain()));
+            return session.turn_away(&packets::error(header.number.wrapping_add(1), &refusal.plain()));
         }
     };
     let (wants_password, is_logged_in) = (AtomicBool::new(false), AtomicBool::new(false));

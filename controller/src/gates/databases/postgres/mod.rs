@@ -46,7 +46,7 @@ pub fn converse(session: &mut Session) -> io::Result<()> {
     let database = match start_up(session, &mut commands)? {
         Ok(Some(database)) => database,
         Ok(None) => return session.relay(|_| commands.flush(), || replies.pass_all()),
-        Err(refusal) => return session.to_client.write_all(&error_message("FATAL", &refusal.plain())),
+        Err(refusal) => return session.turn_away(&error_message("FATAL", &refusal.plain())),
     };
     let (syntax, note_tls) = (&Mutex::new(Syntax::default()), session.tls_noter());
     session.relay(
