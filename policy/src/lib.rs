@@ -13,6 +13,7 @@ pub mod message;
 pub mod patch;
 pub mod plain;
 pub mod program;
+pub mod runners;
 #[cfg(target_os = "linux")]
 pub mod syscall;
 pub mod table;

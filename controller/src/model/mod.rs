@@ -10,8 +10,9 @@ mod kind;
 mod leak;
 mod mode;
 mod report;
-mod runner;
 mod source_line;
+
+pub use testfence_policy::runners::{Integration, Language, Runner};
 
 pub use self::answer::{Answer, Ending};
 pub use self::caller::{Caller, Presence};
@@ -26,5 +27,4 @@ pub use self::report::{
     BaselineEntry, Origin, Outcome, REPORT_VERSION, Reached, Report, Test, TestRun, Unguarded, Unjudged, UsedDatabase,
     first_failure,
 };
-pub use self::runner::{Integration, Language, RUNNERS, Runner};
 pub use self::source_line::SourceLine;

@@ -1,4 +1,4 @@
-//! Recognises a test runner as it starts, and gets its adapter into it. `model/runner.rs` lists the
+//! Recognises a test runner as it starts, and gets its adapter into it. `policy/src/runners/` lists the
 //! runners, and the adapters themselves are in `controller/adapters/`.
 //!
 //! Python's adapter is there for every process, and wakes when a runner is imported. The other
@@ -7,16 +7,19 @@
 //! The launchers above a runner are dealt with here too: those that cache results, and those that filter the environment.
 
 mod bats;
+mod bun;
 mod changes;
+mod deno;
 mod filtered;
 mod go;
 mod hosts;
 mod junit;
 mod launch;
 mod node;
+mod php;
 pub mod python;
 mod result_caches;
-mod rspec;
+mod ruby;
 mod started;
 mod starter;
 
@@ -27,7 +30,7 @@ pub use self::filtered::OLD_BYTECODE;
 pub use self::launch::Launch;
 pub use self::started::StartedRunners;
 pub use self::starter::Starter;
-use crate::model::{Language, RUNNERS, Runner};
+use crate::model::{Language, Runner};
 
 /// A variable's name, and its new value or `None` to remove it.
 pub type VariableChange = (&'static str, Option<OsString>);
@@ -37,18 +40,21 @@ type Injection = Result<Vec<VariableChange>, String>;
 
 /// The words in a command line that make the shim ask whether it is a runner's or a launcher's.
 pub fn trigger_words() -> impl Iterator<Item = &'static str> {
-    let with_adapters = RUNNERS.iter().filter(|runner| runner.language().is_some());
+    let with_adapters = Runner::all().filter(|runner| runner.language().is_some());
     with_adapters.flat_map(|runner| runner.programs.iter().copied()).chain(result_caches::trigger_words())
 }
 
 /// The runner that a command starts, if it is one that takes an adapter.
 pub fn recognise(launch: &Launch) -> Option<&'static Runner> {
-    RUNNERS.iter().find(|runner| match runner.language() {
+    Runner::all().find(|runner| match runner.language() {
         Some(Language::Python) => python::starts(runner, launch),
         Some(Language::Node) => node::starts(runner, launch),
         Some(Language::Go) => go::test_command(launch).is_some(),
         Some(Language::Bash) => launch.names().take(2).any(|name| runner.programs.contains(&name)),
-        Some(Language::Ruby) => rspec::starts(runner, launch),
+        Some(Language::Ruby) => ruby::starts(runner, launch),
+        Some(Language::Php) => php::starts(runner, launch),
+        Some(Language::Bun) => bun::starts(runner, launch),
+        Some(Language::Deno) => deno::starts(runner, launch),
         Some(Language::Java) => junit::starts(runner, launch),
         None => false,
     })
@@ -84,7 +90,10 @@ fn inject(language: Language, launch: &Launch, changes: &mut Changes) -> Result<
         Language::Node => node::inject(launch)?,
         Language::Go => go::inject(launch)?,
         Language::Bash => bats::inject(launch)?,
-        Language::Ruby => rspec::inject(launch)?,
+        Language::Ruby => ruby::inject(launch)?,
+        Language::Php => php::inject(launch, changes)?,
+        Language::Bun => bun::inject(launch, changes)?,
+        Language::Deno => deno::inject(launch, changes)?,
         Language::Java => {
             changes.words = Some(junit::with_agent(launch)?);
             log::debug!("runner: its adapter comes by -javaagent");

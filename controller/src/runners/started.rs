@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Launch;
-use crate::model::{RUNNERS, Runner};
+use crate::model::Runner;
 use crate::os::{self, Pid};
 
 /// With one of these, a runner is not expected to run any test.
@@ -58,7 +58,7 @@ impl StartedRunners {
 
     /// For a runner whose adapter is known to be in place, so that it is silent only if no test runs.
     pub fn note_ready(&self, name: &[u8]) {
-        if let Some(runner) = RUNNERS.iter().find(|runner| runner.name.as_bytes() == name) {
+        if let Some(runner) = Runner::all().find(|runner| runner.name.as_bytes() == name) {
             let mut state = self.state();
             state.silent.remove(runner.name);
             state.working.insert(runner.name);

@@ -1,0 +1,38 @@
+//! JavaScript's runners.
+
+use super::{Integration, Language, Runner, runner, without_adapter};
+
+const NODE: Integration = Integration::Adapter(Language::Node);
+
+pub const RUNNERS: &[Runner] = &[
+    Runner {
+        scripts: &["jest/", "jest-cli/", "react-scripts/scripts/test.js"],
+        worker_scripts: &["jest-worker/"],
+        modules: &["jest", "jest-cli", "@jest/core"],
+        ..runner("jest", &["jest"], &["jest", "*/bin/jest.js", "*/react-scripts/scripts/test.js"], NODE)
+    },
+    Runner {
+        scripts: &["vitest/"],
+        worker_scripts: &["tinypool/"],
+        ..runner("vitest", &["vitest"], &["vitest", "*/vitest/vitest.mjs", "*/vitest.explorer-*/worker.js"], NODE)
+    },
+    Runner {
+        scripts: &["mocha/"],
+        modules: &["mocha"],
+        ..runner("mocha", &["mocha"], &["mocha", "_mocha", "*/bin/mocha.js"], NODE)
+    },
+    without_adapter("Playwright", &["playwright test", "*playwright*/cli.js test", "*playwright*/cli.js test-server"]),
+    without_adapter("ava", &["ava", "*/ava/entrypoints/cli.*"]),
+    without_adapter("bun test", &["bun test", "bun.exe test"]),
+    without_adapter("deno test", &["deno test"]),
+    without_adapter("Jasmine", &["jasmine", "*/bin/jasmine.js"]),
+    without_adapter("tape", &["tape"]),
+    without_adapter("uvu", &["uvu", "*/uvu/bin.js"]),
+    without_adapter("QUnit", &["qunit", "*/bin/qunit.js"]),
+    without_adapter("Karma", &["karma start"]),
+    without_adapter("Cypress", &["cypress run"]),
+    Runner {
+        modules: &["node:test"],
+        ..runner("node:test", &["node", "nodejs"], &["node ... --test", "nodejs ... --test", "tsx ... --test"], NODE)
+    },
+];
