@@ -81,9 +81,9 @@ fn a_run_in_the_background_leaves_the_terminal_to_the_shell() {
 fn no_color_takes_the_colour_out_of_a_report_on_a_terminal() {
     let world = World::new();
     let mut terminal = Terminal::open(&world);
-    terminal.enter("TERM=xterm $FENCE -- touch ~/.acme").expect("leak:\x1b[0m (outside").expect_prompt();
+    terminal.enter("TERM=xterm $FENCE -- touch ~/.acme").expect("leak:\x1b[0m (under").expect_prompt();
     terminal
         .enter("TERM=xterm NO_COLOR=1 $FENCE -- touch ~/.acme")
-        .expect("\nleak: (outside any test)\r\n  write    ~/");
-    terminal.expect("testfence: 1 leak outside any test");
+        .expect("\nleak: (under no known test runner)\r\n  write    ~/");
+    terminal.expect("testfence: 1 leak under no known test runner");
 }

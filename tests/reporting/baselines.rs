@@ -55,7 +55,7 @@ fn an_entry_with_no_test_is_stale_if_a_whole_run_did_not_match_it() {
     let world = World::new();
     world.guarded(UPDATE).sh(&leak("", ".acme")).assert_status(0);
     world.guarded(CHECK).sh(&leak("", ".acme")).assert_status(0);
-    world.guarded(CHECK).run(&["true"]).assert_status(LEAKED).assert_stderr_has("stale: (outside any test)");
+    world.guarded(CHECK).run(&["true"]).assert_status(LEAKED).assert_stderr_has("stale: (no named test)");
     world.guarded(CHECK).options(&["--mode", "audit"]).run(&["true"]).assert_status(0).assert_stderr_has("stale:");
 
     world.guarded(UPDATE).run(&["./no-such-command"]).assert_status(127);

@@ -38,7 +38,7 @@ fn calls_are_counted_by_kind() {
     world.stand_in("~/bin/kubectl");
     world.guarded(JUNIT).sh("mkdir ~/.a ~/.b ~/.b; ~/bin/kubectl; true").assert_status(LEAKED);
     let [case] = &cases(&world)[..] else { panic!("not one case") };
-    assert_eq!(case["name"], "(outside any test)");
+    assert_eq!(case["name"], "(under no known test runner)");
     let counts = json!({ "test_live_path_rejections_total.write": "3", "test_live_path_rejections_total.exec": "1" });
     assert_eq!(case["properties"], counts);
 }

@@ -120,7 +120,7 @@ fn a_report_to_standard_error_adds_to_the_log_that_is_there() {
 #[test]
 fn the_summary_says_how_many_leaks_have_a_test_and_how_many_have_none() {
     let run = World::new().guarded(&[]).sh("TESTFENCE_TEST=one mkdir ~/a ~/b; mkdir ~/c; true");
-    run.assert_stderr_has("testfence: 3 leaks: 2 in 1 test, 1 outside any test; nothing live was changed");
+    run.assert_stderr_has("testfence: 3 leaks: 2 in 1 test, 1 under no known test runner; nothing live was changed");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::unadapted::FailingProcess;
 use super::workers::Workers;
 use super::{Blame, crates, origins, variable};
 use crate::config::project::Project;
-use crate::model::{Caller, Finding, Origin, Presence};
+use crate::model::{Caller, Finding, Integration, Origin, Presence, Process, Runner, Unnamed, runner_of};
 use crate::os::{self, Pid, threads};
 
 const PYTEST_VARIABLE: &str = "PYTEST_CURRENT_TEST";
@@ -24,10 +24,43 @@ pub struct Owner {
     pub is_scope: bool,
     /// Whether a test may be behind the call, even if none can be named.
     pub may_be_a_test: bool,
+    /// Why no test is named, if an adapter or an integration is at work. See [`Self::why_unnamed`].
+    unnamed: Option<Unnamed>,
     /// The spans (tests or wider scopes) whose runners must be told of the leak.
     pub(super) spans: Vec<SpanId>,
     /// The processes that must fail, where the runner has no adapter.
     pub(super) failing: Vec<FailingProcess>,
+}
+
+impl Owner {
+    /// `None` if the leak has a name. `processes` are the leak's, outermost first.
+    pub fn why_unnamed(&self, processes: &[Process]) -> Option<Unnamed> {
+        if self.test.is_some() {
+            return None;
+        }
+        Some(self.unnamed.clone().unwrap_or_else(|| by_command_lines(processes)))
+    }
+}
+
+/// Why a leak has no name, where neither an adapter nor an integration has said anything of its processes.
+fn by_command_lines(processes: &[Process]) -> Unnamed {
+    let runners: Vec<&Runner> = processes.iter().rev().filter_map(|process| runner_of(&process.argv)).collect();
+    // Such a runner may start what looks like another, as Ginkgo starts a Go test binary.
+    if let Some(runner) = runners.iter().find(|runner| runner.integration == Integration::None) {
+        return Unnamed::NoAdapter { runner: runner.name.to_owned() };
+    }
+    let is_cargos = |process: &Process| {
+        os::executable(process.pid).ok().flatten().is_some_and(|path| crates::target_name(&path).is_some())
+    };
+    match runners.first().map(|runner| (runner.name, runner.integration)) {
+        Some((name, Integration::Adapter(_))) => Unnamed::SilentAdapter { runner: name.to_owned() },
+        // The threads of this test binary could not be read, or it has a harness of its own.
+        _ if processes.iter().any(is_cargos) => Unnamed::Untraced,
+        // The integrations need `/proc`. With it, they would have found a running test.
+        Some(_) if cfg!(target_os = "linux") => Unnamed::OutsideTests,
+        Some(_) => Unnamed::Untraced,
+        None => Unnamed::NoKnownRunner,
+    }
 }
 
 struct Name {
@@ -56,7 +89,7 @@ impl Blame {
     fn owner_or_nobody(&self, caller: &Caller, chain: &[Pid], workers: &Workers) -> Owner {
         self.with_goroutine_bound(caller, || self.find_owner(caller, chain, workers)).unwrap_or_else(|cause| {
             log::debug!("blame: no test is named, because process {} could not be looked at: {cause}", caller.pid());
-            Owner { may_be_a_test: true, ..Owner::default() }
+            Owner { may_be_a_test: true, unnamed: Some(Unnamed::Untraced), ..Owner::default() }
         })
     }
 
@@ -123,19 +156,31 @@ impl Blame {
             Some(Name { test, source, .. }) => log::debug!("blame: the leak belongs to {test}, by {source}"),
             None => log::debug!(
                 "blame: no test is named, because {}",
-                why_unnamed(&spans, caller, chain, &owners, !unadapted.failing.is_empty())
+                explanation(&spans, caller, chain, &owners, !unadapted.failing.is_empty())
             ),
         }
-        let may_be_a_test = named.is_some()
-            || !unadapted.failing.is_empty()
+        let has_sign_of_test = !unadapted.failing.is_empty()
             || owners.is_by_worker
             || pytest_variable.is_some()
             || nextest_variable.is_some()
-            || processes.iter().skip(1).any(|&(pid, _)| spans.has_spoken(pid))
             || spans.is_in_test(caller.pid())
             || own.is_some_and(|(process, (_, thread_birth))| spans.was_made_in_a_test(process, thread_birth))
             // The last of the chain is an orphan, or else the command, which is older than any test.
             || processes.last().is_some_and(|&(_, birth)| spans.tests_at(birth).next().is_some());
+        let is_runners_child = processes.iter().skip(1).any(|&(pid, _)| spans.has_spoken(pid));
+        let may_be_a_test = named.is_some() || has_sign_of_test || is_runners_child;
+        let was_born_in_a_test = |&(_, birth): &Born| spans.tests_at(birth).next().is_some();
+        let unnamed = match (&named, adapter) {
+            (Some(_), _) => None,
+            _ if has_sign_of_test => Some(Unnamed::Untraced),
+            (_, Some(adapter)) => {
+                // A runner's child may have been started by a test, or be serving the one that is running.
+                let mut children = processes.iter().take_while(|&&(pid, _)| pid != adapter);
+                let is_untraced = spans.is_in_test(adapter) || children.any(was_born_in_a_test);
+                Some(if is_untraced { Unnamed::Untraced } else { Unnamed::OutsideTests })
+            }
+            (_, None) => None,
+        };
         let (test, origin) = named.map_or((None, None), |name| (Some(name.test), name.origin));
         let is_scope = owners.spans.last().is_some_and(|&id| !spans.is_test(id) && test == Some(spans.name(id)));
         Ok(Owner {
@@ -144,6 +189,7 @@ impl Blame {
             origin,
             is_scope,
             may_be_a_test,
+            unnamed,
             spans: owners.spans,
             failing: unadapted.failing,
         })
@@ -198,8 +244,8 @@ fn position_of_pytest(processes: &[Born]) -> Option<usize> {
     })
 }
 
-/// For the debug log.
-fn why_unnamed(spans: &Spans, caller: &Caller, chain: &[Pid], owners: &Owners, has_unadapted_runner: bool) -> String {
+/// Why no test is named, for the debug log.
+fn explanation(spans: &Spans, caller: &Caller, chain: &[Pid], owners: &Owners, has_unadapted_runner: bool) -> String {
     match chain.iter().copied().find(|&pid| spans.has_spoken(pid)) {
         _ if owners.is_by_worker => "the call came through a worker process, which may be doing any test's work".into(),
         Some(adapter) if adapter != caller.pid() => {

@@ -95,6 +95,7 @@ impl Guard {
         let is_first = !self.ledger().has(&leak);
         if is_first {
             leak.processes = chain.iter().rev().map(|&pid| Process::new(pid, self.users_words(pid))).collect();
+            leak.unnamed = owner.why_unnamed(&leak.processes).map(Into::into);
             leak.at = trace::source_line(caller, &self.settings().project).map(Into::into);
         }
         let (leak, leak_status) = self.ledger().record(leak, finding);

@@ -13,7 +13,7 @@ pub struct FileChange {
     /// As in a leak's `portable_target`.
     pub portable_path: Arc<str>,
     pub change: ChangeKind,
-    /// The tests whose calls were diverted to this file, sorted. It is empty if only code outside any test wrote it.
+    /// The tests whose calls were diverted to this file, sorted. It is empty if none of those calls has a test's name.
     #[serde(default)]
     pub tests: Vec<Arc<str>>,
     /// In bytes: of the copy, or of the real file if that was deleted. Only a regular file has one.

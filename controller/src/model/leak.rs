@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Kind, Locus, SourceLine};
+use super::{Finding, Kind, Locus, SourceLine, Unnamed};
 use crate::os::Pid;
 use crate::text;
 
@@ -31,6 +31,9 @@ pub struct Leak {
     pub locus: Locus,
     pub rule: Arc<str>,
     pub test: Option<Arc<str>>,
+    /// Why there is no `test`, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unnamed: Option<Arc<Unnamed>>,
     /// The test's package, as a path from the project's root. `None` for the root itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<Arc<str>>,
@@ -78,6 +81,7 @@ impl Leak {
             locus: finding.locus,
             rule: finding.rule.text.as_str().into(),
             test,
+            unnamed: None,
             suite: None,
             scope: false,
             processes: Arc::default(),

@@ -11,6 +11,7 @@ mod leak;
 mod mode;
 mod report;
 mod source_line;
+mod unnamed;
 
 pub use testfence_policy::runners::{Integration, Language, Runner};
 
@@ -28,3 +29,4 @@ pub use self::report::{
     first_failure,
 };
 pub use self::source_line::SourceLine;
+pub use self::unnamed::{Unnamed, runner_of};

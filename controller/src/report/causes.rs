@@ -19,7 +19,7 @@ pub struct Cause<'a> {
 }
 
 impl<'a> Cause<'a> {
-    /// The first leak of each test. Code outside any test counts as one test.
+    /// The first leak of each test. All the leaks with no test count as one test's.
     pub fn tests(&self) -> impl Iterator<Item = &'a Leak> {
         first_of_each_test(self.leaks.iter().copied())
     }

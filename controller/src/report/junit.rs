@@ -1,5 +1,6 @@
 //! The JUnit report: a suite for each tier, and a case for each test, which fails if it leaked.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -7,7 +8,8 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::baseline::ROOT_SUITE;
-use super::terminal::{entry, plain};
+use super::terminal::entry::{self, NO_TEST};
+use super::terminal::plain;
 use crate::config::project::Project;
 use crate::model::{BaselineEntry, Kind, Leak, Mode, Report};
 use crate::text::printable;
@@ -25,8 +27,8 @@ struct Case<'a> {
     stale: Vec<&'a BaselineEntry>,
 }
 
-/// The key is a test's suite and its name.
-type Cases<'a> = BTreeMap<(Option<&'a str>, Option<&'a str>), Case<'a>>;
+/// The key is a test's suite and its name. Leaks with no test have a case for each reason why.
+type Cases<'a> = BTreeMap<(Option<&'a str>, Cow<'a, str>), Case<'a>>;
 
 pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Result<()> {
     let mut xml = quick_junit::Report::new("testfence");
@@ -36,7 +38,7 @@ pub fn write(report: &Report, project: &Project, out: &mut dyn Write) -> io::Res
         suite.add_property(("run_id", &*xml_safe(&printable(&report.run_id))));
         suite.set_time(duration(cases.values().filter(|case| case.is_test).map(|case| case.seconds).sum()));
         for ((package, test), case) in cases {
-            let mut rendered = case.render(test, report, project);
+            let mut rendered = case.render(&test, report, project);
             // Readers tell cases apart by class and name.
             rendered.set_classname(xml_safe(&entry::title_in(package, Some("testfence"), tier)));
             if let Some(package) = package {
@@ -72,7 +74,7 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
         let case = tiers
             .entry(test.tier.as_deref())
             .or_default()
-            .entry((test.suite.as_deref(), Some(&test.name)))
+            .entry((test.suite.as_deref(), Cow::Borrowed(&test.name)))
             .or_default();
         case.seconds += test.seconds;
         case.is_test |= !test.scope;
@@ -82,7 +84,7 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
         tiers
             .entry(leak.tier.as_deref())
             .or_default()
-            .entry((leak.suite.as_deref(), leak.test.as_deref()))
+            .entry((leak.suite.as_deref(), entry::name_of(leak)))
             .or_default()
             .leaks
             .push(leak);
@@ -90,7 +92,13 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
     for stale in &report.stale {
         let tier = stale.tier.as_deref().or(report.tier.as_deref());
         let suite = stale.suite.as_deref().filter(|&suite| suite != ROOT_SUITE);
-        tiers.entry(tier).or_default().entry((suite, stale.test.as_deref())).or_default().stale.push(stale);
+        tiers
+            .entry(tier)
+            .or_default()
+            .entry((suite, stale.test.as_deref().unwrap_or(NO_TEST).into()))
+            .or_default()
+            .stale
+            .push(stale);
     }
     for cases in tiers.values_mut() {
         cases.retain(|_, case| case.is_test || case.was_cut_short || !case.leaks.is_empty() || !case.stale.is_empty());
@@ -99,14 +107,14 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
     // Many readers treat a file with no test case as an error, and a ceiling that was hit needs a case to show in.
     let is_unexplained = report.ceiling.is_some() && report.unfinished_tests.is_empty();
     if tiers.is_empty() || is_unexplained {
-        tiers.entry(report.tier.as_deref()).or_default().entry((None, None)).or_default().was_cut_short =
+        tiers.entry(report.tier.as_deref()).or_default().entry((None, NO_TEST.into())).or_default().was_cut_short =
             is_unexplained;
     }
     tiers
 }
 
 impl Case<'_> {
-    fn render(&self, test: Option<&str>, report: &Report, project: &Project) -> TestCase {
+    fn render(&self, test: &str, report: &Report, project: &Project) -> TestCase {
         let (failing, non_failing): (Vec<&Leak>, Vec<&Leak>) = self.leaks.iter().partition(|leak| leak.fails_the_run());
         let describe = |leaks: &[&Leak]| {
             let mut text = String::new();
@@ -134,7 +142,7 @@ impl Case<'_> {
             TestCaseStatus::success()
         };
 
-        let mut case = TestCase::new(xml_safe(&entry::title(test, None)), status);
+        let mut case = TestCase::new(xml_safe(&printable(test)), status);
         case.set_time(duration(self.seconds));
         if !non_failing.is_empty() {
             case.set_system_out(describe(&non_failing));

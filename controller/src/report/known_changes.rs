@@ -38,7 +38,7 @@ impl<'a> KnownChanges<'a> {
     }
 }
 
-/// `None` stands for code outside any test, as it does in a leak.
+/// `None` stands for code with no test's name, as it does in a leak.
 fn tests_of(change: &FileChange) -> impl Iterator<Item = Option<&str>> {
     let outside = change.tests.is_empty().then_some(None);
     change.tests.iter().map(|test| Some(&**test)).chain(outside)

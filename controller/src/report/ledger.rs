@@ -14,8 +14,8 @@ use super::sharing::intern;
 use super::suites::Suites;
 use crate::config::project::Project;
 use crate::model::{
-    FileChange, Finding, Kind, Leak, Mode, Origin, Outcome, Process, REPORT_VERSION, Reached, Report, RuleSubject,
-    SourceLine, Target, Test, TestRun, Unguarded, Unjudged, UsedDatabase,
+    FileChange, Finding, Integration, Kind, Leak, Mode, Origin, Outcome, Process, REPORT_VERSION, Reached, Report,
+    RuleSubject, SourceLine, Target, Test, TestRun, Unguarded, Unjudged, Unnamed, UsedDatabase, runner_of,
 };
 use crate::rules::Policy;
 
@@ -62,6 +62,7 @@ pub struct Ledger {
     reached: BTreeMap<(Option<String>, SocketAddr), BTreeSet<Arc<str>>>,
     texts: HashSet<Arc<str>>,
     source_lines: HashSet<Arc<SourceLine>>,
+    reasons: HashSet<Arc<Unnamed>>,
     commands: Commands,
     chains: HashSet<Arc<[Process]>>,
     unguarded: BTreeSet<Unguarded>,
@@ -74,6 +75,20 @@ fn rewrite(text: &mut Arc<str>, transform: impl Fn(&str) -> Cow<str>) -> bool {
     let Cow::Owned(new) = transform(text) else { return false };
     *text = new.into();
     true
+}
+
+/// A better reason why a leak has no name, if the whole run gives one.
+fn with_hindsight(unnamed: &Unnamed, outcome: &Outcome) -> Option<Unnamed> {
+    match unnamed {
+        // The runner was only starting up, or building.
+        Unnamed::SilentAdapter { .. } if !outcome.tests.is_empty() => Some(Unnamed::OutsideTests),
+        // An orphan no longer has its runner among its processes.
+        Unnamed::NoKnownRunner => runner_of(&outcome.command).map(|runner| match runner.integration {
+            Integration::None => Unnamed::NoAdapter { runner: runner.name.to_owned() },
+            _ => Unnamed::Untraced,
+        }),
+        _ => None,
+    }
 }
 
 impl Ledger {
@@ -158,6 +173,9 @@ impl Ledger {
         if let Some(at) = &mut leak.at {
             intern(&mut self.source_lines, at);
         }
+        if let Some(unnamed) = &mut leak.unnamed {
+            intern(&mut self.reasons, unnamed);
+        }
         intern(&mut self.chains, &mut leak.processes);
         leak.tier = self.tier.clone();
         leak
@@ -220,6 +238,12 @@ impl Ledger {
         let tier = self.tier;
         for leak in &mut self.leaks {
             leak.audited = mode == Mode::Audit;
+            if let Some(unnamed) = &mut leak.unnamed
+                && let Some(revised) = with_hindsight(unnamed, &outcome)
+            {
+                *unnamed = revised.into();
+                intern(&mut self.reasons, unnamed);
+            }
         }
         let stored = |mut test: TestRun| {
             rewrite(&mut test.name, |name| self.secrets.test_name(name));

@@ -37,11 +37,12 @@ pub use self::terminal::entry::with_database;
 pub use self::terminal::{failure_message, say};
 use crate::model::Leak;
 
-/// Groups leaks by tier, suite and test, in the order in which each group first leaked.
+/// Groups leaks by tier, suite and test, in the order in which each group first leaked. Leaks with no test are
+/// grouped by why they have none.
 fn by_test<'a>(leaks: impl IntoIterator<Item = &'a Leak>) -> Vec<Vec<&'a Leak>> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for leak in leaks {
-        let position = *positions.entry((&leak.tier, &leak.suite, &leak.test)).or_insert_with(|| {
+        let position = *positions.entry((&leak.tier, &leak.suite, &leak.test, &leak.unnamed)).or_insert_with(|| {
             groups.push(Vec::new());
             groups.len() - 1
         });

@@ -63,11 +63,13 @@ fn process_chain(leak: &Leak) -> String {
 
 pub fn changes(report: &Report) -> impl Iterator<Item = Record<7>> {
     let known = KnownChanges::of(report);
+    let nameless = [entry::name_for_changes(report).into()];
     report.changes.iter().map(move |change| {
+        let tests = if change.tests.is_empty() { &nameless[..] } else { &change.tests };
         [
             ("path", printable(&change.portable_path)),
             ("change", change.change.to_string()),
-            ("tests", titles(&change.tests, change.tier.as_deref())),
+            ("tests", titles(tests, change.tier.as_deref())),
             ("status", status(known.contains(change))),
             ("size", change.size.map(text::size).unwrap_or_default()),
             ("note", optional(change.note.as_deref())),

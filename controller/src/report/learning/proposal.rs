@@ -105,7 +105,7 @@ fn add_wanted(policy: &mut String, leaks: &[Leak]) {
     }
     let mut comments = String::new();
     for (heading, (leak, tests)) in wanted.iter().take(MAX_WANTED).filter(|(heading, _)| !policy.contains(*heading)) {
-        let first = entry::title(tests.first().map(|test| &***test), None);
+        let first = tests.first().map_or_else(|| printable(&entry::name_of(leak)), |test| printable(test));
         let others =
             if tests.len() > 1 { format!(" and {}", counted(tests.len() - 1, "other test")) } else { String::new() };
         let advice = match &leak.fix_toml {

@@ -17,10 +17,10 @@ const MAX_NAMED_TESTS: usize = 3;
 pub fn title(cause: &Cause) -> String {
     let first = cause.leaks[0];
     let named = cause.tests().filter(|leak| leak.test.is_some()).count();
-    let tests = match (named, cause.leaks.iter().any(|leak| leak.test.is_none())) {
-        (0, _) | (1, false) => return entry::title_of(first),
-        (_, false) => counted(named, "test"),
-        (_, true) => format!("{} and code outside any test", counted(named, "test")),
+    let tests = match (named, cause.leaks.iter().find(|leak| leak.test.is_none())) {
+        (0, _) | (1, None) => return entry::title_of(first),
+        (_, None) => counted(named, "test"),
+        (_, Some(nameless)) => format!("{} and code {}", counted(named, "test"), entry::why_unnamed(nameless)),
     };
     entry::title(Some(&tests), first.tier.as_deref())
 }
@@ -54,7 +54,7 @@ pub fn line(cause: &Cause, project: &Project) -> String {
 
 /// The tier is left out, because the title has it.
 fn name_of_test(leak: &Leak) -> String {
-    entry::title_in(leak.suite.as_deref(), leak.test.as_deref(), None)
+    entry::title_in(leak.suite.as_deref(), Some(&entry::name_of(leak)), None)
 }
 
 fn has_one_target(cause: &Cause) -> bool {

@@ -23,8 +23,9 @@ pub fn write(out: &mut String, report: &Report) {
     for change in report.changes.iter().filter(|change| !known.contains(change)) {
         groups.entry((&change.tier, &change.tests)).or_default().push(change);
     }
+    let nameless = entry::name_for_changes(report);
     list(out, &Vec::from_iter(groups), "more group of changes", |out, ((tier, tests), changes)| {
-        let _ = writeln!(out, "{WARNING}would change:{WARNING:#} {}", title(tests, tier.as_deref()));
+        let _ = writeln!(out, "{WARNING}would change:{WARNING:#} {}", title(tests, &nameless, tier.as_deref()));
         for change in changes.iter().take(MAX_FILES) {
             file(out, change);
         }
@@ -35,8 +36,8 @@ pub fn write(out: &mut String, report: &Report) {
     });
 }
 
-fn title(tests: &[Arc<str>], tier: Option<&str>) -> String {
-    let first = entry::title(tests.first().map(|test| &**test), tier);
+fn title(tests: &[Arc<str>], nameless: &str, tier: Option<&str>) -> String {
+    let first = entry::title(Some(tests.first().map_or(nameless, |test| test)), tier);
     if tests.len() > 1 { format!("{first} and {}", counted(tests.len() - 1, "other test")) } else { first }
 }
 

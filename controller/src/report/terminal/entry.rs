@@ -1,17 +1,42 @@
 //! Formats a leak for people: the test, what it touched, through which processes, and how to fix it.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
 
 use super::{ERROR, LABEL};
 use crate::config::project::Project;
 use crate::model::Unjudged;
-use crate::model::{BaselineEntry, EVERY_DATABASE, Kind, Leak, Process, Test};
+use crate::model::{BaselineEntry, EVERY_DATABASE, Kind, Leak, Process, Report, Test};
 use crate::text::{self, counted, printable};
 
 const MAX_COMMAND_LEN: usize = 60;
 
-pub const NO_TEST: &str = "(outside any test)";
+/// For what has no test's name, where the reason is not known: a baseline's entry, or a leak in an older report.
+pub const NO_TEST: &str = "(no named test)";
+
+/// A leak's test, or else why it has none, in brackets. It is not yet safe to show.
+pub fn name_of(leak: &Leak) -> Cow<'_, str> {
+    match (&leak.test, &leak.unnamed) {
+        (Some(test), _) => Cow::Borrowed(test),
+        (None, Some(unnamed)) => format!("({unnamed})").into(),
+        (None, None) => NO_TEST.into(),
+    }
+}
+
+/// Why a leak has no test, as a phrase that can follow "1 leak".
+pub fn why_unnamed(leak: &Leak) -> String {
+    leak.unnamed.as_ref().map_or("with no named test".to_owned(), |unnamed| printable(&unnamed.to_string()))
+}
+
+/// What stands for the test of a changed file that has none: the reason that the diverted leaks with no test share.
+pub fn name_for_changes(report: &Report) -> Cow<'_, str> {
+    let mut leaks = report.leaks.iter().filter(|leak| leak.diverted && leak.test.is_none());
+    match leaks.next() {
+        Some(first) if leaks.all(|leak| leak.unnamed == first.unnamed) => name_of(first),
+        _ => NO_TEST.into(),
+    }
+}
 
 /// A test's name, made safe to show.
 pub fn title(test: Option<&str>, tier: Option<&str>) -> String {
@@ -28,7 +53,7 @@ pub fn title_in(suite: Option<&str>, test: Option<&str>, tier: Option<&str>) -> 
 }
 
 pub fn title_of(leak: &Leak) -> String {
-    title_in(leak.suite.as_deref(), leak.test.as_deref(), leak.tier.as_deref())
+    title_in(leak.suite.as_deref(), Some(&name_of(leak)), leak.tier.as_deref())
 }
 
 pub fn title_of_test(test: &Test) -> String {

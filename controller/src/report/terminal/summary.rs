@@ -1,6 +1,6 @@
 //! The last line of a report, and the only one of a clean run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{ERROR, WARNING, entry, unguarded_programs};
 use crate::model::{Leak, Locus, Report, ShadowMethod, Unguarded};
@@ -86,12 +86,19 @@ fn machines_reached(report: &Report) -> Option<String> {
 /// What follows the number of leaks, as in "3 leaks: 2 in 1 test, 1 outside any test".
 fn leak_locations(leaks: &[&Leak]) -> String {
     let tests: HashSet<_> = leaks.iter().filter_map(|leak| Some((&leak.suite, leak.test.as_ref()?))).collect();
-    match (tests.len(), leaks.iter().filter(|leak| leak.test.is_none()).count()) {
-        (0, _) => " outside any test".to_owned(),
-        (tests, 0) => format!(" in {}", counted(tests, "test")),
-        (tests, outside) => {
-            format!(": {} in {}, {outside} outside any test", leaks.len() - outside, counted(tests, "test"))
-        }
+    let mut places = Vec::new();
+    if !tests.is_empty() {
+        let named = leaks.iter().filter(|leak| leak.test.is_some()).count();
+        places.push((format!("in {}", counted(tests.len(), "test")), named));
+    }
+    let mut reasons = BTreeMap::<_, usize>::new();
+    for leak in leaks.iter().filter(|leak| leak.test.is_none()) {
+        *reasons.entry(entry::why_unnamed(leak)).or_default() += 1;
+    }
+    places.extend(reasons);
+    match &places[..] {
+        [(place, _)] => format!(" {place}"),
+        _ => format!(": {}", Vec::from_iter(places.iter().map(|(place, count)| format!("{count} {place}"))).join(", ")),
     }
 }
 
