@@ -13,6 +13,10 @@ inputs:
     description: Options for testfence, quoted as in a shell, such as --strict --junit leaks.xml
     required: false
     default: ""
+  auto:
+    description: With true, the lines run unguarded, and each test runner that they start is guarded by itself.
+    required: false
+    default: "false"
   working-directory:
     description: Where to run them
     required: false
@@ -31,4 +35,5 @@ runs:
       env:
         TESTFENCE_ACTION_SCRIPT: ${{ inputs.run }}
         TESTFENCE_ACTION_OPTIONS: ${{ inputs.options }}
+        TESTFENCE_ACTION_AUTO: ${{ inputs.auto }}
       run: '"$GITHUB_ACTION_PATH/packaging/action/run"'

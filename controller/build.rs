@@ -1,4 +1,4 @@
-//! Prepares what the binary carries: the shim, the adapters and the built-in rules.
+//! Prepares what the binary carries: the shim, the detector, the adapters and the built-in rules.
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -18,10 +18,11 @@ fn watch_sources(name: &str) -> String {
     format!("\"{}\"", folder.replace('\\', r"\\").replace('"', "\\\""))
 }
 
-/// Makes a workspace for the shim alone, with the versions that the controller is locked to.
+/// Makes a workspace for the preloaded libraries alone, with the versions that the controller is locked to.
 fn write_shim_workspace(package: &Path, workspace: &Path) -> io::Result<()> {
     let mut manifest = include_str!("shim-workspace.toml").to_owned();
     manifest += &format!("\n[dependencies]\ntestfence-shim.path = {}\n", watch_sources("SHIM"));
+    manifest += &format!("testfence-detector.path = {}\n", watch_sources("DETECTOR"));
     // A published shim asks the registry for the policy crate, but must get the very one that the controller has.
     manifest += &format!("\n[patch.crates-io]\ntestfence-policy.path = {}\n", watch_sources("POLICY"));
     fs::create_dir_all(workspace)?;
@@ -37,11 +38,10 @@ fn write_shim_workspace(package: &Path, workspace: &Path) -> io::Result<()> {
 }
 
 /// Stable cargo has no artifact dependencies, so this runs a cargo of its own.
-fn build_shim(package: &Path, out: &Path) -> (String, PathBuf) {
-    let (target, workspace) = (variable("TARGET"), out.join("workspace"));
-    write_shim_workspace(package, &workspace).expect("the shim's workspace can be written");
+fn build_library(name: &str, workspace: &Path, out: &Path) -> PathBuf {
+    let (target, package) = (variable("TARGET"), format!("--package=testfence-{name}"));
     let mut cargo = Command::new(variable("CARGO"));
-    cargo.args(["rustc", "--package=testfence-shim", "--crate-type=cdylib", "--profile=shim", "--target", &target]);
+    cargo.args(["rustc", &package, "--crate-type=cdylib", "--profile=shim", "--target", &target]);
     cargo.arg("--manifest-path").arg(workspace.join("Cargo.toml"));
     cargo.arg("--target-dir").arg(out.join("shim"));
     // A build directory that is shared with the outer cargo would be locked.
@@ -53,10 +53,9 @@ fn build_shim(package: &Path, out: &Path) -> (String, PathBuf) {
     cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
     // The search for a leak's source line starts in the shim's frames, and before 1.92 Rust left their tables out.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", ["--cfg=testfence_preload", "-Cforce-unwind-tables"].join("\x1f"));
-    assert!(cargo.status().expect("cargo runs").success(), "the shim did not build");
+    assert!(cargo.status().expect("cargo runs").success(), "the {name} did not build");
     let extension = if is_apple { "dylib" } else { "so" };
-    let built = out.join(format!("shim/{target}/shim/libtestfence_shim.{extension}"));
-    (format!("libtestfence.{extension}"), built)
+    out.join(format!("shim/{target}/shim/libtestfence_{name}.{extension}"))
 }
 
 fn list_files(root: &Path, directory: &Path, files: &mut Vec<(String, PathBuf)>) {
@@ -99,10 +98,16 @@ fn main() {
     let package = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
     let out = PathBuf::from(variable("OUT_DIR"));
     convert_rules(&package, &out);
-    let shim = build_shim(&package, &out);
-    let mut source = format!("const SHIM: &str = {:?};\n", shim.0);
+    let workspace = out.join("workspace");
+    write_shim_workspace(&package, &workspace).expect("the shim's workspace can be written");
+    if variable("CARGO_CFG_TARGET_OS") == "linux" {
+        fs::copy(build_library("detector", &workspace, &out), out.join("detector.so")).expect("OUT_DIR is writable");
+    }
+    let shim = build_library("shim", &workspace, &out);
+    let name = format!("libtestfence.{}", shim.extension().expect("a library has one").display());
+    let mut source = format!("const SHIM: &str = {name:?};\n");
 
-    let mut files = vec![shim];
+    let mut files = vec![(name, shim)];
     let adapters = package.join("adapters");
     list_files(&adapters, &adapters, &mut files);
     println!("cargo::rerun-if-changed=adapters");

@@ -1,9 +1,10 @@
 //! Tells the controller's build script where this crate is, and chooses the preloaded library's link flags.
+//! The detector has the same script.
 
 use std::env;
 use std::process::{Command, Stdio};
 
-/// Every exec loads the shim, and pays for each mapping and each page that it dirties. These leave
+/// Every exec loads the library, and pays for each mapping and each page that it dirties. These leave
 /// it one of code and one of data, but not every linker knows them.
 const SPARING: [&str; 3] = ["-Wl,-z,norelro", "-Wl,--no-rosegment", "-nostartfiles"];
 

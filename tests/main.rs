@@ -5,6 +5,7 @@
 
 mod support;
 
+mod auto;
 mod commands;
 mod defaults;
 mod faults;

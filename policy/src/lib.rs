@@ -4,6 +4,7 @@
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
 
+pub mod auto;
 pub mod buffer;
 pub mod call;
 pub mod darwin;

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// Lists the directories of the runs that a process belongs to, outermost first.
 pub const RUNS_VARIABLE: &str = "TESTFENCE_RUNS";
+/// Every guarded command has it, whichever lanes the run has.
+pub const RUN_ID_VARIABLE: &str = "TESTFENCE_RUN_ID";
 pub const MAX_RUNS: usize = 8;
 pub const MAX_RUNS_LEN: usize = 1024;
 

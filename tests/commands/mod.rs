@@ -6,4 +6,5 @@ mod configuration;
 mod explain_policy_and_doctor;
 mod extends;
 mod init;
+mod personal_policy;
 mod start_and_stop;

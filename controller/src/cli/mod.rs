@@ -35,6 +35,10 @@ pub enum Command {
     Run(commands::run::Options),
     /// Run a command once, harmlessly, and propose a policy and a baseline under which it passes
     Learn(commands::learn::Options),
+    /// Run a shell, an editor or a script unguarded, and guard each test runner that it starts
+    Auto(commands::auto::Options),
+    #[command(name = testfence_policy::auto::RUN_COMMAND, hide = true)]
+    AutoRun(commands::auto::Handover),
     /// Print the verdict on a path, program or address, and the rule behind it
     Explain(commands::explain::Options),
     /// Print the policy in force, built-in rules included, as a testfence.toml
@@ -56,14 +60,18 @@ pub enum Command {
 }
 
 pub fn parse(environment: &Environment) -> Result<Command> {
+    parse_words(std::env::args_os().collect(), environment)
+}
+
+fn parse_words(mut words: Vec<OsString>, environment: &Environment) -> Result<Command> {
     let mut cli = Cli::command();
-    let mut words: Vec<OsString> = std::env::args_os().collect();
     let first = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
     // A path needs no `--`: that is how cargo calls a runner, and `go test` its `-exec`.
     if first.contains('/') || first.starts_with('-') && !matches!(&*first, "-h" | "--help" | "-V" | "--version") {
         words.insert(1, "run".into());
     }
-    if let Some(command) = words.get(1).and_then(|name| cli.find_subcommand(name)) {
+    // Each run that `auto` starts reads the variables for itself.
+    if let Some(command) = words.get(1).filter(|name| *name != "auto").and_then(|name| cli.find_subcommand(name)) {
         words.splice(2..2, variables::as_flags(command, environment)?);
     }
     let matches = cli.try_get_matches_from_mut(&words).map_err(|mut error| {
@@ -75,7 +83,10 @@ pub fn parse(environment: &Environment) -> Result<Command> {
         error
     })?;
     let command = Cli::from_arg_matches(&matches)?.command;
-    if let Command::Run(options) | Command::Learn(commands::learn::Options { run: options, .. }) = &command {
+    if let Command::Run(options)
+    | Command::Learn(commands::learn::Options { run: options, .. })
+    | Command::Auto(commands::auto::Options { run: options, .. }) = &command
+    {
         options.check_command(&words)?;
     }
     Ok(command)

@@ -9,6 +9,7 @@ pub mod file;
 mod load;
 mod options;
 pub mod pattern;
+mod personal;
 pub mod project;
 pub mod run;
 mod source;
@@ -28,6 +29,7 @@ use file::File;
 use load::Files;
 pub use load::{FILE_NAME, MAX_LEN as MAX_POLICY_LEN, PYPROJECT};
 pub use options::Options;
+use personal::Personal;
 use project::Project;
 pub use run::RunOptions;
 use run::RunSettings;
@@ -64,6 +66,7 @@ impl Origin {
     pub fn directory<'a>(&'a self, project: &'a Project) -> &'a Path {
         match self {
             Self::BuiltIn => &project.root,
+            Self::File(source, _) if source.is_personal => &project.root,
             Self::File(source, _) => source.path.parent().unwrap_or(&project.root),
             Self::Flag(_) => &project.cwd,
         }
@@ -114,6 +117,8 @@ pub struct Lists {
 pub struct Settings {
     pub project: Project,
     pub file: Option<PathBuf>,
+    /// The user's own file, whose `live` entries are in the lists too.
+    pub personal_file: Option<PathBuf>,
     pub mode: Mode,
     pub shadow: ShadowMethod,
     pub write: Lists,
@@ -143,6 +148,7 @@ impl Settings {
 
     pub fn for_project(options: &Options, project: Project) -> Result<Self> {
         let files = Files::find(options.config.as_deref(), &project)?;
+        let personal = Personal::find(&project)?;
         // An option beats the file, also where it stands for several settings.
         let hermetic_option = options.hermetic.filter(|&is_on| is_on);
         let hermetic = options.hermetic.or(files.value(|file| file.hermetic)).unwrap_or(false);
@@ -166,19 +172,35 @@ impl Settings {
             mode,
             shadow: options.shadow.or(files.value(|file| file.shadow)).unwrap_or_default(),
             write: Lists {
-                live: with_flags(files.entries(|file| &file.write.live), "live", &options.live),
+                live: with_flags(
+                    [personal.write, files.entries(|file| &file.write.live)].concat(),
+                    "live",
+                    &options.live,
+                ),
                 allow: with_flags(files.entries(|file| &file.write.allow), "allow", &options.allow),
             },
             read: Lists {
-                live: with_flags(files.entries(|file| &file.read.live), "live-read", &options.live_read),
+                live: with_flags(
+                    [personal.read, files.entries(|file| &file.read.live)].concat(),
+                    "live-read",
+                    &options.live_read,
+                ),
                 allow: with_flags(files.entries(|file| &file.read.allow), "allow-read", &options.allow_read),
             },
             exec: Lists {
-                live: with_flags(files.entries(|file| &file.exec.live), "live-exec", &options.live_exec),
+                live: with_flags(
+                    [personal.exec, files.entries(|file| &file.exec.live)].concat(),
+                    "live-exec",
+                    &options.live_exec,
+                ),
                 allow: with_flags(files.entries(|file| &file.exec.allow), "allow-exec", &options.allow_exec),
             },
             connect: Lists {
-                live: with_flags(files.entries(|file| &file.connect.live), "live-connect", &options.live_connect),
+                live: with_flags(
+                    [personal.connect, files.entries(|file| &file.connect.live)].concat(),
+                    "live-connect",
+                    &options.live_connect,
+                ),
                 allow: with_flags(files.entries(|file| &file.connect.allow), "allow-connect", &options.allow_connect),
             },
             exceptions: tables.map(|(source, table)| Exception::of_table(table, source)).collect::<Result<_>>()?,
@@ -196,6 +218,7 @@ impl Settings {
                 ..RunSettings::of_files(&files)?
             },
             file: files.iter().next_back().map(|(source, _)| source.path.clone()),
+            personal_file: personal.path,
             project,
         })
     }

@@ -17,6 +17,8 @@ const CONTEXT_CHARS: usize = 60;
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
+    /// Whether it is the user's own policy, which holds in every project.
+    pub(super) is_personal: bool,
     line_starts: Vec<usize>,
 }
 
@@ -34,7 +36,7 @@ impl Source {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let text = String::from_utf8_lossy(bytes).into_owned();
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let source = Self { path: path.to_owned(), text, line_starts };
+        let source = Self { path: path.to_owned(), text, is_personal: false, line_starts };
         match str::from_utf8(bytes) {
             Ok(_) => Ok(source),
             Err(error) => Err(source.error(error.valid_up_to(), "this is not UTF-8; save the file as UTF-8")),

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use testfence_policy::call::{At, Call, Invocation};
+use testfence_policy::patch::RUNS_VARIABLE;
 
 use super::launcher::Launcher;
 use crate::config::CommandEnvironment;
@@ -13,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::guard::Guard;
 use crate::model::{Answer, Caller};
 use crate::os::{self, Pid, find_program, signals};
-use crate::state::Variable;
+use crate::state::{self, Variable};
 use crate::text;
 
 pub fn start(
@@ -41,8 +42,17 @@ pub fn start(
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         environment.apply_to(&mut command);
+        // Within a run, `testfence auto` has nothing left to do.
+        let preloaded = environment.get(os::PRELOAD_VARIABLE).and_then(state::without_detector);
+        os::set_variable(&mut command, os::PRELOAD_VARIABLE, preloaded.as_deref());
+        // A list of runs that have all ended would make the command look unguarded.
+        if state::outer_runs(&guard.settings().project.environment).is_empty() {
+            command.env_remove(RUNS_VARIABLE);
+        }
         for variable in variables {
-            command.env(variable.name, variable.applied_to(environment.get(variable.name)));
+            let is_preload = variable.name == os::PRELOAD_VARIABLE;
+            let current = if is_preload { preloaded.as_deref() } else { environment.get(variable.name) };
+            command.env(variable.name, variable.applied_to(current));
         }
         command
     };

@@ -1,5 +1,7 @@
 //! What a run keeps on disk: the installed shim and adapters, its own files, and the variables that lead to them.
 
+#[cfg(target_os = "linux")]
+pub mod auto;
 pub mod files;
 pub mod install;
 mod shim_file;
@@ -8,7 +10,9 @@ mod variables;
 use self::files::{RunFiles, Socket};
 use self::install::Installed;
 pub use self::shim_file::ShimFile;
-pub use self::variables::{RUN_ID, Variable, outer_runs, shim_to_preload, shim_variables};
+pub use self::variables::{
+    RUN_ID, Variable, is_guarded, outer_runs, shim_to_preload, shim_variables, without_detector,
+};
 use crate::config::Environment;
 use crate::error::{Context, Result};
 use crate::{os, text};

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use testfence_policy::auto::DETECTOR_FILE;
 use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, Patch, Place, RUNS_VARIABLE};
 
 use super::install::Installed;
@@ -11,7 +12,7 @@ use crate::config::Environment;
 use crate::error::{Error, Result};
 use crate::{os, text};
 
-pub const RUN_ID: &str = "TESTFENCE_RUN_ID";
+pub const RUN_ID: &str = testfence_policy::patch::RUN_ID_VARIABLE;
 
 /// Something that the command's environment needs, and that the shim puts back at each exec.
 pub struct Variable {
@@ -43,6 +44,23 @@ pub fn outer_runs(environment: &Environment) -> Vec<PathBuf> {
     let list = environment.get(RUNS_VARIABLE).unwrap_or_default();
     // A run is dropped only if it has surely ended.
     std::env::split_paths(&list).filter(|directory| !matches!(os::exists(directory), Ok(false))).collect()
+}
+
+/// Whether a run guards this process. A shell keeps the variables after `testfence stop`, but the run's directory is gone.
+pub fn is_guarded(environment: &Environment) -> bool {
+    environment.get(RUN_ID).is_some()
+        && (environment.get(RUNS_VARIABLE).is_none() || !outer_runs(environment).is_empty())
+}
+
+/// A list of libraries to preload, less the one of `testfence auto`. `None` if no other is left.
+pub fn without_detector(list: &OsStr) -> Option<OsString> {
+    let is_detector = |path: &[u8]| text::path(path).ends_with(DETECTOR_FILE);
+    let libraries = text::bytes(list).split(|byte| b": ".contains(byte));
+    if !libraries.clone().any(is_detector) {
+        return Some(list.to_owned());
+    }
+    let others = Vec::from_iter(libraries.filter(|path| !is_detector(path)));
+    (!others.is_empty()).then(|| OsString::from_vec(others.join(&b':')))
 }
 
 /// One shim serves all the runs that a process is in, so an outer run's is used if it is the same as ours.

@@ -61,6 +61,8 @@ const INTERPRETERS: &[Interpreter] = &[
     Interpreter { names: &["ruby*", "jruby", "perl*"], with_value: &["-I", "-r", "-C"], with_code: &["-e"], ..PLAIN },
     Interpreter { names: &["bundle", "bundle?.*", "bundler"], subcommand: Some("exec"), ..PLAIN },
     Interpreter { names: &["php", "php?.*"], with_value: &["-d", "-c"], with_code: &["-r"], ..PLAIN },
+    // It runs its program inside its own process, as an interpreter does.
+    Interpreter { names: &["valgrind"], ..PLAIN },
     Interpreter { names: &["sh", "bash", "dash", "zsh"], with_value: &["-*o"], with_code: &["-c", "-?c"], ..PLAIN },
 ];
 
@@ -92,8 +94,9 @@ pub fn recognise<'a>(mut words: impl Iterator<Item = &'a [u8]> + Clone) -> Optio
         let arguments = words.clone().take(script.map_or(usize::MAX, |(position, _)| position));
         let has = |pattern: &&str| matches_command(pattern.as_bytes(), program, arguments.clone());
         if let Some(runner) = Runner::all().find(|runner| runner.commands.iter().any(has)) {
-            let is_question = words.clone().count() == 1 && words.any(|word| is_any(QUESTIONS, word));
-            return (!is_question).then_some(runner);
+            let is_question = words.clone().count() == 1 && words.clone().any(|word| is_any(QUESTIONS, word));
+            let has_opted_out = words.any(|word| word == b"--no-testfence");
+            return (!is_question && !has_opted_out).then_some(runner);
         }
         let (position, name) = script?;
         words.nth(position);

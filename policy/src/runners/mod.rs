@@ -1,12 +1,16 @@
-//! The table of the test runners that testfence knows. Its rows are in the files beside this one.
+//! The table of the test runners that testfence knows. Its rows are in a file for each family of languages.
 
 mod command;
 mod compiled;
+mod imports;
 mod javascript;
+mod out_of_reach;
 mod python;
 mod scripting;
 
 pub use self::command::{recognise, script_of};
+pub use self::imports::SCRIPT_HEAD_LEN;
+pub use self::out_of_reach::out_of_reach;
 
 pub struct Runner {
     /// Its name in messages.

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod auto;
 pub mod describing;
 mod doctor;
 pub mod explain;
@@ -22,6 +23,11 @@ use crate::os;
 /// Returns the status to exit with.
 pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
     match command {
+        Command::Auto(options) => auto::run(&options, environment),
+        Command::AutoRun(handover) => auto::run_handed_over(handover, environment),
+        Command::Run(options) if auto::is_second_wrapping(&options.command, environment) => {
+            Err(auto::become_command(&options.command, &[]))
+        }
         Command::Run(options) => run::run(options, environment),
         Command::Learn(options) => learn::run(&options, environment),
         Command::Explain(options) => explain::run(&options, environment),

@@ -28,8 +28,10 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let policy = Policy::new(Settings::load(&options.policy, environment)?)?;
     let settings = policy.settings();
     let source = settings.file.as_ref().map_or("no policy file".to_owned(), |file| printable(&text::of(file)));
+    let personal = settings.personal_file.as_ref().map(|file| format!(", your own {}", printable(&text::of(file))));
+    let personal = personal.unwrap_or_default();
     let mut out = format!(
-        "# The policy in force, from the built-in rules and {source}.\n# A write that no rule covers is a leak.\n\
+        "# The policy in force, from the built-in rules{personal} and {source}.\n# A write that no rule covers is a leak.\n\
          # Other tools' caches and housekeeping are exceptions that are not listed here: ask `testfence explain PATH`.\n\n"
     );
     let mode = Value::try_from(settings.mode).map(|mode| mode.to_string()).unwrap_or_default();

@@ -19,7 +19,7 @@ pub struct Options {
     lanes: Choice,
     /// The command to guard, and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
+    pub(super) command: Vec<OsString>,
     #[command(flatten)]
     pub(super) policy: config::Options,
     #[command(flatten)]

@@ -1,0 +1,69 @@
+//! `testfence auto -- CMD`
+//!
+//! This process preloads the detector and becomes CMD, so signals, job control and the exit status are CMD's own. The
+//! detector then starts testfence again for each runner.
+
+#[cfg(target_os = "linux")]
+mod linux;
+mod options;
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use testfence_policy::auto::SWITCH_VARIABLE;
+
+#[cfg(target_os = "linux")]
+pub use self::linux::{run, run_handed_over};
+pub use self::options::Options;
+use crate::config::Environment;
+use crate::error::Error;
+use crate::{os, state, text};
+
+/// The tools that can be told to start each test binary through testfence.
+const BUILD_TOOLS: [&str; 3] = ["cargo", "cargo-nextest", "go"];
+
+// What the detector passes on. A doc comment here would show in the help.
+#[derive(clap::Args)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub struct Handover {
+    directory: PathBuf,
+    /// The runner's file, and then its words.
+    #[arg(required = true, num_args = 2.., trailing_var_arg = true, allow_hyphen_values = true)]
+    command: Vec<OsString>,
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn run(_options: &Options, _environment: &Environment) -> crate::error::Result<u8> {
+    Err(Error::own("`auto` works only on Linux; use `testfence -- COMMAND`"))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn run_handed_over(_handover: Handover, _environment: &Environment) -> crate::error::Result<u8> {
+    Err(Error::own("`auto` works only on Linux"))
+}
+
+/// Whether this is a bare `testfence -- BINARY` from cargo's `runner` or Go's `-exec`, where `auto` has guarded that tool
+/// already. A second run would have the same policy, and no kernel lane.
+pub fn is_second_wrapping(command: &[OsString], environment: &Environment) -> bool {
+    if environment.get(SWITCH_VARIABLE).is_none() || !state::is_guarded(environment) {
+        return false;
+    }
+    let has_options = std::env::args_os().rev().skip(command.len()).filter(|word| word != "--").count() > 1;
+    let parent = os::executable(std::os::unix::process::parent_id() as os::Pid).ok().flatten();
+    !has_options && parent.is_some_and(|program| BUILD_TOOLS.iter().any(|name| program.ends_with(name)))
+}
+
+/// Replaces this process with the command. It returns only if that fails.
+pub fn become_command(words: &[OsString], variables: &[(&str, &OsStr)]) -> Error {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).envs(variables.iter().copied());
+    os::signals::restore_in(&mut command);
+    let (error, name) = (command.exec(), text::of(&words[0]));
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotFound(name),
+        _ => Error::NotRunnable(name, error),
+    }
+}

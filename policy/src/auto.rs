@@ -1,0 +1,19 @@
+//! What `testfence auto` and its preloaded library, the detector, must agree on.
+//!
+//! Each use of `auto` has a directory with these three files. The detector finds it by its own path in `LD_PRELOAD`,
+//! so it needs no other variable.
+
+pub const DETECTOR_FILE: &str = "libtestfence-auto.so";
+/// A link to the testfence program.
+pub const PROGRAM_FILE: &str = "testfence";
+/// The options for each run, as C strings.
+pub const OPTIONS_FILE: &str = "options";
+
+/// The detector starts a runner as `testfence auto-run DIRECTORY PROGRAM WORDS...`.
+pub const RUN_COMMAND: &str = "auto-run";
+
+/// It is `on` below `testfence auto`. While it is `off`, the detector does nothing.
+pub const SWITCH_VARIABLE: &str = "TESTFENCE_AUTO";
+
+/// Follows the name of a program such as sudo, in the warning about a runner that it starts.
+pub const OUT_OF_REACH: &str = " starts it where `testfence auto` can't follow";

@@ -1,0 +1,41 @@
+//! In a shell under `auto`, Ctrl-C and job control hold for runners and for other programs.
+
+use crate::support::{Terminal, World, fixture};
+
+const CTRL_C: &str = "\x03";
+const CTRL_Z: &str = "\x1a";
+
+fn shell_under_auto(world: &World) -> Terminal {
+    let mut terminal = Terminal::open(world);
+    terminal.enter("exec $FENCE auto -- bash --norc --noediting +o history -i").expect_prompt();
+    terminal
+}
+
+#[test]
+fn a_runner_can_be_interrupted_suspended_and_resumed() {
+    let world = World::new();
+    world.install(&fixture("python/interactive.py"), "test_interactive.py");
+    let mut terminal = shell_under_auto(&world);
+    terminal.enter("python3 test_interactive.py").expect("ready: True");
+    terminal.press(CTRL_C).expect("interrupted");
+    terminal.press(CTRL_Z).expect("Stopped").expect_status(148);
+    terminal.enter("fg").expect("test_interactive.py");
+    terminal.enter("hello").expect("heard hello after 1 interrupts");
+    terminal.enter("quit").expect("testfence: no leaks").expect_status(0);
+}
+
+#[test]
+fn ctrl_c_ends_a_loop_of_runners_or_of_other_programs() {
+    let world = World::new();
+    world.install("/bin/cat", "~/bin/ctest");
+    let mut terminal = shell_under_auto(&world);
+    for program in ["cat", "ctest"] {
+        terminal
+            .enter(&format!("for i in 1 2 3; do {program} -n; touch went-on; done"))
+            .enter("line")
+            .expect("1\tline");
+        terminal.press(CTRL_C).expect_status(130);
+        assert!(!world.exists("went-on"));
+    }
+    terminal.enter("ctest /no/such/file").expect("testfence: no leaks").expect_status(1);
+}
