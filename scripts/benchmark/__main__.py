@@ -10,7 +10,7 @@ from pathlib import Path
 
 from compare.shell import output
 
-from . import calls, databases, shadow, suites
+from . import auto, calls, databases, shadow, suites
 from .stage import PEERS, Stage
 
 PARTS = {
@@ -21,6 +21,7 @@ PARTS = {
     "memory": calls.memory,
     "databases": databases.databases,
     "shadow": shadow.shadow,
+    "auto": auto.auto,
     "suites": suites.suites,
     "per-test": suites.per_test,
 }

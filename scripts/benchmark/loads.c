@@ -1,4 +1,4 @@
-/* loads LOAD DIRECTORY CALLS PROCESSES
+/* loads LOAD DIRECTORY CALLS PROCESSES [COMMAND...]
  *
  * Makes CALLS calls in each process, and prints the seconds of wall time that they took, which
  * leaves out the start-up of whatever wraps this program. */
@@ -41,6 +41,16 @@ static void fork_and_exec(const char *path) {
     reap();
 }
 
+static char **command;
+
+static void start_command(const char *unused) {
+    if (fork() == 0) {
+        execv(command[0], command);
+        _exit(1);
+    }
+    reap();
+}
+
 static double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -48,7 +58,8 @@ static double now(void) {
 }
 
 int main(int argc, char **argv) {
-    must(argc == 5, "usage: loads open|write|exec DIRECTORY CALLS PROCESSES");
+    must(argc >= 5, "usage: loads open|write|exec|start DIRECTORY CALLS PROCESSES [COMMAND...]");
+    command = argv + 5;
     const char *load = argv[1], *directory = argv[2];
     long calls = atol(argv[3]), processes = atol(argv[4]);
 
@@ -62,6 +73,8 @@ int main(int argc, char **argv) {
         if (strcmp(load, "open") == 0) {
             call = open_to_read;
             snprintf(path, sizeof path, "%s/file", directory);
+        } else if (strcmp(load, "start") == 0) {
+            call = start_command;
         } else if (strcmp(load, "write") == 0) {
             call = write_and_unlink;
             snprintf(path, sizeof path, "%s/%ld", directory, process);
