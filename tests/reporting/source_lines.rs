@@ -1,8 +1,12 @@
-//! The `at` line. In the fixtures, a line that leaks ends with `at: TARGET in FUNCTION`.
+//! The `at` line and the stack. In the fixtures, a line that leaks ends with `at: TARGET in FUNCTION`, or with
+//! `nowhere: TARGET` if the leak must have no line.
+//!
+//! To try another version of Python or Go, set `SOURCE_LINES_PATH` to the folder that has its `python3` or `go`, and run
+//! the tests that match `source_lines::python_` or `source_lines::go_`.
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{LANES, LEAKED, Outcome, World, table};
 
@@ -17,10 +21,20 @@ fn project(folder: &str) -> World {
     world
 }
 
+/// The script, with the chosen versions first on its `PATH`.
+fn versioned(script: &str) -> String {
+    let Ok(folder) = std::env::var("SOURCE_LINES_PATH") else { return script.to_owned() };
+    assert!(std::path::Path::new(&folder).is_dir(), "SOURCE_LINES_PATH is no folder: {folder}");
+    format!("PATH='{folder}':$PATH; {script}")
+}
+
 fn marked(world: &World) -> Lines {
-    let found = world.unguarded().run(&["grep", "-rnI", " at: [a-z]* in "]);
+    let found = world.unguarded().run(&["grep", "-rnIE", " at: [a-z]* in | nowhere: [a-z]*$"]);
     let mark = |line: &str| {
         let (file, rest) = line.split_once(':')?;
+        if let Some((_, target)) = rest.split_once(" nowhere: ") {
+            return Some((target.to_owned(), None));
+        }
         let (target, function) = rest.split_once(" at: ")?.1.split_once(' ')?;
         Some((target.to_owned(), Some(format!("{file}:{} {function}", rest.split(':').next()?))))
     };
@@ -37,12 +51,15 @@ fn reported(run: &Outcome) -> Lines {
 }
 
 const PYTHON: &str = "PYTHONPATH=env/site-packages python3 main.py";
+/// Python 3.8 records a script's path as it was given.
+const PYTHON_CHILDREN: &str = "python3 $PWD/main.py";
 const KERNEL: &[&str] = &["kernel"];
 
 fn check((language, build, command, lanes): (&str, &str, &str, &[&str])) {
     let world = project(language);
     let expected = marked(&world);
-    world.prepare(build);
+    let command = &versioned(command);
+    world.prepare(&versioned(build));
     let before = world.snapshot();
     for lanes in lanes {
         let run = world.guarded(&["--lanes", lanes]).sh(command);
@@ -50,7 +67,7 @@ fn check((language, build, command, lanes): (&str, &str, &str, &[&str])) {
     }
     before.assert_unchanged();
     world.unguarded().sh(command).assert_status(0);
-    assert!(world.exists("~/direct"));
+    assert!(world.exists("~/direct") || world.exists("~/run"));
 }
 
 table! { check;
@@ -60,6 +77,13 @@ table! { check;
     static_c_lines_are_found: ("c", "gcc -g -static -pthread main.c", "./a.out", KERNEL),
     rust_lines_are_found: ("rust", "cargo test --offline --lib --no-run", "$(find target -name 'acme-*' -type f -executable)", &LANES),
     go_lines_are_found_without_dwarf: ("go", "go test -c -vet=off -ldflags='-s -w'", "./acme.test", KERNEL),
+
+    python_lines_that_start_children_are_found: ("children/python", "true", PYTHON_CHILDREN, &LANES),
+    c_lines_that_start_children_are_found: ("children/c", "gcc -g -pthread main.c", "./a.out", &LANES),
+    optimised_c_lines_that_start_children_are_found: ("children/c", "gcc -g -O2 -pthread main.c", "./a.out", &LANES),
+    static_c_lines_that_start_children_are_found: ("children/c", "gcc -g -static -pthread main.c", "./a.out", KERNEL),
+    rust_lines_that_start_children_are_found: ("children/rust", "cargo test --offline --lib --no-run", "$(find target -name 'acme-*' -type f -executable)", &LANES),
+    go_lines_that_start_children_are_found: ("children/go", "go test -c -vet=off -ldflags='-s -w'", "./acme.test", KERNEL),
 }
 
 #[test]
@@ -79,13 +103,6 @@ fn garbled_debug_information_costs_only_the_line() {
 }
 
 #[test]
-fn a_child_program_is_not_given_its_parents_line() {
-    let world = project("child");
-    let run = world.guarded(&[]).run(&["python3", "main.py"]);
-    assert_eq!(reported(&run), Lines::from([("direct".to_owned(), None)]));
-}
-
-#[test]
 fn a_script_of_a_virtualenv_in_the_project_is_not_the_projects() {
     let world = project("virtualenv");
     let run = world.guarded(&[]).run(&["python3", "venv/bin/tool"]);
@@ -98,7 +115,8 @@ fn a_program_that_was_rebuilt_during_the_run_is_read_again() {
     let script = "gcc -g -no-pie -pthread main.c && HOME=~/bin ./a.out; cp main.c moved.c; gcc -g -no-pie -pthread moved.c && ./a.out";
     let run = world.guarded(&[]).sh(script);
     let json = run.assert_status(LEAKED).report_text();
-    assert_eq!((json.matches("\"main.c:").count(), json.matches("\"moved.c:").count()), (4, 4), "{run}");
+    let count = |file| json.matches(&format!("\"at\": \"{file}:")).count();
+    assert_eq!((count("main.c"), count("moved.c")), (4, 4), "{run}");
 }
 
 #[test]
@@ -107,4 +125,65 @@ fn pytest_shows_the_line_in_the_tests_failure() {
     let line = marked(&world)["direct"].clone().unwrap();
     let run = world.guarded(&[]).env("PYTHONPATH", "env/site-packages").run(&["pytest"]);
     run.assert_stdout_has(&format!("at       {line}")).assert_stderr_has(&format!("at       {line}"));
+}
+
+/// The stack of the leak whose target has this last name.
+fn stack(run: &Outcome, name: &str) -> Vec<String> {
+    let report = run.json();
+    let mut leaks = report["leaks"].as_array().unwrap().iter();
+    let leak = leaks.find(|leak| leak["target"].as_str().unwrap().ends_with(name)).unwrap_or_else(|| panic!("{run}"));
+    assert_eq!(leak["at"], leak["stack"][0]);
+    serde_json::from_value(leak["stack"].clone()).unwrap()
+}
+
+/// Each frame's file and function.
+fn functions(stack: &[String]) -> Vec<String> {
+    let without_line = |frame: &String| {
+        let (place, function) = frame.split_once(" in ").unwrap();
+        format!("{} {function}", place.split(':').next().unwrap())
+    };
+    stack.iter().map(without_line).collect()
+}
+
+fn has_stack((folder, script, target, expected): (&str, &str, &str, &[&str])) {
+    let run = project(folder).guarded(&[]).sh(&versioned(script));
+    assert_eq!(functions(&stack(&run, target)), expected, "{run}");
+}
+
+table! { has_stack;
+    python_stack_goes_on_through_the_parent: (
+        "children/python",
+        PYTHON_CHILDREN,
+        "/own",
+        &["tool.py save", "tool.py <module>", "main.py waits", "main.py <module>"],
+    ),
+    python_stack_leaves_out_the_script_that_started_the_runner: (
+        "children/python",
+        "python3 run_suite.py",
+        "/.gitconfig.lock",
+        &["test_tool.py configure", "test_tool.py test_configures"],
+    ),
+    go_stack_has_inlined_functions:
+        ("go", "go test -vet=off", "/inlined", &["store/store.go store.Save", "acme_test.go acme.TestLeaks"]),
+    go_stack_has_no_frame_twice_before_an_exec: ("go", "go test -vet=off", "/kubectl", &["acme_test.go acme.TestLeaks"]),
+    a_c_stack_reaches_main: ("c", "gcc -g -pthread main.c && ./a.out", "/direct", &["main.c save", "main.c main"]),
+}
+
+#[test]
+fn python_stack_keeps_only_the_innermost_frames_of_a_recursion() {
+    let run = project("children/python").guarded(&[]).sh(&versioned("python3 $PWD/recursive.py"));
+    assert_eq!(stack(&run, "/deep"), ["recursive.py:5 in descend"; 64]);
+}
+
+#[test]
+fn a_stack_is_kept_by_a_merge_and_is_in_the_page() {
+    let world = project("children/python");
+    let run = world.guarded(&[]).run(&["python3", "run_suite.py"]);
+    world.write("a.json", run.report_text());
+    world.write("b.json", world.guarded(&[]).run(&["python3", "tool.py"]).report_text());
+    world.testfence(&["report", "a.json", "b.json", "--json=all.json", "--html=all.html"]).assert_status(LEAKED);
+    let leaks = &super::json(&world, "all.json")["leaks"];
+    assert_eq!(leaks[0]["stack"], json!(["test_tool.py:6 in configure", "test_tool.py:11 in test_configures"]));
+    assert_eq!(leaks[1]["stack"], json!(["tool.py:7 in save", "tool.py:10 in <module>"]));
+    assert!(world.read("all.html").contains(r"test_tool.py:6 in configure\ntest_tool.py:11 in test_configures"));
 }

@@ -26,6 +26,8 @@ pub struct Owner {
     pub may_be_a_test: bool,
     /// Why no test is named, if an adapter or an integration is at work. See [`Self::why_unnamed`].
     unnamed: Option<Unnamed>,
+    /// The outermost of the call's processes whose adapter has spoken.
+    outermost_adapter: Option<Pid>,
     /// The spans (tests or wider scopes) whose runners must be told of the leak.
     pub(super) spans: Vec<SpanId>,
     /// The processes that must fail, where the runner has no adapter.
@@ -33,6 +35,15 @@ pub struct Owner {
 }
 
 impl Owner {
+    /// Cuts a call's chain of processes short after the one that runs its test. A script that starts the whole suite
+    /// has no part in one test's leak. `processes` are the same processes, outermost first.
+    pub fn up_to_runner<'a>(&self, chain: &'a [Pid], processes: &[Process]) -> &'a [Pid] {
+        let by_command =
+            || processes.iter().find(|process| runner_of(&process.argv).is_some()).map(|runner| runner.pid);
+        let runner = self.outermost_adapter.or_else(by_command);
+        chain.iter().position(|&pid| Some(pid) == runner).map_or(chain, |position| &chain[..=position])
+    }
+
     /// `None` if the leak has a name. `processes` are the leak's, outermost first.
     pub fn why_unnamed(&self, processes: &[Process]) -> Option<Unnamed> {
         if self.test.is_some() {
@@ -190,6 +201,7 @@ impl Blame {
             is_scope,
             may_be_a_test,
             unnamed,
+            outermost_adapter: processes.iter().map(|&(pid, _)| pid).rfind(|&pid| spans.has_spoken(pid)),
             spans: owners.spans,
             failing: unadapted.failing,
         })

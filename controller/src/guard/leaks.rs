@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{ConnectionOwner, Guard};
 use crate::blame::Owner;
-use crate::model::{Answer, Caller, Finding, Kind, Leak, Mode, Process};
+use crate::model::{Answer, Caller, Finding, Kind, Leak, Mode, Process, Stack};
 use crate::os::{self, Pid};
 use crate::report::LeakStatus;
 use crate::{text, trace};
@@ -96,7 +96,10 @@ impl Guard {
         if is_first {
             leak.processes = chain.iter().rev().map(|&pid| Process::new(pid, self.users_words(pid))).collect();
             leak.unnamed = owner.why_unnamed(&leak.processes).map(Into::into);
-            leak.at = trace::source_line(caller, &self.settings().project).map(Into::into);
+            let lines = trace::stack(caller, owner.up_to_runner(chain, &leak.processes), &self.settings().project);
+            let stack = Stack::from_iter(lines.into_iter().map(Arc::new));
+            leak.at = stack.first().cloned();
+            leak.stack = if stack.is_empty() { None } else { Some(stack.into()) };
         }
         let (leak, leak_status) = self.ledger().record(leak, finding);
         if leak_status == LeakStatus::New && self.settings().mode != Mode::Audit {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Kind, Locus, SourceLine, Unnamed};
+use super::{Finding, Kind, Locus, SourceLine, Stack, Unnamed};
 use crate::os::Pid;
 use crate::text;
 
@@ -59,6 +59,9 @@ pub struct Leak {
     pub spelled: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<Arc<SourceLine>>,
+    /// It begins with `at`, and goes on through the processes that started the caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Arc<Stack>>,
     #[serde(default)]
     pub because: Arc<str>,
     #[serde(default)]
@@ -93,6 +96,7 @@ impl Leak {
             audited: false,
             spelled: finding.spelled.as_ref().map(|path| text::of(path).into()),
             at: None,
+            stack: None,
             because: finding.because.as_str().into(),
             fix: finding.fix.to_string().into(),
             fix_toml: finding.fix.toml().map(Into::into),

@@ -28,5 +28,5 @@ pub use self::report::{
     BaselineEntry, Origin, Outcome, REPORT_VERSION, Reached, Report, Test, TestRun, Unguarded, Unjudged, UsedDatabase,
     first_failure,
 };
-pub use self::source_line::SourceLine;
+pub use self::source_line::{SourceLine, Stack};
 pub use self::unnamed::{Unnamed, runner_of};

@@ -1,6 +1,7 @@
 //! The line of the project that made a call.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,9 @@ impl SourceLine {
         Self { file: file.to_owned(), line: Some(line), function: function.map(str::to_owned) }
     }
 }
+
+/// All the project's frames that led to a call, innermost first. Stacks that differ still share their equal lines.
+pub type Stack = Vec<Arc<SourceLine>>;
 
 impl fmt::Display for SourceLine {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

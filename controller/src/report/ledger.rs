@@ -11,11 +11,12 @@ use super::commands::Commands;
 use super::mask::Secrets;
 use super::positions::Positions;
 use super::sharing::intern;
+use super::stacks::Stacks;
 use super::suites::Suites;
 use crate::config::project::Project;
 use crate::model::{
     FileChange, Finding, Integration, Kind, Leak, Mode, Origin, Outcome, Process, REPORT_VERSION, Reached, Report,
-    RuleSubject, SourceLine, Target, Test, TestRun, Unguarded, Unjudged, Unnamed, UsedDatabase, runner_of,
+    RuleSubject, Target, Test, TestRun, Unguarded, Unjudged, Unnamed, UsedDatabase, runner_of,
 };
 use crate::rules::Policy;
 
@@ -61,7 +62,7 @@ pub struct Ledger {
     /// The tests behind each host and address.
     reached: BTreeMap<(Option<String>, SocketAddr), BTreeSet<Arc<str>>>,
     texts: HashSet<Arc<str>>,
-    source_lines: HashSet<Arc<SourceLine>>,
+    stacks: Stacks,
     reasons: HashSet<Arc<Unnamed>>,
     commands: Commands,
     chains: HashSet<Arc<[Process]>>,
@@ -170,9 +171,7 @@ impl Ledger {
         for text in texts.into_iter().chain(&mut leak.fix_toml).chain(&mut leak.test) {
             intern(&mut self.texts, text);
         }
-        if let Some(at) = &mut leak.at {
-            intern(&mut self.source_lines, at);
-        }
+        self.stacks.share(&mut leak);
         if let Some(unnamed) = &mut leak.unnamed {
             intern(&mut self.reasons, unnamed);
         }

@@ -80,7 +80,8 @@ fn merge_equal_leaks(leaks: &mut Vec<Leak>) {
     leaks.truncate(kept);
 }
 
-/// Adds a repeat of a leak to its entry. The entry is blocked, known or audited only if both were.
+/// Adds a repeat of a leak to its entry. The entry is blocked, known or audited only if both were. It takes
+/// the repeat's source lines if it has none.
 fn merge_leak(entry: &mut Leak, same: &Leak) {
     entry.count = entry.count.saturating_add(same.count);
     let went_through = entry.went_through() || same.went_through();
@@ -88,6 +89,9 @@ fn merge_leak(entry: &mut Leak, same: &Leak) {
     entry.diverted = !entry.blocked && !went_through;
     entry.known &= same.known;
     entry.audited &= same.audited;
+    if entry.stack.is_none() && (entry.at.is_none() || entry.at == same.at) {
+        (entry.at, entry.stack) = (same.at.clone(), same.stack.clone());
+    }
 }
 
 fn remove_repeats(texts: &mut Vec<String>) {

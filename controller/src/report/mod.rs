@@ -20,6 +20,7 @@ mod options;
 mod output;
 mod positions;
 mod sharing;
+mod stacks;
 mod suites;
 mod terminal;
 

@@ -9,7 +9,7 @@ use serde::de::value::{MapAccessDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::model::{Leak, Process, Report, SourceLine, Test, Unnamed};
+use crate::model::{Leak, Process, Report, SourceLine, Stack, Test, Unnamed};
 
 /// Replaces `value` with an equal one from `pool`, or adds it there, so that repeated values are stored once.
 pub fn intern<T: ?Sized + Eq + Hash>(pool: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
@@ -102,6 +102,7 @@ fn share_test(test: &mut Test, texts: &mut HashSet<Arc<str>>) {
 struct Pools {
     texts: HashSet<Arc<str>>,
     source_lines: HashSet<Arc<SourceLine>>,
+    stacks: HashSet<Arc<Stack>>,
     reasons: HashSet<Arc<Unnamed>>,
     command_lines: HashSet<Arc<[String]>>,
     chains: HashSet<Arc<[Process]>>,
@@ -117,6 +118,12 @@ impl Pools {
         }
         if let Some(at) = &mut leak.at {
             intern_recent(&mut self.source_lines, at);
+        }
+        if let Some(stack) = &mut leak.stack {
+            for line in Arc::make_mut(stack) {
+                intern_recent(&mut self.source_lines, line);
+            }
+            intern_recent(&mut self.stacks, stack);
         }
         if let Some(unnamed) = &mut leak.unnamed {
             intern_recent(&mut self.reasons, unnamed);

@@ -14,10 +14,11 @@ use object::elf::gnu_hash;
 use object::read::elf::{ElfFile64, VersionTable};
 use object::{NativeEndian, Object, ObjectSection, ObjectSegment, ReadCache};
 
+use super::frames::Frames;
 use super::process::{Mapping, Thread};
 use super::sources::Sources;
 use super::unwind::{Step, Tables};
-use super::{go, python};
+use super::{go, python, run_functions};
 use crate::model::SourceLine;
 
 const MAX_BINARIES: usize = 32;
@@ -36,8 +37,7 @@ pub struct Site {
     /// The code just before the address.
     pub code: [u8; 16],
     pub step: Option<Step>,
-    /// Where the call is, if that is in the project.
-    pub line: Option<SourceLine>,
+    pub frames: Frames,
 }
 
 pub struct Section {
@@ -51,7 +51,9 @@ pub struct Binary {
     /// The range in the file, and the address, of each loaded segment.
     segments: Vec<(Range<u64>, u64)>,
     tables: Option<Tables>,
-    has_dwarf: bool,
+    pub has_dwarf: bool,
+    /// The address range of C's `system`. Few binaries have it, and it is looked for on first use.
+    system: OnceCell<Option<Range<u64>>>,
     go_sections: Option<go::Sections>,
     go: OnceCell<go::Module>,
     pub python: Option<python::Runtime>,
@@ -112,14 +114,23 @@ impl Binaries {
         }
         // The address after a call may belong to the next line, or the next function.
         let call = address - 1;
-        let (step, line) = match binary.go(thread, bias).and_then(|module| module.function(thread, bias, call)) {
-            Some(function) => (function.step(call), function.line(call, sources)),
+        let mut frames = Frames::default();
+        let step = match binary.go(thread, bias).and_then(|module| module.function(thread, bias, call)) {
+            Some(function) => {
+                function.add_frames(call, sources, &mut frames);
+                function.step(call)
+            }
             None => {
-                let step = binary.tables.as_ref().and_then(|tables| tables.step(call, |range| binary.code(range)));
-                (step, self.dwarf(binary).and_then(|dwarf| line_by_dwarf(dwarf, call, sources)))
+                if let Some(dwarf) = self.dwarf(binary) {
+                    add_frames_by_dwarf(dwarf, call, sources, &mut frames);
+                }
+                if binary.is_in_system(call) == Some(true) {
+                    frames.note_running_child();
+                }
+                binary.tables.as_ref().and_then(|tables| tables.step(call, |range| binary.code(range)))
             }
         };
-        let site = Rc::new(Site { code, step, line });
+        let site = Rc::new(Site { code, step, frames });
         binary.sites.borrow_mut().insert(address, site.clone());
         Some(site)
     }
@@ -136,21 +147,24 @@ impl Binaries {
     }
 }
 
-/// The source line in the innermost project function at `address`, counting inlined functions.
-fn line_by_dwarf(dwarf: &Loader, address: u64, sources: &mut Sources) -> Option<SourceLine> {
+/// Adds the frames at `address`, counting inlined functions. It stops at the first that can't be read.
+fn add_frames_by_dwarf(dwarf: &Loader, address: u64, sources: &mut Sources, found: &mut Frames) -> Option<()> {
     let mut frames = dwarf.find_frames(address).ok()?;
     while let Some(frame) = frames.next().ok()? {
-        let Some(location) = frame.location else { continue };
-        let Some(file) = location.file.and_then(|file| sources.project_path(Path::new(file))) else { continue };
         let name = frame.function.as_ref().and_then(|function| function.demangle().ok());
-        let readable = name.as_deref().filter(|name| !name.starts_with("_Z"));
-        return Some(SourceLine::new(&file, location.line?, readable));
+        let file = frame.location.as_ref().and_then(|location| sources.project_path(Path::new(location.file?)));
+        if let Some(file) = file {
+            let readable = name.as_deref().filter(|name| !name.starts_with("_Z"));
+            found.lines.push(SourceLine::new(&file, frame.location?.line?, readable));
+        } else if name.is_some_and(|name| run_functions::is_rusts(&name)) {
+            found.note_running_child();
+        }
     }
-    None
+    Some(())
 }
 
 /// Asks the loader's hash table whether the binary exports a symbol. `None` if it has no such table.
-fn exports(elf: &Elf, name: &[u8]) -> Option<bool> {
+pub fn exports(elf: &Elf, name: &[u8]) -> Option<bool> {
     let (table, _) = elf.elf_section_table().gnu_hash(NativeEndian, elf.data()).ok()??;
     let symbols = elf.elf_dynamic_symbol_table();
     Some(table.find(NativeEndian, name, gnu_hash(name), None, symbols, &VersionTable::default()).is_some())
@@ -174,8 +188,8 @@ impl Binary {
         let has_dwarf = python.is_none() && elf.has_debug_symbols();
         let go_sections = go::Sections::find(&elf);
         let identity = identity(&file.metadata().ok()?);
-        let (go, sites) = Default::default();
-        Some(Self { identity, file, segments, tables, has_dwarf, go_sections, go, python, sites })
+        let (system, go, sites) = Default::default();
+        Some(Self { identity, file, segments, tables, has_dwarf, system, go_sections, go, python, sites })
     }
 
     /// The load bias, which is added to the file's addresses to get the process's. `mapping` is one of its code.
@@ -192,6 +206,17 @@ impl Binary {
         let len = range.end.checked_sub(range.start).filter(|&len| len <= segment.end - segment.start)?;
         let mut code = vec![0; len as usize];
         self.file.read_exact_at(&mut code, segment.start.checked_add(range.start - address)?).ok().map(|()| code)
+    }
+
+    fn is_in_system(&self, address: u64) -> Option<bool> {
+        let find = || run_functions::find_system(&Elf::parse(&ReadCache::new(&self.file)).ok()?);
+        let system = self.system.get_or_init(find).clone()?;
+        let function = self.tables.as_ref()?.start_of_function(address)?;
+        Some(run_functions::is_system(system.start, &self.code(system)?, function))
+    }
+
+    pub fn is_go(&self) -> bool {
+        self.go_sections.is_some()
     }
 
     fn go(&self, thread: &Thread, bias: u64) -> Option<&go::Module> {

@@ -8,7 +8,9 @@ use std::ops::Range;
 use object::{Object, ObjectSection};
 
 use super::binary::Elf;
+use super::frames::Frames;
 use super::process::Thread;
+use super::run_functions;
 use super::sources::Sources;
 use super::unwind::{IS_X86, Step};
 use crate::model::SourceLine;
@@ -214,18 +216,20 @@ impl Function<'_> {
         Some((field(name_at)?, self.entry + u64::from(field(name_at + 4)?)))
     }
 
-    /// The source line in the innermost project function at `address`, counting inlined functions.
-    pub fn line(&self, mut address: u64, sources: &mut Sources) -> Option<SourceLine> {
+    /// Adds the frames at `address`, counting inlined functions. It stops at the first that can't be read.
+    pub fn add_frames(&self, mut address: u64, sources: &mut Sources, frames: &mut Frames) -> Option<()> {
         let unit = self.read_u32(self.record, function::UNIT)?;
         for _ in 0..MAX_INLINE_DEPTH {
             let row = u64::from(unit) + u64::try_from(self.pc_value(function::FILES, address)?).ok()?;
             let file = self.string(module::FILES, self.read_u32(self.module.words[module::UNITS], row * 4)?);
             let inlined = self.inlined(address);
+            let name = inlined.map(|(name, _)| name).or_else(|| self.read_u32(self.record, function::NAME))?;
+            let name = self.string(module::NAMES, name);
             if let Some(file) = sources.project_path(text::path(&file)) {
-                let name = inlined.map(|(name, _)| name).or_else(|| self.read_u32(self.record, function::NAME))?;
-                let name = text::of_bytes(&self.string(module::NAMES, name));
                 let line = self.pc_value(function::LINES, address)?.try_into().ok()?;
-                return Some(SourceLine::new(&file, line, name.rsplit('/').next()));
+                frames.lines.push(SourceLine::new(&file, line, text::of_bytes(&name).rsplit('/').next()));
+            } else if run_functions::is_gos(&name) {
+                frames.note_running_child();
             }
             (_, address) = inlined?;
         }

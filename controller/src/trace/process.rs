@@ -18,6 +18,7 @@ pub struct Thread {
 }
 
 /// One line of `/proc/PID/maps`.
+#[derive(Clone)]
 pub struct Mapping {
     pub range: Range<u64>,
     pub is_code: bool,
@@ -26,7 +27,7 @@ pub struct Mapping {
     pub name: PathBuf,
 }
 
-fn parse_hex(digits: &[u8]) -> Option<u64> {
+pub fn parse_hex(digits: &[u8]) -> Option<u64> {
     u64::from_str_radix(str::from_utf8(digits).ok()?.trim_start_matches("0x"), 16).ok()
 }
 
@@ -57,7 +58,7 @@ impl Thread {
         Some(Self { tid, memory: File::open(format!("/proc/{tid}/mem")).ok()? })
     }
 
-    fn proc_path(&self, name: &str) -> PathBuf {
+    pub fn proc_path(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.tid).into()
     }
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use addr2line::gimli::{
-    self, BaseAddresses, CfaRule, EhFrame, EhFrameHdr, NativeEndian, Register, RegisterRule, UnwindContext,
-    UnwindSection,
+    self, BaseAddresses, CfaRule, EhFrame, EhFrameHdr, FrameDescriptionEntry, NativeEndian, Register, RegisterRule,
+    UnwindContext, UnwindSection,
 };
 
 use super::binary::Section;
@@ -48,6 +48,8 @@ impl Step {
     }
 }
 
+type Bytes<'a> = gimli::EndianSlice<'a, NativeEndian>;
+
 pub struct Tables {
     pub frames: Section,
     /// The `.eh_frame_hdr` section, which a static program may lack.
@@ -59,10 +61,13 @@ impl Tables {
         self.frames.bytes.len()
     }
 
-    /// Finds how to unwind the frame that is running at `address`. `read_code` reads a range of the binary's code.
-    pub fn step(&self, address: u64, read_code: impl Fn(Range<u64>) -> Option<Vec<u8>>) -> Option<Step> {
-        let frames = EhFrame::new(&self.frames.bytes, NativeEndian);
-        let bases = BaseAddresses::default().set_eh_frame(self.frames.address);
+    fn section(&self) -> (EhFrame<Bytes<'_>>, BaseAddresses) {
+        (EhFrame::new(&self.frames.bytes, NativeEndian), BaseAddresses::default().set_eh_frame(self.frames.address))
+    }
+
+    /// The entry of the function that contains `address`.
+    fn entry(&self, address: u64) -> Option<FrameDescriptionEntry<Bytes<'_>>> {
+        let (frames, bases) = self.section();
         let entry = match &self.index {
             Some(index) => {
                 let bases = bases.clone().set_eh_frame_hdr(index.address);
@@ -71,7 +76,16 @@ impl Tables {
             }
             None => frames.fde_for_address(&bases, address, EhFrame::cie_from_offset),
         };
-        let entry = entry.ok()?;
+        entry.ok()
+    }
+
+    pub fn start_of_function(&self, address: u64) -> Option<u64> {
+        Some(self.entry(address)?.initial_address())
+    }
+
+    /// Finds how to unwind the frame that is running at `address`. `read_code` reads a range of the binary's code.
+    pub fn step(&self, address: u64, read_code: impl Fn(Range<u64>) -> Option<Vec<u8>>) -> Option<Step> {
+        let ((frames, bases), entry) = (self.section(), self.entry(address)?);
         let mut context = UnwindContext::new();
         let row = entry.unwind_info_for_address(&frames, &bases, &mut context, address).ok()?;
         let (from_sp, from_fp) = match *row.cfa() {

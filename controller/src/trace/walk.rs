@@ -1,16 +1,15 @@
-//! Walks a thread's stack outwards, to the first frame that is the project's.
+//! Walks a thread's stack outwards, and collects the frames that are the project's.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::rc::Rc;
 
-use testfence_policy::wire::Registers;
-
 use super::binary::{Binaries, Binary};
+use super::frames::Frames;
 use super::process::{Mapping, Thread};
 use super::sources::Sources;
 use super::unwind::{self, Frame};
-use crate::model::SourceLine;
-use crate::os::{self, Pid};
+use crate::os::{self, Pid, threads};
 
 const MAX_FRAMES: usize = 200;
 const MAX_THREADS: usize = 128;
@@ -31,30 +30,64 @@ struct AddressSpace {
 /// The memory is not what the mappings say: there has been an exec or a `dlopen`, or the stack is garbled.
 struct Stale;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    Python,
+    Go,
+    /// Any other that has debug information, such as C or Rust.
+    Native,
+}
+
+fn is_python(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    name.trim_start_matches("lib").starts_with("python")
+}
+
+/// The address of libc's record of a thread. The child of a `vfork` has none, and runs on its starter's stack.
+fn record_of_thread(tid: Pid) -> Option<u64> {
+    let of_starter = || threads::thread_record(threads::starter(os::process(tid).ok()??.parent, tid)?);
+    threads::thread_record(tid).or_else(of_starter).map(|address| address as u64)
+}
+
 impl Walker {
     pub fn new(sources: Sources) -> Self {
         Self { sources, binaries: Binaries::default(), spaces: HashMap::new() }
     }
 
-    pub fn source_line(&mut self, tid: Pid, registers: Option<Registers>) -> Option<SourceLine> {
-        let thread = Thread::open(tid)?;
-        let innermost = match registers {
-            Some(Registers { pc, sp, fp }) => Frame { pc, sp, fp: Some(fp) },
-            None => thread.position().map(|(pc, sp)| Frame { pc, sp, fp: None })?,
-        };
+    /// The language of a process's program. `None` if it can have no line of the project's, as with a shell.
+    pub fn language_of(&mut self, pid: Pid) -> Option<Language> {
+        let program = os::executable(pid).ok()??;
+        if is_python(&program) {
+            return Some(Language::Python);
+        }
+        let binary =
+            self.binaries.open(&Thread::open(pid)?.proc_path("exe"), || self.sources.is_installed(&program))?;
+        if binary.python.is_some() {
+            Some(Language::Python)
+        } else if binary.is_go() {
+            Some(Language::Go)
+        } else {
+            binary.has_dwarf.then_some(Language::Native)
+        }
+    }
+
+    pub fn frames(&mut self, thread: &Thread, innermost: Frame) -> Frames {
         if self.binaries.clear_if_full() || self.spaces.len() >= MAX_THREADS {
             self.spaces.clear();
         }
         // Try the cached mappings first, and read them again only if they are stale.
-        let cached = self.spaces.remove(&tid);
+        let cached = self.spaces.remove(&thread.tid);
         let fresh = std::iter::once_with(|| AddressSpace { mappings: thread.mappings(), loaded: HashMap::new() });
+        let mut frames = Frames::default();
         for mut space in cached.into_iter().chain(fresh) {
-            if let Ok(found) = self.walk(&thread, &mut space, innermost) {
-                self.spaces.insert(tid, space);
-                return found;
+            frames = Frames::default();
+            if self.walk(thread, &mut space, innermost, &mut frames).is_ok() {
+                self.spaces.insert(thread.tid, space);
+                break;
             }
         }
-        None
+        // Even where the walk has failed further out, the frames before that are sound.
+        frames
     }
 
     fn walk(
@@ -62,7 +95,8 @@ impl Walker {
         thread: &Thread,
         space: &mut AddressSpace,
         innermost: Frame,
-    ) -> Result<Option<SourceLine>, Stale> {
+        frames: &mut Frames,
+    ) -> Result<(), Stale> {
         let mut frame = innermost;
         for depth in 0..MAX_FRAMES {
             let Some((binary, bias)) = space.binary_at(frame.pc, thread, &mut self.binaries, &self.sources)? else {
@@ -76,36 +110,46 @@ impl Walker {
             }
             if let Some(python) = &binary.python {
                 let stack = Mapping::find(&space.mappings, frame.sp).ok_or(Stale)?;
-                return Ok(python.source_line(thread, bias, (stack, frame.sp), &mut self.sources));
+                python.add_frames(thread, bias, (stack, frame.sp), &mut self.sources, frames);
+                return Ok(());
             }
-            if site.line.is_some() {
-                return Ok(site.line.clone());
+            frames.extend(&site.frames);
+            if frames.is_full() {
+                return Ok(());
             }
             match site.step.and_then(|step| step.apply(thread, frame)) {
                 Some(outer) => frame = outer,
                 None => break,
             }
         }
-        Ok(self.main_python_thread(thread, space, innermost.sp))
+        self.add_python_frames_directly(thread, space, innermost.sp, frames);
+        Ok(())
     }
 
-    /// Reads the Python frames of the main thread directly. This is the fallback when the walk stops before it reaches
+    /// Reads a thread's Python frames directly. This is the fallback when the walk stops before it reaches
     /// the interpreter, in an extension that can't be unwound.
-    fn main_python_thread(&mut self, thread: &Thread, space: &mut AddressSpace, sp: u64) -> Option<SourceLine> {
-        let is_python = |path: &std::path::Path| {
-            let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-            name.trim_start_matches("lib").starts_with("python")
-        };
+    fn add_python_frames_directly(
+        &mut self,
+        thread: &Thread,
+        space: &mut AddressSpace,
+        sp: u64,
+        frames: &mut Frames,
+    ) -> Option<()> {
         if !is_python(&os::executable(thread.tid).ok().flatten()?) {
             return None;
         }
         let candidates = space.mappings.iter().filter(|mapping| mapping.is_code && is_python(&mapping.name));
         let addresses: Vec<_> = candidates.map(|mapping| mapping.range.start).collect();
-        addresses.into_iter().find_map(|address| {
-            let (binary, bias) = space.binary_at(address, thread, &mut self.binaries, &self.sources).ok()??;
-            let stack = Mapping::find(&space.mappings, sp).filter(|stack| stack.is_main_stack())?;
-            binary.python.as_ref()?.source_line(thread, bias, (stack, sp), &mut self.sources)
-        })
+        let (binary, bias) = addresses.into_iter().find_map(|address| {
+            let found = space.binary_at(address, thread, &mut self.binaries, &self.sources).ok()?;
+            found.filter(|(binary, _)| binary.python.is_some())
+        })?;
+        let mut stack = Mapping::find(&space.mappings, sp)?.clone();
+        if !stack.is_main_stack() {
+            // The thread may be none of Python's, and share its mapping with one that is. libc's record ends its own part.
+            stack.range.end = record_of_thread(thread.tid).filter(|record| stack.range.contains(record))?;
+        }
+        binary.python.as_ref()?.add_frames(thread, bias, (&stack, sp), &mut self.sources, frames)
     }
 }
 

@@ -48,6 +48,7 @@ function leakEntry(leak) {
     ["as", leak.spelled, "code"],
     ["by", leak.by, "code"],
     ["at", leak.at, "code"],
+    ["stack", leak.stack === leak.at ? "" : leak.stack, "code"],
     ["because", leak.because],
     ["fix", leak.fix],
     ["toml", leak.toml, "code"],

@@ -16,6 +16,7 @@
  * @property {string} spelled
  * @property {string} by The chain of processes.
  * @property {string} at
+ * @property {string} stack The project's frames, one on each line, innermost first.
  * @property {string} because
  * @property {string} fix
  * @property {string} toml

@@ -11,7 +11,7 @@ use crate::report::terminal::entry;
 use crate::text;
 use crate::text::printable;
 
-pub fn leaks(report: &Report, project: &Project) -> impl Iterator<Item = Record<17>> {
+pub fn leaks(report: &Report, project: &Project) -> impl Iterator<Item = Record<18>> {
     report.leaks.iter().map(|leak| {
         [
             ("kind", leak.kind.to_string()),
@@ -28,6 +28,7 @@ pub fn leaks(report: &Report, project: &Project) -> impl Iterator<Item = Record<
             ("spelled", optional(leak.spelled.as_deref())),
             ("by", printable(&process_chain(leak))),
             ("at", leak.at.as_ref().map(|at| printable(&at.to_string())).unwrap_or_default()),
+            ("stack", joined(leak.stack.iter().flat_map(|stack| stack.iter().map(ToString::to_string)))),
             ("because", printable(&leak.because)),
             ("fix", printable(&leak.fix)),
             ("toml", joined(leak.fix_toml.iter().flat_map(|toml| toml.lines()))),

@@ -27,6 +27,8 @@ pub struct Layout {
     pub frame_previous: u64,
     pub frame_code: u64,
     pub frame_position: u64,
+    /// The array of a frame's local variables, which begins with its arguments.
+    pub frame_locals: u64,
     pub position: Position,
     pub code_file: u64,
     pub code_name: u64,
@@ -47,6 +49,7 @@ const V3_8: Layout = Layout {
     frame_previous: 24,
     frame_code: 32,
     frame_position: 104,
+    frame_locals: 360,
     position: Position::Byte,
     code_file: 104,
     code_name: 112,
@@ -56,7 +59,7 @@ const V3_8: Layout = Layout {
     wide_header: 72,
 };
 
-const V3_10: Layout = Layout { frame_position: 96, position: Position::Unit, ..V3_8 };
+const V3_10: Layout = Layout { frame_position: 96, frame_locals: 352, position: Position::Unit, ..V3_8 };
 
 const V3_11: Layout = Layout {
     interpreters: 40,
@@ -65,6 +68,7 @@ const V3_11: Layout = Layout {
     frame_path: [Some(56), Some(8)],
     frame_previous: 48,
     frame_position: 56,
+    frame_locals: 72,
     position: Position::Pointer { instructions: 184 },
     code_file: 112,
     code_name: 120,
@@ -117,6 +121,7 @@ impl Layout {
             frame_previous: words[frame + 1],
             frame_code: words[frame + 2],
             frame_position: words[frame + 3],
+            frame_locals: words[frame + 4],
             code_file: words[code + 1],
             code_name: words[code + 2],
             code_lines: words[code + 4],

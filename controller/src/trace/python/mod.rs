@@ -2,6 +2,7 @@
 
 mod layout;
 mod lines;
+mod popen;
 
 use std::collections::HashMap;
 use std::iter::successors;
@@ -10,13 +11,18 @@ use object::{Object, ObjectSymbol};
 
 use self::layout::{Layout, Position};
 use super::binary::Elf;
+use super::frames::Frames;
 use super::process::{Mapping, Thread};
+use super::run_functions;
 use super::sources::Sources;
 use crate::model::SourceLine;
 use crate::text;
 
 /// Other threads may change a list while it is read, and so make it a loop.
 const MAX_LIST_LEN: usize = 5000;
+
+/// How many frames are read after the project's first.
+const MAX_OUTER_FRAMES: usize = 200;
 
 /// Offsets that all versions share.
 const TYPE: u64 = 8;
@@ -28,6 +34,7 @@ const STRING_STATE: u64 = 32;
 pub struct Runtime {
     state: u64,
     code_type: u64,
+    int_type: u64,
     version: Version,
 }
 
@@ -51,17 +58,21 @@ impl Runtime {
                 Version::Minor(minor)
             }
         };
-        Some(Self { state: *symbols.get("_PyRuntime")?, code_type: *symbols.get("PyCode_Type")?, version })
+        let [state, code_type, int_type] =
+            ["_PyRuntime", "PyCode_Type", "PyLong_Type"].map(|name| symbols.get(name).copied());
+        Some(Self { state: state?, code_type: code_type?, int_type: int_type?, version })
     }
 
-    /// The line in the thread's innermost project frame. `stack` is the thread's stack mapping and its stack pointer.
-    pub fn source_line(
+    /// Adds the thread's frames, up to the first that can't be read. `stack` is the thread's stack mapping and its stack
+    /// pointer.
+    pub fn add_frames(
         &self,
         thread: &Thread,
         bias: u64,
         stack: (&Mapping, u64),
         sources: &mut Sources,
-    ) -> Option<SourceLine> {
+        frames: &mut Frames,
+    ) -> Option<()> {
         let minor = match self.version {
             Version::Minor(minor) => minor,
             Version::At(address) => (thread.word(address, bias)? >> 16) as u8,
@@ -73,18 +84,32 @@ impl Runtime {
 
         let state = reader.thread_state(runtime, stack)?;
         let innermost = frame_path.into_iter().flatten().try_fold(state, |base, offset| thread.word(base, offset));
+        let (mut callee, mut outer_count) = (None, 0);
         for frame in reader.list(innermost, frame_previous) {
+            outer_count += usize::from(!frames.lines.is_empty());
+            if frames.is_full() || outer_count > MAX_OUTER_FRAMES {
+                break;
+            }
             // The low bits may be a tag, and a frame that marks a call from C has no code.
             let code = thread.word(frame, frame_code)? & !3;
             if thread.word(code, TYPE) != self.code_type.checked_add(bias) {
                 continue;
             }
-            if let Some(file) = sources.project_path(text::path(&reader.string(code, code_file)?)) {
+            let file = reader.string(code, code_file)?;
+            if let Some(file) = sources.project_path(text::path(&file)) {
                 let name = text::of_bytes(&reader.string(code, code_name)?);
-                return Some(SourceLine::new(&file, reader.line(frame, code)?, Some(&name)));
+                frames.lines.push(SourceLine::new(&file, reader.line(frame, code)?, Some(&name)));
+            } else if frames.lines.is_empty()
+                && run_functions::is_pythons(text::path(&file), &reader.string(code, code_name)?)
+            {
+                frames.note_running_child();
+                // The function that it has called is a method of its `Popen`.
+                let numbers = callee.and_then(|method| reader.numbers_in_self(method, minor, self.int_type + bias));
+                frames.popen_numbers = numbers.unwrap_or_default();
             }
+            callee = Some(frame);
         }
-        None
+        Some(())
     }
 }
 
