@@ -1,5 +1,7 @@
 //! pytest fails exactly the test that leaked, with no change to the project.
 
+mod pdb;
+
 use crate::support::{LANES, Launch, Outcome, World, in_namespaces, table};
 
 const LEAKS: &str = "tests/test_leaks.py";

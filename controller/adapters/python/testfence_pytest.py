@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from testfence_hooks import Leave
+    from testfence_pdb import LeakFinder
 
     Hook = TypeVar("Hook", bound=Callable[..., Any])
     Wrapper = Generator[None, Any, Any]
@@ -142,6 +143,8 @@ class _Session:
         self.logged: _LoggedFailures | None = None
         # The messages for collectors and wider fixtures, which have no test to fail.
         self.unowned: list[tuple[str, str]] = []
+        # Only under --pdb.
+        self.finder: LeakFinder | None = None
 
     def folder_of(self, node: Any) -> str:
         """Where a node's id starts: at pytest's root, or for a file outside it, at an argument."""
@@ -170,6 +173,11 @@ class _Session:
             from os.path import realpath
 
             say("temp", realpath(config.option.basetemp))
+        if getattr(config.option, "usepdb", False):
+            import testfence_pdb
+
+            self.finder = testfence_pdb.LeakFinder(self.root)
+            _register(config.pluginmanager, self.finder, "testfence-pdb")
 
     @_outermost
     def pytest_make_collect_report(self, collector: Any) -> Wrapper:
@@ -226,10 +234,15 @@ class _Session:
         self.item, self.was_skipped = item, False
         self.earlier_leak = self.leakers[id(item)][1] if id(item) in self.leakers else None
         self.span = spans.begin(spans.TEST, item.nodeid, self.folder_of(item))
+        if self.finder:
+            self.finder.begin_test(self.span)
 
     def _end_test(self) -> Failure | None:
         span, self.span = self.span, None
-        return spans.end(span, self.was_skipped)
+        return self._all_leaks(spans.end(span, self.was_skipped))
+
+    def _all_leaks(self, failure: Failure | None) -> Failure | None:
+        return self.finder.with_earlier(failure) if self.finder else failure
 
     def _note_leaks(self, item: Any, failure: Failure | None) -> None:
         if failure is None:
@@ -256,13 +269,19 @@ class _Session:
             # A leak in set-up waits, so that the test fails once, with one message.
             if call.when == "setup" and report.outcome == "passed":
                 return
-            failure = spans.take(self.span)
+            failure = self._all_leaks(spans.take(self.span))
+        has_own_error = report.failed
         if failure:
             self._note_leaks(item, failure)
             _fail(item, call, report, failure.message)
         elif self.earlier_leak:
             _fail(item, call, report, self.earlier_leak + "\n\nThis was in an earlier try.")
         self.earlier_leak = None
+        if self.finder:
+            # pytest enters pdb for a call that has an exception.
+            if failure and not has_own_error:
+                call.excinfo = self.finder.exception(failure.message)
+            self.finder.end_phase(is_last=call.when == "teardown")
 
     def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
         # A test whose own fixture died of a leak has failed, where pytest would call it an error.
