@@ -66,10 +66,11 @@ fn the_plugin_keeps_the_interpreters_options() {
 #[test]
 fn pytest_main_neither_runs_unguarded_nor_restarts_its_caller() {
     let world = pytest_project();
-    let run = with_plugin(&world).run(&["python", "driver.py"]);
-    run.assert_stdout("the driver started\nthe driver got 4").assert_stderr_has("can't guard pytest.main()");
-    let run = with_plugin(&world).sh("testfence -- python driver.py");
-    assert_stopped_by_one_run(&world, run.assert_stdout_has("the driver got 1"), "~/leaked");
+    for script in ["python driver.py; false", "testfence -- python driver.py"] {
+        let run = with_plugin(&world).sh(script);
+        assert_stopped_by_one_run(&world, run.assert_stdout_has("the driver got 1"), "~/leaked");
+        assert_eq!(run.stdout.matches("the driver started").count(), 1, "{run}");
+    }
 }
 
 #[test]

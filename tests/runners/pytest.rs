@@ -1,8 +1,10 @@
 //! pytest fails exactly the test that leaked, with no change to the project.
 
+mod attached;
+mod editors;
 mod pdb;
 
-use crate::support::{LANES, Launch, Outcome, World, in_namespaces, table};
+use crate::support::{LANES, Launch, Outcome, World, in_namespaces, repository, table};
 
 const LEAKS: &str = "tests/test_leaks.py";
 const BEFORE: &str = "tests/test_innocent.py::test_before";
@@ -18,6 +20,27 @@ fn project() -> World {
 
 fn pytest(launch: Launch, arguments: &[&str]) -> Outcome {
     launch.run(&[&["pytest"], arguments].concat())
+}
+
+/// A project, with the wheel's plugin installed beside it.
+fn project_with_plugin(folder: &str) -> World {
+    let world = World::with_testfence_on_path();
+    world.copy_project(folder);
+    world.install(&repository("packaging/python/pytest_testfence.py"), "$WORLD/site/pytest_testfence.py");
+    world
+}
+
+/// An unguarded launch that loads the plugin. Each run that it starts writes a report, for [`with_report`].
+fn with_plugin(world: &World) -> Launch<'_> {
+    let launch = world.unguarded().env("TESTFENCE_JSON", &world.path("$WORLD/report.json"));
+    launch.env("PYTHONPATH", &world.path("$WORLD/site")).env("PYTEST_PLUGINS", "pytest_testfence")
+}
+
+/// Adds the last run's report to an outcome, and removes its file.
+fn with_report(world: &World, run: Outcome) -> Outcome {
+    let file = world.path("$WORLD/report.json");
+    let json = std::fs::read_to_string(&file).ok().inspect(|_| std::fs::remove_file(&file).unwrap());
+    Outcome { json, ..run }
 }
 
 /// The node ids that pytest's own summary lists with one of these outcomes, sorted.

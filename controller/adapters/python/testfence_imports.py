@@ -116,6 +116,13 @@ def _attach_when_loaded(spec: "ModuleSpec") -> None:
     vars(loader)["exec_module"] = exec_module
 
 
+def attach_to_loaded_runners() -> None:
+    """For a process that gets the adapter after its start."""
+    for name in _RUNNERS:
+        if sys.modules.get(name) is not None:
+            _attach(name, sys.modules[name])
+
+
 def start(this_module: "ModuleType", directory: str) -> None:
     global _directory
     _loaded[__name__], _directory = this_module, directory

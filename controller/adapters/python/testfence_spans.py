@@ -56,15 +56,18 @@ _has_begun_any = False
 _suite = ""
 
 
-def _forget_the_parents_spans() -> None:
-    """The controller puts a forked child down to the span that forked it, with no help from us."""
+def forget() -> None:
+    """Starts afresh, for a new run in the same process or for a forked child.
+
+    The controller puts such a child down to the span that forked it, with no help from us.
+    """
     global _has_begun_any, _suite
     _has_begun_any, _suite = False, ""
     this_thread.spans, this_thread.bound, this_thread.origin = [], None, None
     _open.clear()
 
 
-register_at_fork(after_in_child=_forget_the_parents_spans)
+register_at_fork(after_in_child=forget)
 
 
 def _prepare_change() -> None:

@@ -39,6 +39,10 @@ pub enum Command {
     Auto(commands::auto::Options),
     #[command(name = testfence_policy::auto::RUN_COMMAND, hide = true)]
     AutoRun(commands::auto::Handover),
+    #[command(hide = true)]
+    Attach(commands::attach::Options),
+    #[command(hide = true)]
+    AttachedRun(commands::attach::Options),
     /// Print the verdict on a path, program or address, and the rule behind it
     Explain(commands::explain::Options),
     /// Print the policy in force, built-in rules included, as a testfence.toml

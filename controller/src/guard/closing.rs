@@ -24,7 +24,7 @@ impl Guard {
         self.watch.warnings(&self.settings().env, |name| variables.get(name).map(text::of))
     }
 
-    /// Releases every process from the run, for `testfence stop`.
+    /// Releases every process from the run, for `testfence stop` and at the end of an attached run.
     pub fn stop(&self) {
         // If this fails, the processes that are running now stay guarded, with no controller to ask.
         let _ = self.files.set_status(status::STOPPED);

@@ -173,7 +173,7 @@ impl Guard {
 
     /// `testfence stop` is never refused, and a build daemon serves other work once the run is over.
     fn is_exempt(&self, caller: &Caller) -> io::Result<bool> {
-        if let Members::Carriers { .. } = self.members() {
+        if self.members().are_of_start() {
             let is_testfence = |program| Ok(Some(program) == os::executable(os::own_pid())?);
             let says_stop = os::argv(caller.pid())?.get(1).is_some_and(|word| word == "stop");
             return if says_stop { os::executable(caller.pid())?.map_or(Ok(false), is_testfence) } else { Ok(false) };

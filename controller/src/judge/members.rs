@@ -17,6 +17,8 @@ pub enum Members {
         variable: Vec<u8>,
         /// A process that has written its title over its environment still has this mapped.
         table: PathBuf,
+        /// A program that the run has attached to counts as a carrier, though it started without the id.
+        attached_to: Option<Pid>,
     },
 }
 
@@ -45,6 +47,11 @@ fn lineage(pid: Pid) -> io::Result<Vec<Pid>> {
 }
 
 impl Members {
+    /// Whether `testfence start` began the run.
+    pub fn are_of_start(&self) -> bool {
+        matches!(self, Self::Carriers { attached_to: None, .. })
+    }
+
     pub fn has(&self, pid: Pid) -> io::Result<bool> {
         let lineage = lineage(pid)?;
         match self {
@@ -55,9 +62,9 @@ impl Members {
 
     /// Its position in the lineage.
     fn outermost_carrier(&self, lineage: &[Pid]) -> io::Result<Option<usize>> {
-        let Self::Carriers { variable, table } = self else { return Ok(None) };
+        let Self::Carriers { variable, table, attached_to } = self else { return Ok(None) };
         for (position, &pid) in lineage.iter().enumerate().rev() {
-            if os::environment(pid)?.contains(variable) || os::has_mapped(pid, table)? {
+            if Some(pid) == *attached_to || os::environment(pid)?.contains(variable) || os::has_mapped(pid, table)? {
                 return Ok(Some(position));
             }
         }

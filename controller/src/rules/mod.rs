@@ -6,6 +6,7 @@ pub mod caches;
 pub mod credentials;
 pub mod data;
 pub mod databases;
+mod editors;
 pub mod endpoints;
 mod host_name;
 pub mod housekeeping;

@@ -141,7 +141,9 @@ impl PolicyBuilder {
         let mut policy =
             Policy { settings, write, read, data, programs, desktop, endpoints, listeners, excepted_places };
         policy.check_exceptions()?;
-        Ok(Self(policy))
+        let mut builder = Self(policy);
+        builder.allow_editors_channels()?;
+        Ok(builder)
     }
 
     /// The rules that have been added so far.

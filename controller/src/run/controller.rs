@@ -41,6 +41,8 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     if namespaces::is_in_user_namespace() {
         setup.find_outside = Some(front.finder_of_sockets().context("reach the front process")?);
     }
+    let words = Vec::from_iter(command.iter().map(text::of));
+    setup.policy.allow_debugger_of(&words)?;
     let services = RunServices::prepare(&mut setup)?;
     let kernel = match kernel {
         Kernel::On(lane) => Some(lane),
@@ -52,8 +54,7 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
         }
     };
     let lanes = Lanes { shim: choice.wants_shim(), kernel, stops: None };
-    let mut outcome =
-        Outcome { run_id, command: command.iter().map(text::of).collect(), lanes: lanes.names(), ..Outcome::default() };
+    let mut outcome = Outcome { run_id, command: words, lanes: lanes.names(), ..Outcome::default() };
     let OpenRun { guard, databases, variables } = setup.open(lanes, ledger)?;
     services.serve(&guard).inspect_err(|_| guard.remove_files())?;
 
@@ -70,15 +71,7 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     outcome.tests = guard.tests();
     let leaves_others = conclude(end, &guard, &mut outcome);
     outcome.peak_memory_bytes = meter.peak();
-    let dropped = services.dropped_secrets.clone();
-    outcome.dropped_secrets = dropped.as_ref().map(Vec::len);
-    outcome.warnings = services.finish(&guard);
-    if let Some(names) = dropped.filter(|names| !names.is_empty() && outcome.command_status != 0) {
-        outcome.warnings.push(format!(
-            "the command ran without {}; if the tests need one and may safely use it, name it in [env] keep",
-            names.join(", ")
-        ));
-    }
+    services.finish_into(&guard, &mut outcome);
     if leaves_others {
         outcome.warnings.extend(guard.servers_left());
     }

@@ -4,6 +4,8 @@
 //! command, serves the lanes and writes the report. The front only stands in for the command towards
 //! its caller, so the controller can stay behind for daemons without anyone waiting for it.
 
+#[cfg(target_os = "linux")]
+pub mod attached;
 mod ceilings;
 mod command;
 pub mod controller;

@@ -8,12 +8,13 @@ use crate::error::Result;
 use crate::gates::{GATES, Gate, Preparation};
 use crate::guard::Guard;
 use crate::isolate::{self, Workspace};
+use crate::model::Outcome;
 use crate::report::debug_log;
 use crate::{env_contract, text};
 
 pub struct RunServices {
     pub variables: CommandEnvironment,
-    pub dropped_secrets: Option<Vec<String>>,
+    dropped_secrets: Option<Vec<String>>,
     workspace: Option<Workspace>,
     gates: Vec<Arc<dyn Gate>>,
 }
@@ -52,9 +53,10 @@ impl RunServices {
         self.gates.iter().try_for_each(|gate| gate.clone().serve(guard.clone()))
     }
 
-    /// Cleans up, and returns the warnings for the report.
-    pub fn finish(mut self, guard: &Guard) -> Vec<String> {
-        let mut warnings = guard.env_warnings(&self.variables);
+    /// Cleans up, and adds what the report must say. `outcome` must have the command's status.
+    pub fn finish_into(mut self, guard: &Guard, outcome: &mut Outcome) {
+        let warnings = &mut outcome.warnings;
+        warnings.extend(guard.env_warnings(&self.variables));
         warnings.extend(self.close_gates());
         let run = &guard.settings().run;
         if let (false, Some(entry)) = (run.isolate, run.unset.first().or(run.share.first())) {
@@ -65,7 +67,15 @@ impl RunServices {
             workspace.is_kept = true;
             warnings.push(format!("kept the workspace {}; `testfence prune` removes it", text::of(workspace.path())));
         }
-        warnings
+        outcome.dropped_secrets = self.dropped_secrets.as_ref().map(Vec::len);
+        if let Some(names) =
+            self.dropped_secrets.as_ref().filter(|names| !names.is_empty() && outcome.command_status != 0)
+        {
+            warnings.push(format!(
+                "the command ran without {}; if the tests need one and may safely use it, name it in [env] keep",
+                names.join(", ")
+            ));
+        }
     }
 
     fn close_gates(&mut self) -> Vec<String> {

@@ -13,6 +13,7 @@ use crate::guard::Guard;
 use crate::judge::members::Members;
 use crate::judge::{Coverage, FindOutside, Judge};
 use crate::lanes::{self, kernel};
+use crate::os::Pid;
 use crate::report::Ledger;
 use crate::rules::table::{self, Extras};
 use crate::rules::{Effect, PolicyBuilder, Role, Rule};
@@ -28,6 +29,8 @@ pub struct Setup {
     pub shadow: Option<Shadow>,
     pub resources: RunResources,
     pub find_outside: Option<FindOutside>,
+    /// The program that is guarded, if it was running before the run.
+    pub attached_to: Option<Pid>,
 }
 
 /// A run whose lanes are serving.
@@ -73,12 +76,19 @@ impl Setup {
         for run in state::outer_runs(&policy.settings().project.environment) {
             policy.add_socket_rule(rule(Effect::Allow, "has an outer run's socket"), &run.join(SOCKET_FILE))?;
         }
-        Ok(Self { policy, run_id, resources, shadow: None, find_outside: None })
+        Ok(Self { policy, run_id, resources, shadow: None, find_outside: None, attached_to: None })
     }
 
     /// Freezes the policy, starts serving, and returns what a command needs to be guarded.
     pub fn open(self, lanes: Lanes, ledger: Ledger) -> Result<OpenRun> {
-        let Self { policy, run_id, resources: RunResources { installed, files, socket }, shadow, find_outside } = self;
+        let Self {
+            policy,
+            run_id,
+            resources: RunResources { installed, files, socket },
+            shadow,
+            find_outside,
+            attached_to,
+        } = self;
         let socket = socket.listen().context("listen on the run's socket")?;
         let policy = policy.build();
         let environment = &policy.settings().project.environment;
@@ -101,9 +111,10 @@ impl Setup {
         let table = table::encode(&policy, &extras);
         files.publish(&table).context("write the run's table")?;
 
-        let members = match lanes.stops {
-            Some(_) => Members::Carriers { variable: format!("{RUN_ID}={run_id}").into(), table: files.table_path() },
-            None => Members::Descendants,
+        let members = if lanes.stops.is_some() || attached_to.is_some() {
+            Members::Carriers { variable: format!("{RUN_ID}={run_id}").into(), table: files.table_path(), attached_to }
+        } else {
+            Members::Descendants
         };
         let coverage = Coverage {
             shim_lane: lanes.shim,

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod attach;
 pub mod auto;
 pub mod describing;
 mod doctor;
@@ -30,6 +31,8 @@ pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
         }
         Command::Run(options) => run::run(options, environment),
         Command::Learn(options) => learn::run(&options, environment),
+        Command::Attach(options) => attach::attach(options, environment),
+        Command::AttachedRun(options) => attach::run(options, environment),
         Command::Explain(options) => explain::run(&options, environment),
         Command::Policy(options) => policy::run(&options, environment),
         Command::Doctor => doctor::run(environment),

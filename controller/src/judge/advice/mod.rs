@@ -7,11 +7,10 @@ mod sockets;
 
 pub use self::programs::{for_desktop, for_program};
 use super::Judge;
-use super::members::Members;
 
 impl Judge {
     /// Whether `--isolate` is off, and could be turned on.
     fn could_isolate(&self) -> bool {
-        !self.policy.settings().run.isolate && matches!(*self.members, Members::Descendants)
+        !self.policy.settings().run.isolate && !self.members.are_of_start()
     }
 }

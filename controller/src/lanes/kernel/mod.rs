@@ -1,7 +1,8 @@
 //! The kernel lane: seccomp hands over each call that the shim did not clear.
 
-mod filter;
+pub mod filter;
 mod gate;
+pub mod loan;
 mod memory;
 mod plain;
 mod relay;
@@ -15,6 +16,7 @@ use testfence_policy::call::Call;
 use testfence_policy::syscall;
 use testfence_policy::table::{STATUS_LEN, Table, feature};
 
+use self::loan::{Borrower, Loan, Token};
 use self::memory::Remote;
 use self::traffic::Traffic;
 use crate::error::{Context, Result};
@@ -31,29 +33,47 @@ pub struct Lane {
     listener: Notifications,
     /// Its own for each run, so that an inner run's pass never clears an outer filter.
     pub key: u32,
+    /// For a listener that outlives the run.
+    borrower: Option<Borrower>,
+}
+
+/// Says why this machine can't have the lane, as far as that is known without installing a filter.
+pub fn check_machine() -> std::result::Result<(), String> {
+    let version = procfs::KernelVersion::current().map(|version| (version.major.into(), version.minor.into()));
+    if version.is_ok_and(|version| version < OLDEST_KERNEL) {
+        return Err("it needs Linux 5.5 or later".into());
+    }
+    if !os::seccomp::yama_allows_reading().map_err(|error| format!("Yama's setting can't be read: {error}"))? {
+        return Err("kernel.yama.ptrace_scope keeps the controller from reading the tests' calls".into());
+    }
+    Ok(())
+}
+
+pub fn new_key() -> u32 {
+    (os::random() as u32).max(1)
 }
 
 impl Lane {
     /// Puts the calling thread, and all that it starts, under the lane, or says why it can't.
     pub fn install(traps_reads: bool) -> std::result::Result<Self, String> {
-        let version = procfs::KernelVersion::current().map(|version| (version.major.into(), version.minor.into()));
-        if version.is_ok_and(|version| version < OLDEST_KERNEL) {
-            return Err("it needs Linux 5.5 or later".into());
-        }
+        check_machine()?;
         if let Err(error) = os::seccomp::read_memory(os::own_pid(), (&raw const traps_reads).addr(), &mut [0]) {
             return Err(format!("process_vm_readv is refused here, as in some containers: {error}"));
         }
-        if !os::seccomp::yama_allows_reading().map_err(|error| format!("Yama's setting can't be read: {error}"))? {
-            return Err("kernel.yama.ptrace_scope keeps the controller from reading the tests' calls".into());
-        }
-        let key = (os::random() as u32).max(1);
+        let key = new_key();
         let listener =
             Notifications::install(&filter::program(key, traps_reads)).map_err(|error| match error.raw_os_error() {
                 Some(libc::EBUSY) => "another seccomp listener is installed, as in a nested run or on WSL2".to_owned(),
                 Some(libc::EPERM | libc::EACCES) => "seccomp is forbidden here, as in some containers".to_owned(),
                 _ => format!("this kernel or emulator has no seccomp user notification: {error}"),
             })?;
-        Ok(Self { listener, key })
+        Ok(Self { listener, key, borrower: None })
+    }
+
+    /// A lane that serves another process's listener until the loan ends.
+    pub fn borrow(listener: Notifications, key: u32) -> io::Result<(Self, Loan)> {
+        let (loan, borrower) = loan::new()?;
+        Ok((Self { listener, key, borrower: Some(borrower) }, loan))
     }
 
     pub fn disables_setuid(&self) -> bool {
@@ -66,13 +86,16 @@ impl Lane {
         let listener = Arc::new(self.listener);
         let (waiting, waiting_guard, traffic) = (listener.clone(), guard.clone(), Mutex::<Traffic>::default());
         let next = move || {
-            let trapped = waiting.next().inspect_err(|cause| waiting_guard.count_unjudged(cause)).ok()??;
+            let (trapped, token) = match &self.borrower {
+                Some(borrower) => borrower.next(&waiting).map(|(trapped, token)| (trapped, Some(token)))?,
+                None => (waiting.next().inspect_err(|cause| waiting_guard.count_unjudged(cause)).ok()??, None),
+            };
             if let Some(wake) = traffic.lock().unwrap().count(trapped.pid as Pid) {
                 waiting.set_wake(wake);
             }
-            Some(trapped)
+            Some((trapped, token))
         };
-        let handle = move |trapped: libc::seccomp_notif| {
+        let handle = move |(trapped, _token): (libc::seccomp_notif, Option<Token>)| {
             let caller = Caller::by_kernel(trapped.pid as Pid);
             let sent = match guard.answer_or_refuse(&caller, || decide(&guard, &table, &caller, &trapped.data)) {
                 Answer::Proceed => listener.proceed(trapped.id),
@@ -130,7 +153,11 @@ fn decide(guard: &Guard, table: &[u8], caller: &Caller, trapped: &libc::seccomp_
         }
         match memory.take_failure() {
             // Programs such as ssh-agent make themselves private, and refusing all their calls would break clean suites.
-            Some(cause) if cause.raw_os_error() == Some(libc::EPERM) && os::is_private(caller.tid) => {
+            // Under Yama, an attached program's orphans are out of reach in the same way.
+            Some(cause)
+                if cause.raw_os_error() == Some(libc::EPERM)
+                    && (os::is_private(caller.tid) || os::reader::is_in_use()) =>
+            {
                 let why = "the controller may not look into it, so some of its calls went unchecked";
                 guard.note_unguarded(caller.unguarded(why));
             }

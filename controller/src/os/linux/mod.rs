@@ -8,6 +8,7 @@ pub mod mounts;
 pub mod namespaces;
 mod processes;
 mod programs;
+pub mod reader;
 pub mod readers;
 pub mod seccomp;
 mod sockets;

@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::{PidfdFlags, PidfdGetfdFlags};
 
 use super::processes::{entry, parsed};
+use super::reader;
 use crate::os::descriptors::close_in_place;
 use crate::os::pool::retry;
 use crate::os::{Pid, own_pid, read_file};
@@ -47,6 +48,12 @@ fn set_filter(program: &[sock_filter]) -> io::Result<OwnedFd> {
     }
 }
 
+impl AsFd for Notifications {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}
+
 impl Notifications {
     /// Puts the calling thread, and all that it starts, under a filter.
     pub fn install(program: &[sock_filter]) -> io::Result<Self> {
@@ -57,9 +64,14 @@ impl Notifications {
             }
             result => (result?, false),
         };
+        Ok(Self::adopt(file, disables_setuid))
+    }
+
+    /// Takes the listener of a filter that is installed already.
+    pub fn adopt(file: OwnedFd, disables_setuid: bool) -> Self {
         let listener = Self { file, disables_setuid };
         listener.set_wake(Wake::default());
-        Ok(listener)
+        listener
     }
 
     pub fn set_wake(&self, wake: Wake) {
@@ -85,16 +97,21 @@ impl Notifications {
         }
     }
 
+    /// Takes the next call, and waits if there is none. `None` if that call was interrupted before it could be taken.
+    pub fn receive(&self) -> io::Result<Option<seccomp_notif>> {
+        let mut call = MaybeUninit::<seccomp_notif>::zeroed();
+        // SAFETY: the request takes this type, zeroed, and only success changes it.
+        let received = retry(|| unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, call.as_mut_ptr()) })?;
+        // SAFETY: the kernel has filled it.
+        Ok(received.map(|_| unsafe { call.assume_init() }))
+    }
+
     /// Waits for a call. `None` once no process has the filter. After an error the listener is closed,
     /// so that each trapped call fails with `ENOSYS` rather than hang.
     pub fn next(&self) -> io::Result<Option<seccomp_notif>> {
         loop {
-            let mut call = MaybeUninit::<seccomp_notif>::zeroed();
-            // SAFETY: the request takes this type, zeroed, and only success changes it.
-            let received = retry(|| unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, call.as_mut_ptr()) });
-            if received.inspect_err(|_| close_in_place(self.file.as_fd()))?.is_some() {
-                // SAFETY: the kernel has filled it.
-                return Ok(Some(unsafe { call.assume_init() }));
+            if let Some(call) = self.receive().inspect_err(|_| close_in_place(self.file.as_fd()))? {
+                return Ok(Some(call));
             }
             let mut events = [PollFd::new(&self.file, PollFlags::IN)];
             let _ = rustix::event::poll(&mut events, None);
@@ -170,7 +187,10 @@ pub fn read_memory(tid: Pid, address: usize, buffer: &mut [u8]) -> io::Result<us
     let there = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
     // SAFETY: the kernel writes only to the buffer, and checks the other address itself.
     let len = unsafe { libc::process_vm_readv(tid, &raw const here, 1, &raw const there, 1, 0) };
-    usize::try_from(len).map_err(|_| io::Error::last_os_error())
+    usize::try_from(len).map_err(|_| io::Error::last_os_error()).or_else(|error| match error.raw_os_error() {
+        Some(libc::EPERM) => reader::read(tid, address, buffer).unwrap_or(Err(error)),
+        _ => Err(error),
+    })
 }
 
 /// A copy of another process's descriptor. Docker's default seccomp profile forbids this.

@@ -100,8 +100,8 @@ impl Overlay {
             // An allowed file is left on the layer, and kept at the end: as a mount point, it could not be replaced.
             match FileType::from_raw_mode(rustix::fs::fstat(&real)?.st_mode) {
                 FileType::Directory if place.parent().is_some() => places.push((place, real, is_live)),
-                // A socket under an overlay no longer leads to its server.
-                FileType::Socket => places.push((place, real, false)),
+                // Under an overlay, a socket or a named pipe no longer leads to the process at its other end.
+                FileType::Socket | FileType::Fifo => places.push((place, real, false)),
                 _ => {}
             }
         }

@@ -9,6 +9,7 @@ mod parent;
 mod paths;
 mod process;
 mod raw;
+mod reader;
 
 pub use descriptor::{Descriptor, connect, open_to_read, with_spare_descriptors};
 pub use journal::write_to_journal;
