@@ -25,16 +25,32 @@ pub(super) fn tool_path() -> String {
     let crates = repository("target/tools/cargo/bin");
     let rust = Path::new(env!("CARGO")).parent().unwrap().display();
     let inherited = env::var("PATH").unwrap_or_default();
-    format!("{venv}:{node}:{crates}:{rust}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:{inherited}")
+    let first = set_under_test().map(|set| folders_of(&set) + ":").unwrap_or_default();
+    format!("{first}{venv}:{node}:{crates}:{rust}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:{inherited}")
+}
+
+/// The set that `scripts/versions` has installed, which takes the place of every other.
+fn set_under_test() -> Option<String> {
+    env::var("TOOLS_UNDER_TEST").ok()
+}
+
+fn folders_of(set: &str) -> String {
+    format!("{set}/venv/bin:{set}/node/node_modules/.bin:{set}/conda/bin")
+}
+
+/// The `node_modules` of a set of `tests/needs/sets`, or of the usual tools.
+pub fn node_packages(set: Option<&str>) -> String {
+    let usual = || repository(&set.map_or("target/tools".to_owned(), |name| format!("target/tools/sets/{name}")));
+    set_under_test().unwrap_or_else(usual) + "/node/node_modules"
 }
 
 /// A `PATH` that has a set of `tests/needs/sets` in front of the usual tools. A missing set fails the test.
 #[track_caller]
 #[allow(dead_code, reason = "only the `tools` target uses sets")]
 pub fn path_with_set(name: &str) -> String {
-    let set = repository(&format!("target/tools/sets/{name}"));
+    let set = set_under_test().unwrap_or_else(|| repository(&format!("target/tools/sets/{name}")));
     assert!(Path::new(&set).is_dir(), "this test needs more tools: run scripts/setup --set {name}");
-    format!("{set}/venv/bin:{set}/node/node_modules/.bin:{set}/conda/bin:{}", tool_path())
+    format!("{}:{}", folders_of(&set), tool_path())
 }
 
 /// The absolute path of a tool. A missing one fails the test.

@@ -28,7 +28,7 @@ pub use bystander::Bystander;
 pub use databases::{DatabaseServer, assert_django_is_guarded, assert_statements_judged, with_mariadb, with_postgres};
 #[allow(unused_imports, reason = "only the `tools` target uses sets")]
 pub use fixtures::path_with_set;
-pub use fixtures::{Build, compile, fixture, repository, tool};
+pub use fixtures::{Build, compile, fixture, node_packages, repository, tool};
 pub use gate::Gate;
 pub use launch::Launch;
 pub use namespace::{in_namespaces, with_own_tmp, with_two_users};

@@ -3,7 +3,7 @@
 use super::Blamed::{self, Named, NamedAndFailed, Nobody};
 use super::Pattern::{self, Leftover, Overlap, Pool, Retry, Spawner, Timer, Worker};
 use super::{Row, Run, USUAL, check};
-use crate::support::{repository, table};
+use crate::support::{node_packages, table};
 
 /// The set of tools that this test target uses.
 fn set() -> Option<&'static str> {
@@ -51,10 +51,7 @@ table! { check;
         ..suite()
     },
     vitest: Row {
-        furnish: |world| {
-            let tools = set().map_or("target/tools".to_owned(), |set| format!("target/tools/sets/{set}"));
-            world.symlink(&repository(&format!("{tools}/node/node_modules/vitest")), "node_modules/vitest");
-        },
+        furnish: |world| world.symlink(&format!("{}/vitest", node_packages(set())), "node_modules/vitest"),
         runs: &[Run {
             command: "vitest run vitest.test.mjs",
             name: "vitest.test.mjs > {}",
