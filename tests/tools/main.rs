@@ -9,10 +9,15 @@ mod support;
 #[path = "../runners/patterns/harness.rs"]
 mod harness;
 
+#[allow(dead_code)]
+#[path = "../runners/naming.rs"]
+mod naming;
+
 mod databases;
 mod go;
 mod housekeeping;
 mod html;
 mod javascript;
+mod js_runners;
 mod launchers;
 mod python;

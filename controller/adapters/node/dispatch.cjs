@@ -2,10 +2,13 @@
 "use strict";
 
 const { realpathSync } = require("node:fs");
-const { isMainThread } = require("node:worker_threads");
+const { isMainThread, workerData } = require("node:worker_threads");
 const { onLoad } = require("./intercept.cjs");
-const { say } = require("./protocol.cjs");
+const { ready, say } = require("./protocol.cjs");
 const { NOBODY } = require("./running.cjs");
+
+const PLAYWRIGHT = /^(playwright|@playwright\/test)\//;
+const PLAYWRIGHT_WORKER = /^(playwright|@playwright\/test)\/lib\/(worker\/|common\/process\.js)/;
 
 /** Keeps the preload from the programs that tests start. The shim gives it to the runner's workers. */
 function hide() {
@@ -26,6 +29,9 @@ function packagedScript() {
   return script.split("/node_modules/").slice(1).pop() ?? "";
 }
 
+/** A thread has no script yet, so this goes by what ava hands to each of its own. */
+const isAvaThread = () => ["file", "projectDir", "workerThreads"].every((name) => workerData?.options?.[name]);
+
 function attach() {
   // Other threads may be running other files, so what this one does outside a test is nobody's.
   if (!isMainThread) say(`bind:${NOBODY.key}`);
@@ -36,7 +42,12 @@ function attach() {
   }
   // vitest's own process keeps the variable, since only that reaches a worker which is a thread.
   if (script.startsWith("vitest/")) return require("./vitest.cjs").attachToMain();
+  // ava's does so too.
+  if (script.startsWith("ava/entrypoints/")) return ready("ava");
   hide();
+  if (script.startsWith("ava/") || isAvaThread()) return require("./ava.cjs").attachToWorker();
+  if (PLAYWRIGHT_WORKER.test(script)) return require("./playwright.cjs").attachToWorker();
+  if (PLAYWRIGHT.test(script)) return ready("Playwright");
   const [jest, mocha] = [require("./jest.cjs"), require("./mocha.cjs")];
   onLoad([
     { path: /\/jest-circus\/(build\/)?runner\.js$/, adapt: jest.adaptCircus },

@@ -46,6 +46,23 @@ function onWrite(object, name, act) {
 }
 
 /**
+ * Acts after the first assignment of a new property with this name to any object. That finds an instance of a class
+ * which no module exports.
+ * @param {string} name
+ * @param {(object: any) => void} act
+ */
+function onFirstWrite(name, act) {
+  Object.defineProperty(Object.prototype, name, {
+    configurable: true,
+    set(value) {
+      Reflect.deleteProperty(Object.prototype, name);
+      this[name] = value;
+      attempt(() => act(this));
+    },
+  });
+}
+
+/**
  * Acts when a CommonJS module has been loaded. Unlike `Module._load`, this step is one that Plug'n'Play keeps.
  * @param {{path: RegExp, adapt: (module: NodeJS.Module) => void}[]} targets
  */
@@ -62,4 +79,4 @@ function onLoad(targets) {
   });
 }
 
-module.exports = { onLoad, onRead, onWrite };
+module.exports = { onFirstWrite, onLoad, onRead, onWrite };

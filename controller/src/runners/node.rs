@@ -1,8 +1,10 @@
-//! node:test, jest, vitest and mocha.
+//! The runners that Node.js runs: node:test, jest, vitest, mocha, ava and Playwright Test.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+
+use testfence_policy::runners::recognise;
 
 use super::launch::Script;
 use super::{Injection, Launch};
@@ -16,7 +18,7 @@ const SCRIPT_HEAD: u64 = 16 * 1024;
 
 pub fn starts(runner: &Runner, launch: &Launch) -> bool {
     if !launch.program_is(NODE) {
-        return launch.program_is(runner.programs);
+        return is_test_command(runner, launch);
     }
     let script = launch.script.get_or_init(|| find_script(launch)).as_ref();
     if runner.scripts.is_empty() {
@@ -27,6 +29,11 @@ pub fn starts(runner: &Runner, launch: &Launch) -> bool {
     is_one_of(runner.scripts)
         || is_one_of(runner.worker_scripts) && starter_has_adapter(launch)
         || script.is_some_and(|script| imports(&read_head(&script.path), runner.modules))
+}
+
+/// Whether the program is the runner's, and its arguments ask for tests. Some have other uses, as in `playwright install`.
+pub fn is_test_command(runner: &Runner, launch: &Launch) -> bool {
+    launch.program_is(runner.programs) && recognise(launch.words.iter().map(String::as_bytes)).is_some()
 }
 
 pub fn inject(launch: &Launch) -> Injection {

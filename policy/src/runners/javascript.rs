@@ -21,8 +21,16 @@ pub const RUNNERS: &[Runner] = &[
         modules: &["mocha"],
         ..runner("mocha", &["mocha"], &["mocha", "_mocha", "*/bin/mocha.js"], NODE)
     },
-    without_adapter("Playwright", &["playwright test", "*playwright*/cli.js test", "*playwright*/cli.js test-server"]),
-    without_adapter("ava", &["ava", "*/ava/entrypoints/cli.*"]),
+    Runner {
+        scripts: &["playwright/", "@playwright/test/"],
+        ..runner(
+            "Playwright",
+            &["playwright"],
+            &["playwright test", "*playwright*/cli.js test", "*playwright*/cli.js test-server"],
+            NODE,
+        )
+    },
+    Runner { scripts: &["ava/"], ..runner("ava", &["ava"], &["ava", "*/ava/entrypoints/cli.*"], NODE) },
     without_adapter("bun test", &["bun test", "bun.exe test"]),
     without_adapter("deno test", &["deno test"]),
     without_adapter("Jasmine", &["jasmine", "*/bin/jasmine.js"]),
