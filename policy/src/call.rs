@@ -6,6 +6,14 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::message::RESERVED;
 
+/// Takes messages as [`RESERVED`] does. It is for Deno, which opens nothing below `/dev` unless it may do everything.
+pub const RESERVED_OUTSIDE_DEV: &[u8] = b"/.testfence-messages/";
+
+/// The adapter's message in a path, if that is a reserved one.
+pub fn message_in(path: &[u8]) -> Option<&[u8]> {
+    path.strip_prefix(RESERVED).or_else(|| path.strip_prefix(RESERVED_OUTSIDE_DEV))
+}
+
 #[deprecated = "use `message::Verb::Take`"]
 pub const TAKE: &[u8] = b"take";
 
@@ -266,7 +274,7 @@ impl<'a> Call<'a> {
     /// The adapter's message, if this call opens a reserved path.
     pub fn message(&self) -> Option<&'a [u8]> {
         match self {
-            Self::Open(at, flags) if flags.writes() => at.path.strip_prefix(RESERVED),
+            Self::Open(at, flags) if flags.writes() => message_in(at.path),
             _ => None,
         }
     }

@@ -1,19 +1,16 @@
 // Tells the controller which span this thread works for, with as few messages as will do.
 "use strict";
 
-const { isMainThread } = require("node:worker_threads");
-const { onRead } = require("./intercept.cjs");
-const { internalBinding } = require("./internals.cjs");
 const pool = require("./pool.cjs");
 const { isSpeaking, say } = require("./protocol.cjs");
 const running = require("./running.cjs");
+const { isMainThread, uptime } = require("./runtime.cjs");
 const { onStepAside } = require("./safety.cjs");
+const { beforeEachCall } = require("./sync-calls.cjs");
 
 /** @typedef {import("./running.cjs").Owner} Owner */
 
 const { NOBODY } = running;
-// Taken now, before fake timers can replace it.
-const { uptime } = process;
 
 /** With no key, the controller takes the only running span. */
 const UNBOUND = "";
@@ -52,17 +49,6 @@ function flush() {
   if (!isSpeaking()) send(wantedKey());
 }
 
-/** Flushes before each synchronous call of Node's that can leak. The others make an async resource first. */
-function watchCalls() {
-  isWatchingCalls = true;
-  for (const binding of [internalBinding("fs"), internalBinding("spawn_sync")]) {
-    for (const [name, { value, configurable }] of Object.entries(Object.getOwnPropertyDescriptors(binding ?? {}))) {
-      if (configurable && typeof value === "function") onRead(binding, name, flush);
-    }
-  }
-  onRead(process, "_kill", flush);
-}
-
 /**
  * Beyond its share, the thread works for nobody until it makes a call. Only an addon's calls then go without a name.
  * @param {Owner | undefined} next nothing for the runner's own code
@@ -73,7 +59,10 @@ function workFor(next) {
   if (key === sent) return;
   const start = uptime();
   const canAfford = paidAt - start < BURST_SECONDS / SHARE_OF_TIME;
-  if (!canAfford && !isWatchingCalls) watchCalls();
+  if (!canAfford && !isWatchingCalls) {
+    isWatchingCalls = true;
+    beforeEachCall(flush);
+  }
   if (!canAfford && sent === NOBODY.key) return;
   send(canAfford ? key : NOBODY.key);
   paidAt = Math.max(paidAt, start) + (uptime() - start) / SHARE_OF_TIME;

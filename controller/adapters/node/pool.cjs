@@ -1,12 +1,12 @@
-// Keeps a call on libuv's thread pool from being charged to the wrong test.
+// Keeps a call on the runtime's thread pool from being charged to the wrong test.
 //
 // The pool's threads can't say whom they work for, so the controller takes the only running span. While the pool may
 // have a request of anyone else's, this opens a mask: two more spans, side by side, so that there is no only one.
 "use strict";
 
-const { threadId } = require("node:worker_threads");
 const { say } = require("./protocol.cjs");
 const running = require("./running.cjs");
+const { threadId } = require("./runtime.cjs");
 
 /** @typedef {import("./running.cjs").Owner} Owner */
 

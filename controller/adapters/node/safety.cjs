@@ -15,9 +15,14 @@ function onStepAside(cleanUp) {
 
 /** @param {any} error */
 function stepAside(error) {
+  retire(() => say("error", String(error?.stack ?? error)));
+}
+
+/** @param {() => void} [explain] without this, the run gets no warning */
+function retire(explain = () => {}) {
   if (hasSteppedAside) return;
   hasSteppedAside = true;
-  for (const step of [() => say("error", String(error?.stack ?? error)), ...cleanUps]) {
+  for (const step of [explain, ...cleanUps]) {
     try {
       step();
     } catch {
@@ -42,4 +47,4 @@ function attempt(action) {
   }
 }
 
-module.exports = { attempt, onStepAside, stepAside };
+module.exports = { attempt, onStepAside, retire, stepAside };

@@ -1,19 +1,15 @@
 // One test, or set-up that tests share, from its begin to its end.
 "use strict";
 
-const { relative } = require("node:path");
-const { isPromise } = require("node:util").types;
-const { threadId } = require("node:worker_threads");
 const binding = require("./binding.cjs");
 const follow = require("./follow.cjs");
 const pool = require("./pool.cjs");
 const { say } = require("./protocol.cjs");
 const running = require("./running.cjs");
+const { directory, isPromise, relative, threadId } = require("./runtime.cjs");
 const { attempt, onStepAside } = require("./safety.cjs");
 
 /** @typedef {import("./running.cjs").Owner} Owner */
-
-const START = process.cwd();
 
 let count = 0;
 /** @type {Map<string, string>} */
@@ -25,7 +21,7 @@ const relativePaths = new Map();
  */
 function relativePath(file) {
   let path = relativePaths.get(file);
-  if (path === undefined) relativePaths.set(file, (path = relative(START, file)));
+  if (path === undefined) relativePaths.set(file, (path = relative(directory, file)));
   return path;
 }
 
@@ -41,7 +37,7 @@ class Span {
    */
   constructor(verb, file, titles, outer) {
     const name = [...(file ? [relativePath(file)] : []), ...titles].join(" > ");
-    if (count === 0) say("suite", START);
+    if (count === 0) say("suite", directory);
     this.key = `${threadId}.${++count}`;
     this.isShared = verb !== "begin";
     this.outer = outer?.hasEnded ? undefined : outer;

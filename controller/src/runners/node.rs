@@ -1,5 +1,7 @@
 //! The runners that Node.js runs: node:test, jest, vitest, mocha, ava and Playwright Test.
 
+pub mod bundle;
+
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};

@@ -31,8 +31,8 @@ pub const RUNNERS: &[Runner] = &[
         )
     },
     Runner { scripts: &["ava/"], ..runner("ava", &["ava"], &["ava", "*/ava/entrypoints/cli.*"], NODE) },
-    without_adapter("bun test", &["bun test", "bun.exe test"]),
-    without_adapter("deno test", &["deno test"]),
+    runner("bun test", &["bun", "bun.exe"], &["bun test", "bun.exe test"], Integration::Adapter(Language::Bun)),
+    runner("deno test", &["deno"], &["deno test"], Integration::Adapter(Language::Deno)),
     without_adapter("Jasmine", &["jasmine", "*/bin/jasmine.js"]),
     without_adapter("tape", &["tape"]),
     without_adapter("uvu", &["uvu", "*/uvu/bin.js"]),

@@ -2,6 +2,8 @@
 //! runners share, and the checks below.
 
 mod ava;
+mod bun;
+mod deno;
 mod playwright;
 
 use crate::harness::{self, Row};

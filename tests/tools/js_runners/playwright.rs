@@ -13,7 +13,10 @@ const FAILED: &str = ") ";
 fn names_and_fails_the_tests_that_leak() {
     names_and_fails(Runner {
         folder: "playwright",
-        serial: &[("playwright test --reporter=dot -c projects.config.mjs --project=second all", "all.test.mjs > acme > {}")],
+        serial: &[(
+            "playwright test --reporter=dot -c projects.config.mjs --project=second all",
+            "all.test.mjs > acme > {}",
+        )],
         parallel: &[("playwright test --reporter=dot --fully-parallel --workers=3 all", "all.test.mjs > acme > {}")],
         failed: &[FAILED, "› acme › {}"],
         lanes: &["auto"],

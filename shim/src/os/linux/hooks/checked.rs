@@ -2,8 +2,7 @@
 
 use core::ffi::{c_int, c_long};
 
-use testfence_policy::call::{At, Call, OpenFlags};
-use testfence_policy::message::RESERVED;
+use testfence_policy::call::{At, Call, OpenFlags, message_in};
 use testfence_policy::plain::Spelling;
 use testfence_policy::syscall::{self, Memory, SYS_SETXATTRAT};
 use testfence_policy::table::Use;
@@ -168,7 +167,7 @@ unsafe fn open_plain(
     using: &[Use],
 ) -> Option<SyscallResult> {
     // SAFETY: as the caller promises.
-    let text = unsafe { c_string(path) }.filter(|text| !text.starts_with(RESERVED))?;
+    let text = unsafe { c_string(path) }.filter(|text| message_in(text).is_none())?;
     let at = At::new(dir, text, open_flags.follows());
     let (mut resolved, mut spelling) = (PathBuffer::new(), path);
     for &using in using {
