@@ -220,6 +220,14 @@ table! { runs_no_test;
 }
 
 #[test]
+fn insisting_on_the_overlay_is_an_error() {
+    let world = project();
+    world.write("testfence.toml", "mode = \"shadow\"\nshadow = \"overlay\"\n");
+    run_test(&world, "test_leaks").assert_status(USAGE_ERROR).assert_stderr_has("the overlay can't be had");
+    assert!(!world.exists("~/leaked"));
+}
+
+#[test]
 fn without_seccomp_the_option_is_an_error_and_auto_warns() {
     let world = project();
     let launch =

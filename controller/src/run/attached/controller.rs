@@ -1,6 +1,5 @@
 //! The life of a run in a program that was already running.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -14,7 +13,7 @@ use crate::guard::Guard;
 use crate::lanes::kernel::Lane;
 use crate::model::{Mode, Outcome, ShadowMethod};
 use crate::os::seccomp::{self, Notifications};
-use crate::os::{self, Pid, reader};
+use crate::os::{self, Moment, Pid, reader};
 use crate::report::Output;
 use crate::rules::PolicyBuilder;
 use crate::run::services::RunServices;
@@ -63,7 +62,7 @@ pub fn control(plan: Plan, resident: &UnixStream) -> Result<()> {
     let command = os::argv(program.pid).unwrap_or_default();
     let mut outcome = Outcome { run_id, command, lanes: lanes.names(), ..Outcome::default() };
     let OpenRun { guard, databases, variables } = setup.open(lanes, ledger)?;
-    let earlier = BTreeSet::from_iter(guard.members().all().unwrap_or_default());
+    let began = Moment::now();
     let ended = services.serve(&guard).map(|()| {
         let begun = Begun { variables: changes(&environment, &services.variables, &variables) };
         messages::send(&socket, &begun).and_then(|()| wait_for_end(&socket, program.pid))
@@ -75,8 +74,7 @@ pub fn control(plan: Plan, resident: &UnixStream) -> Result<()> {
         if ended.is_err() {
             outcome.warnings.push("the program ended in the middle of the run, so its status is unknown".into());
         }
-        outcome.warnings.extend(processes_left(&guard, &earlier));
-        outcome.warnings.extend(guard.servers_left());
+        outcome.warnings.extend(processes_left(&guard, began));
         outcome.warnings.extend(databases.finish());
     });
     let status = ended
@@ -152,10 +150,17 @@ fn wait_for_end(socket: &UnixStream, pid: Pid) -> io::Result<Ended> {
     messages::receive(socket)
 }
 
-/// A warning if the tests have left processes, which a wrapped command's controller would go on guarding.
-fn processes_left(guard: &Guard, earlier: &BTreeSet<Pid>) -> Option<String> {
-    let is_running = |&pid: &Pid| matches!(os::process(pid), Ok(Some(process)) if !process.is_ending);
-    let left = guard.members().all().ok()?.into_iter().filter(|pid| !earlier.contains(pid)).filter(is_running);
+/// Warnings about the processes that the tests have left, which a wrapped command's controller would go on guarding.
+fn processes_left(guard: &Guard, began: Moment) -> Vec<String> {
+    // Age is looked at first, since it is much quicker to find than membership.
+    let is_new = |&pid: &Pid| matches!(os::process(pid), Ok(Some(it)) if !it.is_ending && it.birth.is_after(began));
+    let is_member = |&pid: &Pid| guard.members().has(pid).unwrap_or(false);
+    let left = os::all_processes().unwrap_or_default().into_iter().filter(is_new).filter(is_member);
     let left = Vec::from_iter(left.map(|pid| pid.to_string()));
-    (!left.is_empty()).then(|| format!("the tests left processes that are no longer guarded: {}", left.join(", ")))
+    if left.is_empty() {
+        return Vec::new();
+    }
+    let mut warnings = vec![format!("the tests left processes that are no longer guarded: {}", left.join(", "))];
+    warnings.extend(guard.servers_left());
+    warnings
 }
