@@ -11,10 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+
+import tomllib
 
 ENDS = ["oldest", "newest"]
 #: In the order in which they must be installed.
