@@ -15,6 +15,7 @@ mod secrets;
 mod source_lines;
 mod suites;
 mod summary;
+mod test_files;
 mod unnamed;
 
 use std::fmt::Display;

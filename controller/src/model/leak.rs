@@ -1,6 +1,7 @@
 //! One entry of a report.
 
 use std::hash::Hash;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,12 @@ pub struct Leak {
     /// The test's package, as a path from the project's root. `None` for the root itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<Arc<str>>,
+    /// The test's file, as a path from the project's root. An `Arc<String>` takes half the room of an `Arc<str>`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_file: Option<Arc<String>>,
+    /// The line of that file on which the test is defined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_line: Option<NonZeroU32>,
     /// Whether `test` names shared set-up or the loading of a file, and not one test.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub scope: bool,
@@ -86,6 +93,8 @@ impl Leak {
             test,
             unnamed: None,
             suite: None,
+            test_file: None,
+            test_line: None,
             scope: false,
             processes: Arc::default(),
             count: 1,

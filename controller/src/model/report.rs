@@ -1,6 +1,7 @@
 //! All that is known of a run once it has ended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,6 +71,9 @@ pub struct Report {
     pub slowest_tests: Vec<Test>,
     #[serde(default)]
     pub tests: Vec<Test>,
+    /// For each suite, the folders from which its tests were named. They hold only on this machine, so are not stored.
+    #[serde(skip)]
+    pub test_folders: HashMap<Option<Arc<str>>, Vec<Arc<Path>>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -96,6 +100,11 @@ pub struct Test {
     pub name: Arc<str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<Arc<str>>,
+    /// As a leak's `test_file` and `test_line`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<Arc<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<NonZeroU32>,
     pub seconds: f64,
     pub finished: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

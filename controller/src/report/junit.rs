@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -19,6 +20,8 @@ const PROPERTY: &str = "test_live_path_rejections_total";
 /// Everything that a report says about one test.
 #[derive(Default)]
 struct Case<'a> {
+    /// The test's file and line, where they are known.
+    source: Option<(&'a String, Option<NonZeroU32>)>,
     seconds: f64,
     /// False for a wider scope, such as a module's fixture.
     is_test: bool,
@@ -76,6 +79,7 @@ fn by_tier(report: &Report) -> BTreeMap<Option<&str>, Cases<'_>> {
             .or_default()
             .entry((test.suite.as_deref(), Cow::Borrowed(&test.name)))
             .or_default();
+        case.source = case.source.or(test.file.as_deref().map(|file| (file, test.line)));
         case.seconds += test.seconds;
         case.is_test |= !test.scope;
         case.was_cut_short |= !test.finished && report.ceiling.is_some();
@@ -144,6 +148,12 @@ impl Case<'_> {
 
         let mut case = TestCase::new(xml_safe(&printable(test)), status);
         case.set_time(duration(self.seconds));
+        // A leak's stack can show a file that the test's name does not.
+        let by_leak = self.leaks.iter().find_map(|leak| Some((leak.test_file.as_deref()?, leak.test_line)));
+        if let Some((file, line)) = by_leak.or(self.source) {
+            case.extra.insert("file".into(), xml_safe(&printable(file)).into());
+            case.extra.extend(line.map(|line| ("line".into(), line.to_string().into())));
+        }
         if !non_failing.is_empty() {
             case.set_system_out(describe(&non_failing));
         }

@@ -249,6 +249,8 @@ impl Ledger {
             Test {
                 name: test.name,
                 suite: self.suites.of(test.origin.as_ref()),
+                file: None,
+                line: None,
                 seconds: test.duration.as_micros() as f64 / 1e6,
                 finished: test.is_finished,
                 scope: test.is_scope,
@@ -278,6 +280,7 @@ impl Ledger {
             warned: self.warned,
             reached: self.reached.into_iter().map(reached).collect(),
             dropped_secrets: outcome.dropped_secrets,
+            test_folders: self.suites.into_folders(),
             databases: self.databases.into_iter().collect(),
             ..Report::default()
         };

@@ -23,6 +23,7 @@ mod sharing;
 mod stacks;
 mod suites;
 mod terminal;
+mod test_files;
 
 use std::collections::HashMap;
 

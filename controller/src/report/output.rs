@@ -9,7 +9,7 @@ use super::formats::Format;
 use super::github::GitHub;
 use super::ledger::KnownLeaks;
 use super::terminal::{self, Detail};
-use super::{Ledger, Options};
+use super::{Ledger, Options, test_files};
 use crate::config::project::Project;
 use crate::error::{Error, Result, status};
 use crate::model::Report;
@@ -85,6 +85,11 @@ impl Output {
         let updated = self.apply_baseline(&mut report);
         if updated.is_err() && report.exit_status == 0 {
             report.exit_status = status::OWN_ERROR;
+        }
+        // Only report files and annotations show a test's file, so other runs need not look for any.
+        let has_findings = !report.leaks.is_empty() || !report.stale.is_empty() || report.ceiling.is_some();
+        if !self.files.is_empty() || self.github.is_in_actions && has_findings {
+            test_files::fill_in(&mut report, &self.project);
         }
         self.github.annotate(&report, &self.project);
         terminal::print(&report, &self.project, self.detail);

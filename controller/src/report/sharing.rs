@@ -79,7 +79,8 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<A> {
             }
             "tests" => {
                 let mut texts = self.leaks.iter().filter_map(|leak| leak.test.clone()).collect();
-                self.tests = self.map.next_value_seed(ListOf::new(|test| share_test(test, &mut texts)))?;
+                let mut files = HashSet::new();
+                self.tests = self.map.next_value_seed(ListOf::new(|test| share_test(test, &mut texts, &mut files)))?;
             }
             _ => return self.map.next_value_seed(seed),
         }
@@ -88,7 +89,10 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<A> {
 }
 
 /// `texts` begins with the names of the tests that leaked.
-fn share_test(test: &mut Test, texts: &mut HashSet<Arc<str>>) {
+fn share_test(test: &mut Test, texts: &mut HashSet<Arc<str>>, files: &mut HashSet<Arc<String>>) {
+    if let Some(file) = &mut test.file {
+        intern(files, file);
+    }
     if let Some(same) = texts.get(&test.name) {
         test.name = same.clone();
     }
@@ -102,6 +106,7 @@ fn share_test(test: &mut Test, texts: &mut HashSet<Arc<str>>) {
 struct Pools {
     texts: HashSet<Arc<str>>,
     source_lines: HashSet<Arc<SourceLine>>,
+    files: HashSet<Arc<String>>,
     stacks: HashSet<Arc<Stack>>,
     reasons: HashSet<Arc<Unnamed>>,
     command_lines: HashSet<Arc<[String]>>,
@@ -115,6 +120,9 @@ impl Pools {
         let optional = [host, database, test, suite, tier, spelled, fix_toml].into_iter().flatten();
         for text in [call, action, target, portable_target, rule, because, fix].into_iter().chain(optional) {
             intern_recent(&mut self.texts, text);
+        }
+        if let Some(file) = &mut leak.test_file {
+            intern_recent(&mut self.files, file);
         }
         if let Some(at) = &mut leak.at {
             intern_recent(&mut self.source_lines, at);

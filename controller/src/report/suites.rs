@@ -28,6 +28,15 @@ impl Suites {
         let (origin, root) = (origin?, self.root.as_deref()?);
         self.found.entry(origin.clone()).or_insert_with(|| find(origin, root)).clone()
     }
+
+    /// The places that each suite's tests have come from.
+    pub fn into_folders(self) -> HashMap<Option<Arc<str>>, Vec<Arc<Path>>> {
+        let mut folders = HashMap::<_, Vec<_>>::new();
+        for (Origin::Package(place) | Origin::Within(place), suite) in self.found {
+            folders.entry(suite).or_default().push(place);
+        }
+        folders
+    }
 }
 
 fn find(origin: &Origin, root: &Path) -> Option<Arc<str>> {

@@ -14,7 +14,7 @@ use crate::model::Report;
 use crate::{os, text};
 
 pub struct GitHub {
-    is_in_actions: bool,
+    pub is_in_actions: bool,
     summary: Option<PathBuf>,
 }
 
