@@ -2,16 +2,13 @@
 //! that called it is the line that started the child.
 
 use std::ops::Range;
-use std::path::Path;
 
 use object::{Object, ObjectSymbol};
 
 use super::binary::{Elf, exports};
 
-/// `check_output` calls `run`, and `check_call` calls `call`.
-pub fn is_pythons(file: &Path, function: &[u8]) -> bool {
-    file.ends_with("subprocess.py") && matches!(function, b"run" | b"call")
-}
+/// Each is a file and a function. `check_output` calls `run`, and `check_call` calls `call`.
+pub const PYTHONS: [(&str, &str); 2] = [("subprocess.py", "run"), ("subprocess.py", "call")];
 
 /// `Output` and `CombinedOutput` call it too.
 pub fn is_gos(function: &[u8]) -> bool {

@@ -24,6 +24,11 @@ const MAX_LIST_LEN: usize = 5000;
 /// How many frames are read after the project's first.
 const MAX_OUTER_FRAMES: usize = 200;
 
+/// The functions in which a pool's process takes its tasks. If it was forked, the frames further out are those of
+/// whoever made the pool, who need not have asked for this task.
+const POOL_LOOPS: [(&str, &str); 2] =
+    [("multiprocessing/pool.py", "worker"), ("futures/process.py", "_process_worker")];
+
 /// Offsets that all versions share.
 const TYPE: u64 = 8;
 const LENGTH: u64 = 16;
@@ -96,12 +101,16 @@ impl Runtime {
                 continue;
             }
             let file = reader.string(code, code_file)?;
-            if let Some(file) = sources.project_path(text::path(&file)) {
+            let file = text::path(&file);
+            let is_in = |&(module, function): &(&str, &str)| {
+                file.ends_with(module) && reader.string(code, code_name).is_some_and(|name| name == function.as_bytes())
+            };
+            if let Some(file) = sources.project_path(file) {
                 let name = text::of_bytes(&reader.string(code, code_name)?);
                 frames.lines.push(SourceLine::new(&file, reader.line(frame, code)?, Some(&name)));
-            } else if frames.lines.is_empty()
-                && run_functions::is_pythons(text::path(&file), &reader.string(code, code_name)?)
-            {
+            } else if POOL_LOOPS.iter().any(is_in) {
+                break;
+            } else if frames.lines.is_empty() && run_functions::PYTHONS.iter().any(is_in) {
                 frames.note_running_child();
                 // The function that it has called is a method of its `Popen`.
                 let numbers = callee.and_then(|method| reader.numbers_in_self(method, minor, self.int_type + bias));
