@@ -4,23 +4,30 @@
 //! `swallows` leaks by itself and swallows the error, and `innocent` runs between or beside them.
 
 mod bats;
+mod compare;
 mod corners;
 mod go;
+mod harnesses;
 mod javascript;
 mod journal;
 mod launching;
+mod minitest;
 mod naming;
 mod patterns;
+mod phpunit;
 mod pytest;
 mod python;
 mod quiet;
 mod rspec;
+mod test_unit;
 
 use naming::{Runner, USUAL, names_and_fails, project};
 
 use crate::support::table;
 
 const CARGO_NAME: &str = "tests_with_a_long_name::{}";
+const RUBY_NAME: &str = "test/acme_test.rb > AcmeTest#test_{}";
+const PHP_NAME: &str = "tests/AcmeTest.php > AcmeTest::test_{}";
 const JUNIT_BUILD: &str = "javac -cp /usr/share/java/junit-jupiter-api.jar -nowarn AcmeTest.java";
 
 table! { names_and_fails;
@@ -119,6 +126,55 @@ table! { names_and_fails;
         // RSpec itself runs one example at a time, so parallel runs are several of it.
         parallel: &[("printf '%s\\n' child innocent swallows | xargs -P3 -n1 rspec -e", "spec/acme_spec.rb > acme {}")],
         failed: &["rspec ./spec/acme_spec.rb:", "# acme {}"],
+        ..USUAL
+    },
+    minitest: Runner {
+        folder: "minitest",
+        needs: &["ruby"],
+        serial: &[("ruby test/acme_test.rb", RUBY_NAME)],
+        parallel: &[("ruby -Itest test/acme_test.rb", RUBY_NAME)],
+        failed: &["AcmeTest#test_{} ["],
+        ..USUAL
+    },
+    test_unit: Runner {
+        folder: "test-unit",
+        needs: &["ruby"],
+        serial: &[("ruby test/acme_test.rb", RUBY_NAME)],
+        failed: &["Failure: test_{}(AcmeTest)"],
+        ..USUAL
+    },
+    phpunit: Runner {
+        folder: "phpunit",
+        needs: &["phpunit"],
+        serial: &[("phpunit", PHP_NAME), ("phpunit --process-isolation", PHP_NAME)],
+        // PHPUnit itself runs one test at a time, so parallel runs are several of it.
+        parallel: &[("printf '%s\\n' child innocent swallows | xargs -P3 -n1 phpunit --filter", PHP_NAME)],
+        failed: &[") AcmeTest::test_{}"],
+        ..USUAL
+    },
+    prove: Runner {
+        folder: "prove",
+        needs: &["prove"],
+        serial: &[("prove", "t/{}.t")],
+        parallel: &[("prove -j3 t", "t/{}.t")],
+        failed: &["t/{}.t", "(Wstat: "],
+        ..USUAL
+    },
+    automake: Runner {
+        folder: "harnesses",
+        needs: &["autoreconf", "automake"],
+        build: harnesses::AUTOMAKE_BUILD,
+        serial: &[("make -C build check", "tests/{}.sh")],
+        parallel: &[("make -C build -j3 check", "tests/{}.sh")],
+        failed: &["FAIL: {}.sh"],
+        ..USUAL
+    },
+    meson: Runner {
+        folder: "harnesses",
+        needs: &["meson", "ninja"],
+        build: "meson setup build",
+        parallel: &[("meson test -C build --suite usual --num-processes 3", "{}")],
+        failed: &["{} ", "exit status 99"],
         ..USUAL
     },
     junit: Runner {

@@ -4,6 +4,7 @@ mod charges;
 mod crates;
 mod ctest;
 mod goroutines;
+mod harnesses;
 mod libtest;
 mod origins;
 mod owner;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use super::harnesses::{Harness, TestFile};
 use super::libtest::{self, Thread};
 use super::spans::Born;
 use super::workers::Workers;
@@ -91,9 +92,16 @@ fn identify(tid: Pid, processes: &[Born], workers: &Workers) -> Found {
         let executable = os::executable(pid).ok().flatten();
         let program = executable.and_then(|path| path.file_name().map(text::of)).unwrap_or_default();
         let integration = Runner::with_program(&program).map_or(Integration::Libtest, |runner| runner.integration);
-        let attribution = match (integration, child) {
-            (Integration::Nextest, Some(child)) => of_nextest(child),
-            (Integration::CTest, Some(child)) => of_ctest(pid, child),
+        let harness = child.and_then(|_| Harness::in_process(pid));
+        let attribution = match (integration, child, harness) {
+            (Integration::Nextest, Some(child), _) => of_nextest(child),
+            (Integration::CTest, Some(child), _) => of_ctest(pid, child),
+            (_, Some(child), Some(harness)) => {
+                let file = harness.test_in(child.0);
+                // The child may be a fork that has yet to become a test.
+                found.is_transient |= file.is_none() && index == 1;
+                file.map(|file| of_test_file(file, child, &found))
+            }
             _ => {
                 let tid = child.map_or(Some(tid), |(child, _)| threads::starter(pid, child));
                 let thread = tid.and_then(|tid| libtest::thread_of(pid, tid));
@@ -144,6 +152,17 @@ fn of_ctest(runner: Pid, process: Born) -> Option<Attribution> {
         origin,
         failing: FailingProcess { process, ending },
     })
+}
+
+/// `inner` is what has been found so far, in the file's process and below it.
+fn of_test_file(file: TestFile, process: Born, inner: &Found) -> Attribution {
+    // A file that is a Rust test binary has a more exact name for the test.
+    let has_own_names = inner.test.is_some() && inner.failing.iter().any(|failing| is_same(failing.process, process));
+    Attribution {
+        test: file.name.filter(|_| !has_own_names),
+        origin: file.folder.map(|folder| Origin::Within(folder.into())),
+        failing: FailingProcess { process, ending: Ending::Status(file.failure) },
+    }
 }
 
 fn of_libtest(process: Born, thread: Thread, child: Option<Born>, workers: &Workers) -> Attribution {

@@ -27,5 +27,6 @@ mod jvm;
 mod others;
 mod python;
 mod rust;
+mod scripting;
 
 use harness::{Blamed, Pattern, Row, Run, USUAL, check};
