@@ -15,6 +15,19 @@ fn under_prove_neither_todo_nor_a_skip_excuses_a_leak() {
 }
 
 #[test]
+fn a_file_that_is_a_rust_test_binary_keeps_its_own_names() {
+    let world = project("prove");
+    world.prepare("mkdir rust && rustc --test acme.rs -o rust/acme");
+    assert_names(&world, "prove --exec '' rust/acme", &[("rust", "leaks")]).assert_stdout_has("exit status: 23");
+}
+
+#[test]
+fn a_file_that_hides_its_command_line_is_failed_but_not_named() {
+    let run = assert_names(&project("prove"), "prove renamed", &[("renamed", "nobody")]);
+    run.assert_stdout_has("Non-zero exit status: 23");
+}
+
+#[test]
 fn perls_make_test_is_like_prove() {
     let world = project("prove");
     world.prepare("perl Makefile.PL");

@@ -17,6 +17,7 @@ table! { is_named_and_failed;
     by_minitests_task: "rake --rakefile=minitest.rake test",
     in_rakes_own_process: "rake",
     under_bundler: "bundle exec ruby test/acme_test.rb",
+    by_rake_under_bundler: "bundle exec rake",
     by_rails: "ruby bin/rails test",
     when_minitest_is_loaded_first: "ruby -rminitest/autorun -e 'load \"test/acme_test.rb\"'",
 }
@@ -82,6 +83,6 @@ fn ruby_that_runs_no_tests_gets_no_adapter() {
     let world = project("minitest");
     world.write("tool.rb", "p defined?(Testfence)");
     world.write("tasks.rake", "task(:build) { p defined?(Testfence) }");
-    let script = "ruby -Itest tool.rb minitest && rake --rakefile=tasks.rake build";
-    world.guarded(&[]).sh(script).assert_clean().assert_stdout("nil\nnil");
+    let script = "ruby -Itest tool.rb minitest && ruby tool.rb rake && rake --rakefile=tasks.rake build";
+    world.guarded(&[]).sh(script).assert_clean().assert_stdout("nil\nnil\nnil");
 }

@@ -2,7 +2,7 @@
 
 use super::compare::{assert_names, assert_prints_as_unguarded};
 use super::project;
-use crate::support::{fixture, table};
+use crate::support::{LEAKED, fixture, table};
 
 const LEAKS: &[(&str, &str)] = &[
     ("child", "tests/AcmeTest.php > AcmeTest::test_child"),
@@ -80,4 +80,19 @@ fn php_that_runs_no_tests_gets_no_adapter() {
     let world = project("phpunit");
     world.write("tool.php", "<?php echo count(get_included_files()), getenv('PHP_INI_SCAN_DIR');");
     world.guarded(&[]).sh("php tool.php phpunit").assert_clean().assert_stdout("1");
+}
+
+#[test]
+fn a_version_that_is_too_old_is_left_alone() {
+    let run = project("phpunit").guarded(&[]).run(&["php", "old/phpunit", "tests"]);
+    run.assert_status(0).assert_stdout("old/phpunit tests").assert_stderr_has("its adapter never reported a test");
+}
+
+#[test]
+fn after_an_error_of_its_own_the_adapter_steps_aside() {
+    // PHPUnit itself has no need of this function, with which the adapter reads an answer.
+    let world = project("phpunit");
+    world.write("ini/mine.ini", "disable_functions = fgets");
+    let run = assert_names(&world, "PHP_INI_SCAN_DIR=:ini phpunit", &[LEAKS[0], ("swallows", "nobody")]);
+    run.assert_status(LEAKED).assert_stdout_has("OK (3 tests").assert_stderr_has("an adapter stepped aside");
 }

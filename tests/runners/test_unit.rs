@@ -33,3 +33,9 @@ fn the_adapter_causes_no_warning_and_is_in_no_backtrace() {
     let summary = "1 failures, 1 errors, 1 pendings, 1 omissions";
     assert_prints_as_unguarded(&project("test-unit"), "ruby -w clean.rb --verbose", summary);
 }
+
+#[test]
+fn on_a_version_that_it_does_not_know_the_adapter_steps_aside() {
+    let run = project("test-unit").guarded(&[]).run(&["ruby", "unknown_version.rb"]);
+    run.assert_status(0).assert_stdout("it ran").assert_stderr_has("an adapter stepped aside");
+}

@@ -31,10 +31,19 @@ final class Protocol
         try {
             $step();
         } catch (\Throwable $error) {
-            $this->hasSteppedAside = true;
+            $this->stepAside($error);
+        }
+    }
+
+    private function stepAside(\Throwable $error): void
+    {
+        $this->hasSteppedAside = true;
+        try {
+            $this->say('error/PHPUnit: ' . get_class($error) . ': ' . $error->getMessage());
             // A span that stayed open would be named for every later leak.
             $this->endAllSpans();
-            $this->say('error/PHPUnit: ' . get_class($error) . ': ' . $error->getMessage());
+        } catch (\Throwable $another) {
+            // Even the messages fail, and that must not reach PHPUnit.
         }
     }
 

@@ -59,6 +59,11 @@ fn starts_rspec(launch: &Launch) -> bool {
 /// A task usually starts another Ruby for its tests, but it may load them into rake's own process.
 fn is_rake_with_tests(launch: &Launch) -> bool {
     let Some(position) = launch.names().position(|name| name == "rake") else { return false };
+    let is_script = script_of(words(launch)) == Some(launch.words[position].as_bytes());
+    // In `bundle update rake`, it is only a gem's name.
+    if position > 0 && !is_script && launch.words[position - 1] != "exec" {
+        return false;
+    }
     let is_task = |word: &&String| !word.starts_with('-') && !word.contains('=');
     let mut tasks = launch.words[position + 1..].iter().filter(is_task).peekable();
     // The default task is nearly always the tests.
