@@ -24,7 +24,7 @@ class Leak:
     kind: str
     #: As a baseline spells it, such as `~/.acme`.
     target: str
-    #: Empty for a leak outside any test.
+    #: Empty for a leak with no test's name.
     test: str
 
     def __str__(self) -> str:

@@ -19,6 +19,7 @@ fn set_2_only_warns_in_ci_unless_it_was_chosen() {
     assert_eq!(world.read(".env.local"), "");
 
     let warned = in_ci(&[]);
+    assert_eq!(warned.json()["warned"][0]["unnamed"]["why"], "no-known-runner");
     warned.assert_clean().assert_stderr_has("went through, and is a leak under --defaults 2: .env.local holds");
     assert_eq!(
         warned.assert_stderr_has("no leaks under --defaults 1; 1 leak under --defaults 2").json()["warned"][0]["action"],

@@ -1,8 +1,7 @@
 //! The `at` line and the stack. In the fixtures, a line that leaks ends with `at: TARGET in FUNCTION`, or with
 //! `nowhere: TARGET` if the leak must have no line.
 //!
-//! To try another version of Python or Go, set `SOURCE_LINES_PATH` to the folder that has its `python3` or `go`, and run
-//! the tests that match `source_lines::python_` or `source_lines::go_`.
+//! `scripts/versions` runs the tests whose names have `python`, `go_` or `rust_` under other versions too.
 
 use std::collections::BTreeMap;
 
@@ -19,13 +18,6 @@ fn project(folder: &str) -> World {
     world.stand_in("~/bin/kubectl");
     world.stand_in("~/bin/helm");
     world
-}
-
-/// The script, with the chosen versions first on its `PATH`.
-fn versioned(script: &str) -> String {
-    let Ok(folder) = std::env::var("SOURCE_LINES_PATH") else { return script.to_owned() };
-    assert!(std::path::Path::new(&folder).is_dir(), "SOURCE_LINES_PATH is no folder: {folder}");
-    format!("PATH='{folder}':$PATH; {script}")
 }
 
 fn marked(world: &World) -> Lines {
@@ -58,8 +50,8 @@ const KERNEL: &[&str] = &["kernel"];
 fn check((language, build, command, lanes): (&str, &str, &str, &[&str])) {
     let world = project(language);
     let expected = marked(&world);
-    let command = &versioned(command);
-    world.prepare(&versioned(build));
+    let command = command;
+    world.prepare(build);
     let before = world.snapshot();
     for lanes in lanes {
         let run = world.guarded(&["--lanes", lanes]).sh(command);
@@ -146,7 +138,7 @@ fn functions(stack: &[String]) -> Vec<String> {
 }
 
 fn has_stack((folder, script, target, expected): (&str, &str, &str, &[&str])) {
-    let run = project(folder).guarded(&[]).sh(&versioned(script));
+    let run = project(folder).guarded(&[]).sh(script);
     assert_eq!(functions(&stack(&run, target)), expected, "{run}");
 }
 
@@ -171,7 +163,7 @@ table! { has_stack;
 
 #[test]
 fn python_stack_keeps_only_the_innermost_frames_of_a_recursion() {
-    let run = project("children/python").guarded(&[]).sh(&versioned("python3 $PWD/recursive.py"));
+    let run = project("children/python").guarded(&[]).sh("python3 $PWD/recursive.py");
     assert_eq!(stack(&run, "/deep"), ["recursive.py:5 in descend"; 64]);
 }
 

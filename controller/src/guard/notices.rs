@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use testfence_policy::call::Call;
 
 use super::Guard;
-use crate::model::{Caller, Leak};
+use crate::model::{Caller, Leak, Process};
+use crate::os;
 
 impl Guard {
     /// Nothing here changes what becomes of the call, so a failure to look only leaves a gap in the report.
@@ -23,7 +24,11 @@ impl Guard {
             if self.is_excepted_from_warning(&owner, caller, call).unwrap_or(false) {
                 return;
             }
-            let mut leak = Leak::new(&finding, call.name(), owner.test, false);
+            let mut leak = Leak::new(&finding, call.name(), owner.test.clone(), false);
+            if owner.test.is_none() {
+                let process = |&pid| Process::new(pid, os::argv(pid).unwrap_or_default());
+                leak.unnamed = owner.why_unnamed(&Vec::from_iter(chain().iter().rev().map(process))).map(Into::into);
+            }
             leak.suite = self.ledger().suite_of(owner.origin.as_ref());
             leak.scope = owner.is_scope;
             self.ledger().record_warning(leak, &finding);

@@ -20,6 +20,11 @@ use crate::model::{
 };
 use crate::rules::Policy;
 
+/// With this many entries, the list gets room for a whole flood at once. Room that is not used takes no memory, whereas
+/// growing step by step may leave each smaller copy behind.
+const FLOOD_BEGINS: usize = 1 << 12;
+const FLOOD_ROOM: usize = 1 << 17;
+
 /// Whether a leak fails its test and the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LeakStatus {
@@ -124,6 +129,9 @@ impl Ledger {
             None => {
                 let mut entry = self.completed(leak, finding);
                 entry.known = self.known.has(&entry, &mut self.history);
+                if self.leaks.len() == FLOOD_BEGINS {
+                    self.leaks.reserve_exact(FLOOD_ROOM);
+                }
                 self.leaks.push(entry);
             }
         }
@@ -237,6 +245,8 @@ impl Ledger {
         let tier = self.tier;
         for leak in &mut self.leaks {
             leak.audited = mode == Mode::Audit;
+        }
+        for leak in self.leaks.iter_mut().chain(&mut self.warned) {
             if let Some(unnamed) = &mut leak.unnamed
                 && let Some(revised) = with_hindsight(unnamed, &outcome)
             {

@@ -116,9 +116,9 @@ impl Tables {
 /// How far an x86-64 function keeps its stack pointer below its frame pointer, if it has the
 /// usual prologue and that distance is fixed.
 fn frame_size(code: &[u8]) -> Option<i64> {
-    const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
     const SET_UP_FRAME: &[u8] = &[0x55, 0x48, 0x89, 0xe5];
-    let mut rest = code.strip_prefix(END_BRANCH).unwrap_or(code).strip_prefix(SET_UP_FRAME)?;
+    // A compiler may put a test that needs no frame, such as an early return, before the prologue.
+    let mut rest = &code[memchr::memmem::find(code, SET_UP_FRAME)? + SET_UP_FRAME.len()..];
     let mut size = 0;
     loop {
         (rest, size) = match rest {
