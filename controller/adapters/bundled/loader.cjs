@@ -3,6 +3,9 @@
 // place of Node's of the same name.
 "use strict";
 
+/** If Deno saw this name in a `require`, it might download the types of Node's modules. */
+const VM = "node:vm";
+
 /**
  * Compiles a module under a name among the runtime's own, which stack traces and coverage leave out.
  * @param {string} name
@@ -13,7 +16,7 @@ function compile(name, code) {
   const { Deno } = /** @type {any} */ (globalThis);
   if (!Deno) {
     const filename = `node:internal/testfence/${name}`;
-    return require("node:vm").compileFunction(code, ["module", "require"], { filename });
+    return require(VM).compileFunction(code, ["module", "require"], { filename });
   }
   const wrapped = `(function (module, require) {${code}\n})`;
   return Deno[Deno.internal].core.evalContext(wrapped, `ext:testfence/${name}`)[0];

@@ -1,7 +1,7 @@
 // The adapter for Playwright Test. A worker process runs one test at a time, and reports each to the main process.
 "use strict";
 
-const { onFirstWrite, onRead } = require("./intercept.cjs");
+const { onFirstWrite, onRead, onWrite } = require("./intercept.cjs");
 const { attempt } = require("./safety.cjs");
 const { Span, within } = require("./span.cjs");
 
@@ -104,22 +104,28 @@ function nameWorkerFixture(fixture) {
   }
 }
 
+/** @param {{instanceForId: Map<string, unknown>}} runner */
+function watchFixtures({ instanceForId: fixtures }) {
+  const { set } = fixtures;
+  fixtures.set = (id, fixture) => {
+    attempt(() => nameWorkerFixture(fixture));
+    return set.call(fixtures, id, fixture);
+  };
+}
+
 /** @param {any} worker */
 function adapt(worker) {
   const steps = ["dispatchEvent", "runTestGroup", ...Object.values(SHARED_HOOKS)];
-  const fixtures = worker._fixtureRunner?.instanceForId;
-  if (!steps.every((name) => typeof worker[name] === "function") || !(fixtures instanceof Map)) return;
+  if (!steps.every((name) => typeof worker[name] === "function")) return;
 
   const { dispatchEvent } = worker;
   worker.dispatchEvent = (/** @type {string} */ event, /** @type {any} */ report) => {
     attempt(() => noteEvent(worker, event, report));
     return dispatchEvent.call(worker, event, report);
   };
-  const { set } = fixtures;
-  fixtures.set = (id, fixture) => {
-    attempt(() => nameWorkerFixture(fixture));
-    return set.call(fixtures, id, fixture);
-  };
+  // Some releases declare this property first, and give it its value later.
+  if (worker._fixtureRunner) watchFixtures(worker._fixtureRunner);
+  else onWrite(worker, "_fixtureRunner", watchFixtures);
   nameLoading(worker);
   nameSharedHooks(worker);
 }

@@ -1,4 +1,4 @@
-//! `deno test`.
+//! `deno test`. A suite that imports a `node:` module gets `--no-check`, since older releases would download its types.
 
 use super::{Leaks, names_and_fails, patterns, prints_as_unguarded, project};
 use crate::harness::Blamed::{Named, NamedAndFailed, Nobody};
@@ -14,9 +14,9 @@ const FAILED: &str = " => ./";
 fn names_and_fails_the_tests_that_leak() {
     names_and_fails(Runner {
         folder: "deno",
-        serial: &[("deno test -A all.test.mjs", "all.test.mjs > acme > {}")],
+        serial: &[("deno test -A --no-check all.test.mjs", "all.test.mjs > acme > {}")],
         parallel: &[(
-            "DENO_JOBS=3 deno test -RWE --allow-run --parallel child.test.mjs innocent.test.mjs swallows.test.mjs",
+            "DENO_JOBS=3 deno test -RWE --allow-run --no-check --parallel child* innocent* swallows*",
             "{}.test.mjs > {}",
         )],
         failed: &["{} => ./"],
@@ -29,7 +29,7 @@ fn blames_each_pattern() {
     check(Row {
         runs: &[
             Run {
-                command: "deno test -A deno.test.mjs",
+                command: "deno test -A --no-check deno.test.mjs",
                 name: "deno.test.mjs > acme > {}",
                 failed: &["{} => ./"],
                 expected: &[
@@ -42,7 +42,7 @@ fn blames_each_pattern() {
                 ],
             },
             Run {
-                command: "deno test -A deno-retry.test.mjs",
+                command: "deno test -A --no-check deno-retry.test.mjs",
                 name: "deno-retry.test.mjs > {}",
                 failed: &["{} => ./"],
                 expected: &[(Retry, NamedAndFailed)],
@@ -55,7 +55,7 @@ fn blames_each_pattern() {
 #[test]
 fn names_hooks_and_rows_and_takes_no_excuse() {
     let leaks = Leaks {
-        command: "deno test -A corners.test.mjs",
+        command: "deno test -A --no-check corners.test.mjs",
         names: &[
             ("after", "corners.test.mjs > <afterAll>"),
             ("before", "corners.test.mjs > <beforeAll>"),
@@ -76,7 +76,7 @@ fn names_hooks_and_rows_and_takes_no_excuse() {
 #[test]
 fn names_tests_that_have_few_permissions() {
     let leaks = Leaks {
-        command: "deno test --allow-env=HOME --allow-write=$HOME narrow.test.mjs",
+        command: "deno test --cached-only --allow-env=HOME --allow-write=$HOME narrow.test.mjs",
         names: &[
             ("limited", "narrow.test.mjs > limited"),
             ("pooled", "narrow.test.mjs > pooled"),
@@ -91,7 +91,8 @@ fn names_tests_that_have_few_permissions() {
 }
 
 fn permits_as_unguarded(flags: &str) {
-    let outcome = prints_as_unguarded(&project("deno"), &format!("deno test {flags} permissions.test.mjs"));
+    let outcome =
+        prints_as_unguarded(&project("deno"), &format!("deno test --cached-only {flags} permissions.test.mjs"));
     outcome.assert_stdout_has("4 passed").assert_stdout_has("NotCapable");
 }
 
@@ -106,8 +107,12 @@ table! { permits_as_unguarded;
 #[test]
 fn a_clean_suite_prints_as_unguarded() {
     // Deno says that it checks a file's types only the first time.
-    let command =
-        "export DENO_DIR=$TMPDIR/deno; rm -rf $DENO_DIR; deno test -A --coverage --clean clean.test.ts; deno coverage";
+    let command = "export DENO_DIR=$TMPDIR/deno; rm -rf $DENO_DIR; deno test -A --cached-only --coverage --clean clean.test.ts; deno coverage";
     let outcome = prints_as_unguarded(&project("deno"), command);
-    outcome.assert_stdout_has("Check ").assert_stdout_has("4 failed").assert_stdout_has(" look.mjs ");
+    outcome.assert_stdout_has("Check ").assert_stdout_has("4 failed").assert_stdout_has(" double.ts ");
+}
+
+#[test]
+fn a_test_sees_nothing_of_the_adapter() {
+    prints_as_unguarded(&project("deno"), "deno test -A --no-check look.test.mjs").assert_stdout_has("1 passed");
 }
