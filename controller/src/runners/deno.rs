@@ -18,8 +18,8 @@ const BUNDLE: Bundle = Bundle {
     name: "deno/testfence.mjs",
     files: &["deno/adapter.cjs", "deno/context.cjs", "deno/permissions.cjs", "deno/runtime.cjs", "deno/watch.cjs"],
 };
-/// The first release with `--preload`, which is an error before it.
-const OLDEST: Version = (2, 4);
+/// Before 2.4, `--preload` is an error. 2.4 itself opens no path that does not exist, unless it may do everything.
+const OLDEST: Version = (2, 5);
 /// In Deno's program, its version follows this text, as part of its user agent.
 const VERSION_MARK: &[u8] = b"Deno/";
 const PIECE_LEN: u64 = 256 * 1024;
@@ -40,7 +40,7 @@ pub fn inject(launch: &Launch, changes: &mut Changes) -> Injection {
     let program = launch.executable().ok_or("its program can't be found")?;
     match version_of(&program).map_err(|cause| format!("can't read {}: {cause}", text::of(&program)))? {
         Some(version) if version >= OLDEST => {}
-        Some((major, minor)) => return Err(format!("Deno {major}.{minor} has no --preload")),
+        Some((major, minor)) => return Err(format!("Deno {major}.{minor} is too old")),
         None => return Err(format!("{} is not Deno's own program", text::of(&program))),
     }
     let bundle = BUNDLE.install(launch)?;

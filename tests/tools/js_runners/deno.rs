@@ -67,10 +67,10 @@ fn names_hooks_and_rows_and_takes_no_excuse() {
             ("tidied", "corners.test.mjs > tidied"),
         ],
         mark: FAILED,
-        failed: &["by node =>", "prepared =>", "retried =>", "a row =>", "tidied =>"],
+        failed: &["by node =>", "prepared =>", "retried", "a row =>", "tidied =>"],
         passed: &["innocent"],
     };
-    leaks.check(&project("deno"));
+    leaks.check(&project("deno")).assert_stdout_has("| 1 passed");
 }
 
 #[test]

@@ -78,5 +78,6 @@ fn a_clean_suite_prints_as_unguarded() {
 
 #[test]
 fn a_command_that_runs_no_test_gets_no_warning() {
-    prints_as_unguarded(&project("playwright"), "playwright test --list all").assert_stdout_has("3 tests");
+    let command = "NODE_OPTIONS=--no-warnings playwright test --list all";
+    prints_as_unguarded(&project("playwright"), command).assert_stdout_has("3 tests");
 }
