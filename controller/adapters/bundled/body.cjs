@@ -1,5 +1,5 @@
-// Runs a test's or a hook's function in a span. Bun's and Deno's runners are native code, so the only way to fail a test
-// is to make one of those functions fail.
+// Runs a test's or a hook's function in a span. Bun's and Deno's runners are native code, so the only way to fail
+// a test is to make one of those functions fail.
 "use strict";
 
 const { isPromise } = require("../node/runtime.cjs");

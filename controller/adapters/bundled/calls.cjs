@@ -64,18 +64,23 @@ function noteCall() {
 }
 
 /**
- * Notes a call that may leave its system calls to the thread pool.
+ * Notes that the running code may leave system calls to the thread pool.
  * @returns {Request} for the caller to say how its end will show
  */
-function noteRequest() {
+function notePoolUse() {
   const request = { owner: ownerOfCode() ?? running.only(), isPending: () => false };
   attempt(() => {
     if (requests.length >= pollAt) forgetFinished();
     pool.addRequest(request.owner);
     requests.push(request);
   });
-  noteCall();
   return request;
+}
+
+/** Notes a call that may make its system calls on either thread. */
+function noteRequest() {
+  noteCall();
+  return notePoolUse();
 }
 
 /**
@@ -94,4 +99,4 @@ function beforeCalls(object, names, act) {
   });
 }
 
-module.exports = { beforeCalls, forgetFinished, noteCall, noteRequest, replace };
+module.exports = { beforeCalls, forgetFinished, noteCall, notePoolUse, noteRequest, replace };

@@ -16,7 +16,8 @@ const { watchCalls, watchTurns } = require("./watch.cjs");
 const { Deno } = /** @type {any} */ (globalThis);
 const { apply } = Reflect;
 
-const FILE = Deno.mainModule.startsWith("file:") ? decodeURIComponent(new URL(Deno.mainModule).pathname) : Deno.mainModule;
+const { mainModule } = Deno;
+const FILE = mainModule.startsWith("file:") ? decodeURIComponent(new URL(mainModule).pathname) : mainModule;
 
 /**
  * The running test or step for each context, which is the `t` that it is given.

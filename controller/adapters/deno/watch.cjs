@@ -2,9 +2,10 @@
 // also does that at the start of each turn: a promise's continuation, or a timer's callback.
 "use strict";
 
-const { beforeCalls, noteCall, noteRequest, replace } = require("../bundled/calls.cjs");
+const { beforeCalls, noteCall, notePoolUse, noteRequest, replace } = require("../bundled/calls.cjs");
 const { ownerOfCode } = require("../bundled/follow.cjs");
 const binding = require("../node/binding.cjs");
+const { NOBODY } = require("../node/running.cjs");
 const { attempt } = require("../node/safety.cjs");
 
 const { Deno } = /** @type {any} */ (globalThis);
@@ -27,7 +28,15 @@ function notePromise(promise) {
   starting = undefined;
 }
 
-const beginTurn = () => void attempt(() => binding.workFor(ownerOfCode()));
+function beginTurn() {
+  attempt(() => {
+    const owner = ownerOfCode();
+    binding.workFor(owner);
+    // What an ended test has left may reach the pool through `node:fs`, unseen.
+    if (owner === NOBODY) notePoolUse();
+  });
+}
+
 const endTurn = () => void attempt(() => binding.workFor(undefined));
 
 /** @type {Parameters<typeof replace>[2]} */

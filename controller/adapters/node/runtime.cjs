@@ -1,4 +1,4 @@
-// What the code that all JavaScript adapters share needs of Node.js. Bun has the same modules, and Deno a file of its own.
+// What the adapters' shared code needs of Node.js. Bun has the same modules, and Deno has a file of its own.
 "use strict";
 
 // Taken now, before a mock or fake timers can replace them.

@@ -64,13 +64,14 @@ fn names_hooks_and_rows_and_takes_no_excuse() {
             ("prepared", "corners.test.mjs > <beforeEach>"),
             ("retried", "corners.test.mjs > retried > step"),
             ("row", "corners.test.mjs > a row"),
+            ("stray", "nobody"),
             ("tidied", "corners.test.mjs > tidied"),
         ],
         mark: FAILED,
         failed: &["by node =>", "prepared =>", "retried", "a row =>", "tidied =>"],
-        passed: &["innocent"],
+        passed: &["innocent", "leaves", "stands by"],
     };
-    leaks.check(&project("deno")).assert_stdout_has("| 1 passed");
+    leaks.check(&project("deno")).assert_stdout_has("| 3 passed");
 }
 
 #[test]
@@ -107,7 +108,8 @@ table! { permits_as_unguarded;
 #[test]
 fn a_clean_suite_prints_as_unguarded() {
     // Deno says that it checks a file's types only the first time.
-    let command = "export DENO_DIR=$TMPDIR/deno; rm -rf $DENO_DIR; deno test -A --cached-only --coverage --clean clean.test.ts; deno coverage";
+    let command = "export DENO_DIR=$TMPDIR/deno; rm -rf $DENO_DIR
+        deno test -A --cached-only --coverage --clean clean.test.ts; deno coverage";
     let outcome = prints_as_unguarded(&project("deno"), command);
     outcome.assert_stdout_has("Check ").assert_stdout_has("4 failed").assert_stdout_has(" double.ts ");
 }

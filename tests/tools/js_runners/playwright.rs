@@ -29,7 +29,8 @@ fn blames_each_pattern() {
     check(Row {
         runs: &[Run {
             // A test that passes on a later try is listed too, so the count must show that none did.
-            command: "playwright test --reporter=dot playwright.test >out; status=$?; grep -q ' flaky$' out || cat out; exit $status",
+            command: "playwright test --reporter=dot playwright.test >out; status=$?
+                grep -q ' flaky$' out || cat out; exit $status",
             name: "playwright.test.mjs > {}",
             failed: &[FAILED, "› {}"],
             expected: &[
