@@ -16,12 +16,17 @@ jobs:
       matrix:
         end: [oldest, newest]
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    # PHPUnit's releases come from Debian. The tests need seccomp and namespaces, which a container would withhold.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --init
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
       - uses: mamba-org/setup-micromamba@v2
-      - name: Let the tests make user namespaces
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Install the tools that the tests drive
-        run: sudo env "PATH=$PATH" scripts/setup --apt pytest tests
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
       - run: scripts/versions --end ${{ matrix.end }} >>"$GITHUB_STEP_SUMMARY"

@@ -50,7 +50,6 @@ const KERNEL: &[&str] = &["kernel"];
 fn check((language, build, command, lanes): (&str, &str, &str, &[&str])) {
     let world = project(language);
     let expected = marked(&world);
-    let command = command;
     world.prepare(build);
     let before = world.snapshot();
     for lanes in lanes {

@@ -92,7 +92,7 @@ table! { names_and_fails;
         folder: "vitest",
         serial: &[("vitest run all.test", "all.test.mjs > acme > {}")],
         parallel: &[
-            ("vitest run --pool=threads --minWorkers=3 --maxWorkers=3 child innocent swallows", "{}.test.mjs > {}"),
+            ("VITEST_MIN_THREADS=3 vitest run --pool=threads --maxWorkers=3 child innocent swallows", "{}.test.mjs > {}"),
             ("vitest run all.test", "all.test.mjs > acme > {}"),
         ],
         failed: &["FAIL", "> {}"],

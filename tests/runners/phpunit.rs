@@ -96,3 +96,12 @@ fn after_an_error_of_its_own_the_adapter_steps_aside() {
     let run = assert_names(&world, "PHP_INI_SCAN_DIR=:ini phpunit", &[LEAKS[0], ("swallows", "nobody")]);
     run.assert_status(LEAKED).assert_stdout_has("OK (3 tests").assert_stderr_has("an adapter stepped aside");
 }
+
+#[test]
+fn its_cache_of_results_is_no_leak_wherever_it_is() {
+    let world = super::project("phpunit");
+    let with_cache = |name: &str| format!("phpunit --filter innocent --cache-result-file ~/bin/{name}");
+    world.guarded(&[]).sh(&with_cache(".phpunit.result.cache")).assert_clean();
+    assert!(world.exists("~/bin/.phpunit.result.cache"));
+    world.guarded(&[]).assert_stops("~/bin/other", &["sh", "-c", &with_cache("other")]);
+}

@@ -35,7 +35,7 @@ fn set_under_test() -> Option<String> {
 }
 
 fn folders_of(set: &str) -> String {
-    format!("{set}/venv/bin:{set}/node/node_modules/.bin:{set}/conda/bin")
+    format!("{set}/bin:{set}/venv/bin:{set}/node/node_modules/.bin:{set}/conda/bin")
 }
 
 /// The `node_modules` of a set of `tests/needs/sets`, or of the usual tools.

@@ -6,8 +6,6 @@ mod bats;
 mod go_test;
 #[path = "../runners/patterns/others.rs"]
 mod patterns;
-#[path = "tap.rs"]
-mod tap;
 
 use crate::harness::{Blamed, Pattern, Row, Run, USUAL, check};
 

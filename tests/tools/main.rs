@@ -21,3 +21,4 @@ mod javascript;
 mod js_runners;
 mod launchers;
 mod python;
+mod tap;

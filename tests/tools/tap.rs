@@ -8,25 +8,27 @@ use crate::harness::Blamed::{NamedAndFailed, Nobody};
 use crate::harness::Pattern::{Leftover, Overlap, Pool, Retry, Spawner, Timer, Worker};
 use crate::harness::{self, Row, Run};
 use crate::naming::{self, Runner};
-use crate::support::{World, fixture, path_with_set};
+use crate::support::{World, fixture, node_packages, path_with_set};
 
 const OWN_PROCESS: &str = "each test is a process of its own, whose threads end with it";
-/// Gives the project the set's packages.
-const LINK: &str = concat!("ln -s '", env!("CARGO_MANIFEST_DIR"), "/../target/tools/sets/tap/node/node_modules' .");
+
+/// A line of shell that gives the project the set's packages.
+fn link_packages() -> &'static str {
+    path_with_set("tap");
+    format!("ln -s '{}' .", node_packages(Some("tap"))).leak()
+}
 
 fn project() -> World {
-    path_with_set("tap");
     let world = naming::project("tap");
-    world.prepare(LINK);
+    world.prepare(link_packages());
     world
 }
 
 #[test]
 fn a_file_is_named_and_failed() {
-    path_with_set("tap");
     naming::names_and_fails(Runner {
         folder: "tap",
-        build: LINK,
+        build: link_packages(),
         parallel: &[(
             "node_modules/.bin/tap --disable-coverage --allow-empty-coverage -R tap -j3 test/*.js",
             "test/{}.js",
@@ -46,7 +48,7 @@ fn the_patterns_name_no_bystander() {
             world.prepare("sh make-tests.sh && echo {} >package.json");
             world.prepare("for test in t/*.sh; do cp by-tap.js ${test%sh}js; done");
         },
-        build: LINK,
+        build: link_packages(),
         runs: &[
             Run {
                 command: "tap --disable-coverage --allow-empty-coverage -R tap -j1 t/leftover_*.js &&

@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use super::SET;
-use crate::support::{Launch, Outcome, World, path_with_set, repository, table};
+use crate::support::{Launch, Outcome, World, node_packages, path_with_set, table};
 
 const NODE_TEST: &str = "node --test --test-reporter=tap";
 
 /// The folder that has the runners' packages.
 pub fn packages() -> String {
-    let tools = SET.map_or("target/tools".to_owned(), |set| format!("target/tools/sets/{set}"));
-    repository(&format!("{tools}/node/node_modules"))
+    node_packages(SET)
 }
 
 pub fn project() -> World {

@@ -8,13 +8,13 @@ mod playwright;
 
 use crate::harness::{self, Row};
 use crate::naming::{self, Runner};
-use crate::support::{Launch, Outcome, World, fixture, path_with_set, repository};
+use crate::support::{Launch, Outcome, World, fixture, node_packages, path_with_set};
 
 const SET: &str = "javascript";
 
 /// A line of shell that links the packages which the suites import into the project.
 fn link_packages() -> String {
-    let packages = repository(&format!("target/tools/sets/{SET}/node/node_modules"));
+    let packages = node_packages(Some(SET));
     format!("mkdir node_modules && ln -s '{packages}/ava' '{packages}/@playwright' node_modules")
 }
 

@@ -17,9 +17,11 @@ from pathlib import Path
 
 import tomllib
 
+from . import phpunit
+
 ENDS = ["oldest", "newest"]
 #: In the order in which they must be installed.
-KINDS = ["conda", "pip", "npm"]
+KINDS = ["conda", "pip", "npm", "debian"]
 ONE_DAY = 24 * 60 * 60
 
 
@@ -37,18 +39,18 @@ def read_rows() -> dict[str, Row]:
     for name, table in tomllib.loads(Path("tests/needs/versions.toml").read_text()).items():
         oldest = {kind: table[kind] for kind in KINDS if kind in table}
         newest = {kind: [unpinned(kind, entry) for entry in oldest[kind]] for kind in oldest}
-        packages = {"oldest": oldest, "newest": newest}
+        packages = {"oldest": oldest, "newest": table.get("only-for-newest", {}) | newest}
         rows[name] = Row(name, table.get("target", "e2e"), table["tests"], packages)
     return rows
 
 
 def name_of(entry: str) -> str:
     """An npm package's name may itself begin with `@`."""
-    return entry[0] + re.split("[=@<]", entry[1:])[0]
+    return entry[0] + re.split("[=@]", entry[1:])[0]
 
 
 def unpinned(kind: str, entry: str) -> str:
-    return name_of(entry) + ("@latest" if kind == "npm" else "")
+    return name_of(entry) + {"npm": "@latest", "debian": "@sid"}.get(kind, "")
 
 
 def install(row: Row, end: str) -> Path | None:
@@ -60,16 +62,24 @@ def install(row: Row, end: str) -> Path | None:
     if is_current and (end == "oldest" or time.time() - record.stat().st_mtime < ONE_DAY):
         return folder
     shutil.rmtree(folder, ignore_errors=True)
-    for kind, entries in row.packages[end].items():
-        with tempfile.NamedTemporaryFile("w", suffix=f".{kind}") as file:
-            print(*entries, sep="\n", file=file, flush=True)
-            if subprocess.run(["scripts/setup", "--from", file.name, "--set", name]).returncode:
-                return None
+    try:
+        for kind, entries in row.packages[end].items():
+            if kind == "debian":
+                phpunit.install(entries[0].removeprefix("phpunit@"), folder)
+                continue
+            with tempfile.NamedTemporaryFile("w", suffix=f".{kind}") as file:
+                print(*entries, sep="\n", file=file, flush=True)
+                subprocess.run(["scripts/setup", "--from", file.name, "--set", name], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(f"versions: {error}", file=sys.stderr)
+        return None
     record.write_text(wanted)
     return folder
 
 
 def installed_version(folder: Path, kind: str, name: str) -> str:
+    if kind == "debian":
+        return (folder / f"{name}-version").read_text()
     if kind == "pip":
         paths = [str(path) for path in folder.glob("venv/lib/python*/site-packages")]
         return next(iter(metadata.distributions(name=name, path=paths))).version
