@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use testfence_policy::runners::recognise;
+use testfence_policy::runners::{SCRIPT_HEAD_LEN, recognise};
 
 use super::launch::Script;
 use super::{Injection, Launch};
@@ -15,8 +15,6 @@ use crate::{os, text};
 
 const PRELOAD: &str = "node/preload.cjs";
 const NODE: &[&str] = &["node", "nodejs"];
-/// Imports come first, so this much of a script shows whether it has tests.
-const SCRIPT_HEAD: u64 = 16 * 1024;
 
 pub fn starts(runner: &Runner, launch: &Launch) -> bool {
     if !launch.program_is(NODE) {
@@ -30,7 +28,7 @@ pub fn starts(runner: &Runner, launch: &Launch) -> bool {
     let is_one_of = |scripts: &[&str]| scripts.iter().any(|script| path.contains(&format!("/node_modules/{script}")));
     is_one_of(runner.scripts)
         || is_one_of(runner.worker_scripts) && starter_has_adapter(launch)
-        || script.is_some_and(|script| imports(&read_head(&script.path), runner.modules))
+        || script.is_some_and(|script| runner.is_imported_by(&read_head(&script.path)))
 }
 
 /// Whether the program is the runner's, and its arguments ask for tests. Some have other uses, as in `playwright install`.
@@ -73,7 +71,7 @@ fn uses_built_in_runner(runner: &Runner, launch: &Launch, script: Option<&Script
         launch.variable("NODE_TEST_CONTEXT").is_some() && has_test_flag(&os::argv(launch.starter).unwrap_or_default())
     };
     // No other text is spelled like this module, so a mention is enough, however the script imports it.
-    let mentions_module = |script: &Script| before_mentions(&read_head(&script.path), runner.modules).next().is_some();
+    let mentions_module = |script: &Script| runner.is_mentioned_by(&read_head(&script.path));
     has_test_flag(options) || script.is_some_and(|script| is_test_file() || mentions_module(script))
 }
 
@@ -81,26 +79,10 @@ fn has_test_flag(words: &[String]) -> bool {
     words.iter().any(|word| word == "--test")
 }
 
-/// The start of a script, with its single quotes made double.
-fn read_head(script: &Path) -> String {
+fn read_head(script: &Path) -> Vec<u8> {
     let mut head = Vec::new();
-    let _ = File::open(script).and_then(|file| file.take(SCRIPT_HEAD).read_to_end(&mut head));
-    String::from_utf8_lossy(&head).replace('\'', "\"")
-}
-
-/// For each string in the code that is one of the modules' names, returns the code before it.
-fn before_mentions<'a>(code: &'a str, modules: &'a [&str]) -> impl Iterator<Item = &'a str> {
-    let starts = modules.iter().flat_map(move |module| {
-        let is_quoted =
-            move |&start: &usize| code[..start].ends_with('"') && code[start + module.len()..].starts_with('"');
-        code.match_indices(module).map(|(start, _)| start).filter(is_quoted)
-    });
-    starts.map(|start| code[..start - 1].trim_end())
-}
-
-/// A script that only starts the runner's program has its name too, so the name alone is not enough.
-fn imports(code: &str, modules: &[&str]) -> bool {
-    before_mentions(code, modules).any(|before| ["require(", "import(", "from"].iter().any(|way| before.ends_with(way)))
+    let _ = File::open(script).and_then(|file| file.take(SCRIPT_HEAD_LEN as u64).read_to_end(&mut head));
+    head
 }
 
 fn starter_has_adapter(launch: &Launch) -> bool {
