@@ -44,6 +44,18 @@ fn xdg_config_home_says_where_it_is_and_config_does_not_turn_it_off() {
     world.guarded(&[]).assert_writable("notes/a");
 }
 
+#[test]
+fn no_allow_entry_is_offered_against_it_nor_where_one_would_lose() {
+    let world = World::new();
+    world.write(FILE, "write.live = 'notes'");
+    world.write("testfence.toml", "write.live = ['golden', './stamp']\nexec.live = 'deploy'");
+    let is_offered = |target: &[&str]| {
+        world.testfence(&[&["explain"], target].concat()).assert_status(LEAKED).stdout.contains("--allow")
+    };
+    assert!(!is_offered(&["notes/a"]) && !is_offered(&["stamp"]) && !is_offered(&["--exec", "deploy"]));
+    assert!(is_offered(&["golden/a"]));
+}
+
 fn is_refused((content, cause): (&str, &str)) {
     let world = World::new();
     world.write(FILE, content);

@@ -54,6 +54,11 @@ impl Origin {
         !matches!(self, Self::BuiltIn)
     }
 
+    /// Whether it is the user's own policy file, and not a project's.
+    pub fn is_personal(&self) -> bool {
+        matches!(self, Self::File(source, _) if source.is_personal)
+    }
+
     /// An error that shows where the wrong value is.
     pub fn error(&self, cause: impl fmt::Display) -> Error {
         match self {
@@ -66,7 +71,7 @@ impl Origin {
     pub fn directory<'a>(&'a self, project: &'a Project) -> &'a Path {
         match self {
             Self::BuiltIn => &project.root,
-            Self::File(source, _) if source.is_personal => &project.root,
+            _ if self.is_personal() => &project.root,
             Self::File(source, _) => source.path.parent().unwrap_or(&project.root),
             Self::Flag(_) => &project.cwd,
         }

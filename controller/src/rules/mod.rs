@@ -26,11 +26,13 @@ use serde::Deserialize;
 pub use self::mistakes::mistaken_entries;
 pub use self::places::sensitive_places;
 pub use self::policy::{Policy, PolicyBuilder, ReadRules};
+use std::path::Path;
+
 use crate::config::pattern::Expanded;
 use crate::config::project::Project;
 use crate::config::{Entry, Lists, Origin};
 use crate::error::Result;
-use crate::model::{Finding, Fix, Kind, Locus, MatchedRule, RuleSubject, Target};
+use crate::model::{Finding, Fix, Kind, Locus, MatchedRule, Permission, RuleSubject, Target};
 use crate::text;
 
 /// What a rule does. `Live` sorts last, so that it wins a tie.
@@ -118,10 +120,22 @@ impl Rule {
             locus: Locus::Machine,
             rule: MatchedRule { text: self.text.clone(), origin: self.origin.to_string(), subject },
             because: self.reason(),
-            fix: self.fix.map_or(fix, Fix::advice),
+            fix: self.fix.map_or_else(|| self.without_useless_permission(fix), Fix::advice),
             is_vital: self.role == Role::Own,
             may_be_housekeeping: false,
         }
+    }
+
+    /// An `allow` entry loses to a user's `live` entry for the very same thing. Nor is one offered against a person's own
+    /// policy, which is there to hold in every project.
+    fn without_useless_permission(&self, fix: Fix) -> Fix {
+        let own = Path::new(self.text.trim_start_matches("./"));
+        let is_same = |entry: &Vec<u8>| text::path(entry.strip_prefix(b"./").unwrap_or(entry)) == own;
+        let would_lose = |permission: &Permission| {
+            self.origin.is_user() && [&permission.entry, &permission.entry_in_file].into_iter().any(is_same)
+        };
+        let permission = fix.permission.filter(|permission| !self.origin.is_personal() && !would_lose(permission));
+        Fix { permission, ..fix }
     }
 
     pub fn reason(&self) -> String {
