@@ -68,7 +68,7 @@ pub fn with_command<'a, T>(
     directory.push(own_path().to_bytes().strip_suffix(DETECTOR_FILE.as_bytes())?)?;
     command.push(RUN_COMMAND.as_bytes())?;
     if !files::is_program(testfence.set(&[directory.bytes(), PROGRAM_FILE.as_bytes()])?) {
-        warn(runner, "the testfence that started this shell or script", " has gone, or this user may not run it");
+        warn(runner, "testfence or its files", " have gone since `auto` began, or are closed to this user");
         return None;
     }
     let start = [c"testfence", command.as_c_str(), directory.as_c_str(), program];

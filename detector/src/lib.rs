@@ -15,6 +15,7 @@ mod handover;
 mod hooks;
 mod lists;
 mod preload;
+mod scripts;
 mod start;
 
 #[cfg(panic = "abort")]

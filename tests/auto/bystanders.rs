@@ -18,9 +18,10 @@ fn a_user_commits_installs_and_edits_dotfiles() {
 }
 
 #[test]
-fn a_script_that_only_mentions_a_runner_is_left_alone() {
+fn a_script_that_only_mentions_a_runner_or_is_named_like_a_test_is_left_alone() {
     let world = project("node");
     assert_unguarded(&world, &auto(&world).sh("node mentions-a-runner.js"), "~/swallows");
+    assert_unguarded(&world, &auto(&world).sh("python speed_test.py"), "~/swallows");
 }
 
 /// In the script, `$LAUNCH`, `$SHOW` and `$STATIC` are C fixtures.

@@ -15,6 +15,7 @@ fn project(folder: &str) -> World {
     let world = World::with_testfence_on_path();
     world.copy_project(&format!("runners/{folder}"));
     world.copy_project("auto");
+    world.write("pytest.ini", "[pytest]\npython_files = test_*.py");
     world.install(&fixture("runners/meet"), "~/bin/meet");
     world.install(&fixture("runners/acme.cjs"), "acme.cjs");
     world

@@ -24,6 +24,14 @@ fn options_reach_each_run_and_their_paths_start_where_auto_did() {
 }
 
 #[test]
+fn a_command_that_is_wrapped_by_hand_gets_the_options_too() {
+    let world = with_fake_runner();
+    let script = "testfence --allow ~/b -- mkdir ~/a ~/b ~/c";
+    world.testfence(&["auto", "--allow", "~/a", "--", "sh", "-c", script]).assert_failed();
+    assert_eq!(["~/a", "~/b", "~/c"].map(|place| world.exists(place)), [true, true, false]);
+}
+
+#[test]
 fn a_variable_is_read_by_each_run_as_it_starts() {
     let world = with_fake_runner();
     let launch = auto(&world).env("TESTFENCE_ALLOW", "~/a");
@@ -33,8 +41,9 @@ fn a_variable_is_read_by_each_run_as_it_starts() {
 #[test]
 fn bad_usage_is_named_before_the_command_starts() {
     let world = World::new();
-    let cases: [(&[&str], i32, &str); 4] = [
+    let cases: [(&[&str], i32, &str); 5] = [
         (&["--json", "report.json", "--", "echo", "ran"], OWN_ERROR, "put {run_id} in the name after --json"),
+        (&["--json", "out/{run_id}.json", "--", "echo", "ran"], OWN_ERROR, "there is no folder out"),
         (&["--mode", "blok", "--", "echo", "ran"], OWN_ERROR, "'blok'"),
         (&["--strict", "true", "--", "echo", "ran"], OWN_ERROR, "--strict=true"),
         (&["--", "no-such-program"], 127, "no-such-program: command not found"),

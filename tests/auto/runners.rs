@@ -33,6 +33,13 @@ table! { stops_the_leak_and_fails_its_test;
     pytest_behind_a_cleared_environment: ("unittest", "env -i HOME=~ PATH=\"$PATH\" sh -c 'sh -c pytest; exit'", PYTEST),
     pytest_after_a_run_that_has_stopped: ("unittest", "eval \"$(testfence start)\"; testfence stop; pytest", PYTEST),
     unittest: ("unittest", "python -m unittest", "test_acme.Acme.test_swallows"),
+    a_test_file_by_itself: ("unittest", "python tests/login.py", "__main__.Login.test_swallows"),
+    a_test_module_by_itself: ("unittest", "python -m tests.login", "__main__.Login.test_swallows"),
+    a_rust_test_binary_by_itself: (
+        "cargo",
+        "cargo test --offline --lib --no-run && $(find target/debug/deps -type f -executable)",
+        CARGO,
+    ),
     npm_test: ("jest", "npm pkg set scripts.test='jest all.test.js' && npm test", JAVASCRIPT),
     npx_vitest: ("vitest", "npx --offline vitest run all.test", "all.test.mjs > acme > swallows"),
     a_script_that_imports_a_runner: ("node", "node imports-a-runner.js", "imports-a-runner.js > swallows"),
@@ -45,10 +52,40 @@ table! { stops_the_leak_and_fails_its_test;
 #[test]
 fn a_packages_test_script_is_guarded_though_it_has_no_runner_and_its_other_scripts_are_not() {
     let world = project("jest");
-    world.prepare("npm pkg set scripts.test='node plain.js' scripts.setup='node plain.js'");
+    world.prepare(
+        "npm pkg set scripts.test='npm run setup' scripts.setup='node plain.js' scripts.pretest='touch ~/early'",
+    );
     let run = auto(&world).run(&["npm", "test"]);
     assert_stopped_once(&world, run.assert_status(LEAKED), "~/swallows");
+    assert!(world.exists("~/early"));
     assert_unguarded(&world, &auto(&world).run(&["npm", "run", "setup"]), "~/swallows");
+}
+
+#[test]
+fn a_server_that_a_packages_test_script_starts_is_the_runs_own() {
+    let world = project("jest");
+    world.prepare("npm pkg set scripts.test='node_modules/.bin/serves node --test connects.js'");
+    world.write("node_modules/.bin/serves", format!("#!/usr/bin/env node\n{}", world.read("serves.js")));
+    world.prepare("chmod +x node_modules/.bin/serves");
+    auto(&world).run(&["npm", "test"]).assert_status(0).assert_stdout_has("pass 1").assert_stderr_has("no leaks");
+}
+
+#[test]
+fn a_script_that_runs_other_packages_tests_leaves_each_its_own_policy() {
+    let world = project("jest");
+    world.write("packages/a/testfence.toml", "write.allow = '~/swallows'");
+    world.write("packages/a/package.json", r#"{"name": "a", "scripts": {"test": "node ../../plain.js"}}"#);
+    world.prepare("npm pkg set scripts.test='npm test --workspaces' 'workspaces[]=packages/a'");
+    auto(&world).run(&["npm", "test"]).assert_status(0);
+    assert!(take_reports(&world).len() == 1 && world.exists("~/swallows"));
+}
+
+#[test]
+fn a_command_that_ran_no_test_is_told_why_it_was_guarded() {
+    let world = project("unittest");
+    let run = auto(&world).run(&["perl", "login.t"]);
+    assert_stopped_once(&world, run.assert_stderr_has("put TESTFENCE_AUTO=off before it"), "~/swallows");
+    assert!(!auto(&world).run(&["pytest", "test_acme.py"]).assert_status(1).stderr.contains("TESTFENCE_AUTO"));
 }
 
 /// A stand-in for a runner, which creates the file that its argument names.
@@ -113,6 +150,7 @@ table! { is_wrapped_once;
     nor_by_the_pytest_plugin: ("unittest", "pytest -p pytest_testfence --testfence"),
     nor_by_a_second_auto: ("unittest", "testfence auto -- sh -c pytest"),
     nor_by_cargos_runner: ("cargo", "cargo --config \"target.'cfg(unix)'.runner='testfence --'\" test --offline --lib"),
+    nor_by_a_packages_script: ("jest", "npm pkg set scripts.test='npm run unit' scripts.unit='testfence -- jest all.test'; npm test"),
     nor_by_gos_exec: ("go", "GOFLAGS=-exec=testfence go test ./..."),
 }
 

@@ -32,6 +32,6 @@ fn a_runner_is_named_once_testfence_has_been_removed() {
     world.install(&compile("create", Build::Dynamic), "~/bin/ctest");
     let testfence = world.install(TESTFENCE, "$WORLD/testfence");
     let run = world.unguarded().run(&[&testfence, "auto", "--", "sh", "-c", "rm $WORLD/testfence; ctest ~/leaked"]);
-    run.assert_stdout("ok").assert_stderr_has("ctest is not guarded, because the testfence that started");
+    run.assert_stdout("ok").assert_stderr_has("ctest is not guarded, because testfence or its files have gone");
     assert_eq!(run.stderr.lines().count(), 1, "{run}");
 }

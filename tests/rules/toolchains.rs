@@ -38,3 +38,21 @@ table! { check_protected;
     pytest_raises_no_false_alarm_under_strict: ("python", "", &["pytest"]),
     cargo_raises_no_false_alarm_under_strict: ("cargo", "Cargo.lock\n", &["cargo", "check", "--offline"]),
 }
+
+#[test]
+fn cargos_target_directory_is_allowed_where_a_setting_has_moved_it_but_no_other_folder_is() {
+    let world = World::new();
+    world.copy_project("toolchains/cargo");
+    world.prepare("cargo check --offline --target-dir ~/shared");
+    world
+        .guarded(&[])
+        .run(&["cargo", "test", "--offline", "--lib", "--target-dir", &world.path("~/shared")])
+        .assert_clean();
+    world.write("~/.cargo/config.toml", "[build]\ntarget-dir = 'shared'");
+    world.guarded(&[]).run(&["cargo", "test", "--offline", "--lib"]).assert_clean();
+
+    world.mkdir("~/documents");
+    let command = ["cargo", "test", "--offline", "--lib", "--target-dir", &world.path("~/documents")];
+    assert!(!world.guarded(&[]).run(&command).assert_failed().report().leaks.is_empty());
+    assert!(!world.exists("~/documents/debug"));
+}

@@ -64,16 +64,21 @@ pub enum Command {
 }
 
 pub fn parse(environment: &Environment) -> Result<Command> {
-    parse_words(std::env::args_os().collect(), environment)
-}
-
-fn parse_words(mut words: Vec<OsString>, environment: &Environment) -> Result<Command> {
-    let mut cli = Cli::command();
+    let mut words: Vec<OsString> = std::env::args_os().collect();
     let first = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
     // A path needs no `--`: that is how cargo calls a runner, and `go test` its `-exec`.
     if first.contains('/') || first.starts_with('-') && !matches!(&*first, "-h" | "--help" | "-V" | "--version") {
         words.insert(1, "run".into());
     }
+    if words.get(1).is_some_and(|name| name == "run") {
+        words.splice(2..2, commands::auto::inherited_flags(environment)?.unwrap_or_default());
+    }
+    parse_words(words, environment)
+}
+
+fn parse_words(mut words: Vec<OsString>, environment: &Environment) -> Result<Command> {
+    let mut cli = Cli::command();
+    let first = words.get(1).map(crate::text::of).unwrap_or_default();
     // Each run that `auto` starts reads the variables for itself.
     if let Some(command) = words.get(1).filter(|name| *name != "auto").and_then(|name| cli.find_subcommand(name)) {
         words.splice(2..2, variables::as_flags(command, environment)?);

@@ -88,6 +88,11 @@ fn with_hindsight(unnamed: &Unnamed, outcome: &Outcome) -> Option<Unnamed> {
     match unnamed {
         // The runner was only starting up, or building.
         Unnamed::SilentAdapter { .. } if !outcome.tests.is_empty() => Some(Unnamed::OutsideTests),
+        // Tests may have run that the adapter could not see.
+        Unnamed::OutsideTests if outcome.tests.is_empty() => {
+            let runner = runner_of(&outcome.command).filter(|runner| runner.language().is_some())?;
+            Some(Unnamed::SilentAdapter { runner: runner.name.to_owned() })
+        }
         // An orphan no longer has its runner among its processes.
         Unnamed::NoKnownRunner => runner_of(&outcome.command).map(|runner| match runner.integration {
             Integration::None => Unnamed::NoAdapter { runner: runner.name.to_owned() },

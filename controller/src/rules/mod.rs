@@ -3,6 +3,7 @@
 pub mod address;
 pub mod builtin;
 pub mod caches;
+mod cargo_target;
 pub mod credentials;
 pub mod data;
 pub mod databases;

@@ -43,6 +43,7 @@ pub fn control(plan: Plan, front: &Front, deliver: impl FnOnce(Report) -> u8) ->
     }
     let words = Vec::from_iter(command.iter().map(text::of));
     setup.policy.allow_debugger_of(&words)?;
+    setup.policy.allow_cargo_target_of(&words)?;
     let services = RunServices::prepare(&mut setup)?;
     let kernel = match kernel {
         Kernel::On(lane) => Some(lane),

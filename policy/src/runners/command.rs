@@ -82,7 +82,7 @@ const WITH_VALUE: &[&str] = &[
     "--exclude-task",
 ];
 /// A runner that has only one of these arguments runs no test.
-const QUESTIONS: &[&str] = &["--version", "--help", "-h", "--init", "init"];
+const QUESTIONS: &[&str] = &["--version", "--help", "-h", "--init"];
 
 /// The runner that a command starts.
 pub fn recognise<'a>(mut words: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&'static Runner> {
@@ -94,9 +94,15 @@ pub fn recognise<'a>(mut words: impl Iterator<Item = &'a [u8]> + Clone) -> Optio
         let arguments = words.clone().take(script.map_or(usize::MAX, |(position, _)| position));
         let has = |pattern: &&str| matches_command(pattern.as_bytes(), program, arguments.clone());
         if let Some(runner) = Runner::all().find(|runner| runner.commands.iter().any(has)) {
-            let is_question = words.clone().count() == 1 && words.clone().any(|word| is_any(QUESTIONS, word));
-            let has_opted_out = words.any(|word| word == b"--no-testfence");
-            return (!is_question && !has_opted_out).then_some(runner);
+            let mut rest = words.clone();
+            let is_question = match (rest.next(), rest.next()) {
+                (Some(b"init"), _) => true,
+                (Some(only), None) => is_any(QUESTIONS, only),
+                _ => false,
+            };
+            let runs_none =
+                words.take_while(|word| !is_any(&["--", "-args"], word)).any(|word| is_any(runner.unless, word));
+            return (!is_question && !runs_none).then_some(runner);
         }
         let (position, name) = script?;
         words.nth(position);
@@ -138,7 +144,7 @@ impl Interpreter {
 fn matches_command<'a>(pattern: &[u8], program: &[u8], mut arguments: impl Iterator<Item = &'a [u8]>) -> bool {
     let mut parts = pattern.split(|&byte| byte == b' ');
     let first = parts.next().unwrap_or_default();
-    if !matches(first, if first.contains(&b'/') { program } else { file_name(program) }) {
+    if !matches_path(first, program) {
         return false;
     }
     let (wanted, is_anywhere) = match parts.next() {
@@ -157,6 +163,11 @@ fn matches_command<'a>(pattern: &[u8], program: &[u8], mut arguments: impl Itera
         }
     }
     false
+}
+
+/// A pattern with no slash is for the file's name.
+pub(super) fn matches_path(pattern: &[u8], path: &[u8]) -> bool {
+    matches(pattern, if pattern.contains(&b'/') { path } else { file_name(path) })
 }
 
 fn is_any(patterns: &[&str], word: &[u8]) -> bool {
@@ -189,7 +200,8 @@ mod tests {
             ("python /x/debugpy --connect 127.0.0.1:5678 --configure-qt none /x/run_pytest_script.py", "pytest"),
             ("python pydevd.py --multiprocess --client 127.0.0.1 --port 4 --file /x/_jb_pytest_runner.py", "pytest"),
             ("python manage.py test", "unittest"),
-            ("python tests/test_acme.py", "unittest"),
+            ("target/debug/deps/acme-0123456789abcdef --exact a", "cargo test"),
+            ("go test . -args -c", "go test"),
             ("node node_modules/.bin/vitest run", "vitest"),
             ("node --experimental-vm-modules node_modules/jest/bin/jest.js", "jest"),
             ("node --test-reporter tap --test", "node:test"),
@@ -225,6 +237,9 @@ mod tests {
             "cargo add test",
             "cargo install cargo-nextest",
             "go build test",
+            "go test -c -o acme.test",
+            "mocha init browser-tests",
+            "pytest --no-testfence",
             "gradle build -x test",
             "java -cp junit-platform-console.jar Main",
             "bundle add rspec",

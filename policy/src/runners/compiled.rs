@@ -3,12 +3,15 @@
 use super::{Integration, Language, Runner, runner, without_adapter};
 
 pub const RUNNERS: &[Runner] = &[
-    runner(
-        "go test",
-        &["go", "gotestsum"],
-        &["go test", "gotestsum", "*.test ... -test.*"],
-        Integration::Adapter(Language::Go),
-    ),
+    Runner {
+        unless: &["-c"],
+        ..runner(
+            "go test",
+            &["go", "gotestsum"],
+            &["go test", "gotestsum", "*.test ... -test.*"],
+            Integration::Adapter(Language::Go),
+        )
+    },
     runner(
         "JUnit",
         &["java"],
@@ -39,7 +42,10 @@ pub const RUNNERS: &[Runner] = &[
         Integration::Nextest,
     ),
     runner("ctest", &["ctest"], &["ctest"], Integration::CTest),
-    runner("cargo test", &[], &["cargo test", "cargo t"], Integration::Libtest),
+    Runner {
+        unless: &["--no-run"],
+        ..runner("cargo test", &[], &["cargo test", "cargo t", "*/deps/*-????????????????"], Integration::Libtest)
+    },
     without_adapter("Bazel", &["bazel test", "bazelisk test"]),
     without_adapter("Ginkgo", &["ginkgo"]),
     without_adapter("dotnet test", &["dotnet test"]),

@@ -2,15 +2,15 @@
 
 mod command;
 mod compiled;
-mod imports;
 mod javascript;
 mod out_of_reach;
 mod python;
 mod scripting;
+mod scripts;
 
 pub use self::command::{recognise, script_of};
-pub use self::imports::SCRIPT_HEAD_LEN;
 pub use self::out_of_reach::out_of_reach;
+pub use self::scripts::SCRIPT_HEAD_LEN;
 
 pub struct Runner {
     /// Its name in messages.
@@ -19,6 +19,10 @@ pub struct Runner {
     pub programs: &'static [&'static str],
     /// The command lines that surely run its tests, as patterns for [`recognise`]. `testfence auto` guards these.
     pub commands: &'static [&'static str],
+    /// A command that has one of these arguments runs no test.
+    pub unless: &'static [&'static str],
+    /// Patterns for the path of a test file that can be run by itself, and the texts of which it must have one.
+    pub test_files: (&'static [&'static str], &'static [&'static str]),
     /// For a Node.js runner: text that is in the path of its own scripts, after `node_modules/`.
     pub scripts: &'static [&'static str],
     /// Likewise for the scripts that start its workers, which other programs use too.
@@ -65,7 +69,17 @@ const fn runner(
     commands: &'static [&'static str],
     integration: Integration,
 ) -> Runner {
-    Runner { name, programs, commands, scripts: &[], worker_scripts: &[], modules: &[], integration }
+    Runner {
+        name,
+        programs,
+        commands,
+        unless: &[],
+        test_files: (&[], &[]),
+        scripts: &[],
+        worker_scripts: &[],
+        modules: &[],
+        integration,
+    }
 }
 
 /// The row of a runner that testfence can guard, but whose tests it can't name.

@@ -15,17 +15,18 @@ pub fn out_of_reach<'a>(mut words: impl Iterator<Item = &'a [u8]> + Clone) -> Op
     let program = file_name(words.next()?);
     let find = |names: &[&'static str], word: &[u8]| names.iter().copied().find(|name| name.as_bytes() == word);
     let launcher = find(&AS_OTHER_USER, program).or_else(|| find(&ELSEWHERE, program))?;
-    let mut is_value = false;
+    // ssh is often given its command as one word.
+    let mut words = words.flat_map(|word| word.split(|&byte| byte == b' '));
+    let (mut is_value, mut awaits_host) = (false, launcher == "ssh");
     loop {
         let (rest, word) = (words.clone(), words.next()?);
         let is_operand = !is_value && !word.starts_with(b"-") && !word.contains(&b'=');
-        // ssh is often given its command as one word.
-        let runner = recognise(rest.flat_map(|word| word.split(|&byte| byte == b' ')));
-        match runner {
-            Some(runner) if is_operand => return Some((runner, launcher)),
-            _ if is_operand && AS_OTHER_USER.contains(&launcher) => return None,
-            _ if find(&NO_COMMAND_FOLLOWS, word).is_some() => return None,
-            _ => is_value = matches!(word, b"-u" | b"-g" | b"--user" | b"--name"),
+        is_value = matches!(word, b"-u" | b"-g" | b"-p" | b"--user" | b"--name");
+        match recognise(rest) {
+            _ if !is_operand || core::mem::take(&mut awaits_host) => {}
+            Some(runner) => return Some((runner, launcher)),
+            None if AS_OTHER_USER.contains(&launcher) || find(&NO_COMMAND_FOLLOWS, word).is_some() => return None,
+            None => {}
         }
     }
 }
@@ -40,6 +41,8 @@ mod tests {
             ("sudo -u ci CI=1 python -m pytest", Some("pytest")),
             ("/usr/bin/docker compose run --rm web go test ./...", Some("go test")),
             ("ssh build-host cargo_test", Some("cargo test")),
+            ("ssh -p 22 build-host cd_acme_&&_pytest", Some("pytest")),
+            ("ssh ava uptime", None),
             ("sudo apt-get install bats", None),
             ("sudo vim test_acme.py", None),
             ("docker run python pip install pytest", None),

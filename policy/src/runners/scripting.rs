@@ -38,6 +38,7 @@ pub const RUNNERS: &[Runner] = &[
     runner("tap", &[], &["tap", "*/tap/bin/run.js", "*/tap/dist/esm/run.mjs"], Integration::FileHarness),
     runner("meson test", &[], &["meson test", "meson.py test", "meson.pyz test"], Integration::FileHarness),
     runner("automake", &[], &["test-driver", "tap-driver.sh"], Integration::FileHarness),
+    Runner { test_files: (&["*.t"], &["use Test"]), ..without_adapter("a Perl test file", &[]) },
     without_adapter("ParaTest", &["paratest"]),
     without_adapter("Pest", &["pest"]),
     without_adapter("Cucumber", &["cucumber", "cucumber-js"]),

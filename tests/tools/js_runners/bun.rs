@@ -25,6 +25,15 @@ fn names_and_fails_the_tests_that_leak() {
 }
 
 #[test]
+fn a_suite_that_imports_jests_module_is_named_too() {
+    let world = project("bun");
+    world.write("all.test.mjs", world.read("all.test.mjs").replace("bun:test", "@jest/globals"));
+    let names = [("child", "all.test.mjs > acme > child"), ("swallows", "all.test.mjs > acme > swallows")];
+    let failed = &["child", "swallows"];
+    Leaks { command: "bun test all.test", names: &names, mark: "(fail)", failed, passed: &["innocent"] }.check(&world);
+}
+
+#[test]
 fn blames_each_pattern() {
     check(Row {
         runs: &[Run {

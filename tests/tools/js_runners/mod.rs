@@ -82,7 +82,7 @@ impl Leaks<'_> {
         control.assert_status(0);
         for (folder, _) in self.names {
             assert!(world.exists(&format!("~/{folder}")), "unguarded, ~/{folder} was not made{control}");
-            world.prepare(&format!("rmdir ~/{folder}"));
+            world.prepare(&format!("rm -r ~/{folder}"));
         }
         let outcome = run(world.guarded(&[]), self.command);
         outcome.assert_failed().assert_blamed(world, self.names);

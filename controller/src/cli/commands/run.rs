@@ -12,6 +12,9 @@ use crate::run::controller::{self, Plan};
 use crate::run::{front, tiers};
 use crate::state::files;
 
+const TAKEN_FOR_A_RUNNER: &str = "`testfence auto` guarded this command because it looks like a test run; \
+                                  if it is none, put TESTFENCE_AUTO=off before it";
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Which lanes check the calls
@@ -28,6 +31,9 @@ pub struct Options {
     pub(super) reports: report::Options,
     #[command(flatten)]
     pub(super) log: debug_log::Options,
+    /// Whether `auto` has started this run.
+    #[arg(skip)]
+    pub(super) is_automatic: bool,
 }
 
 impl Options {
@@ -79,5 +85,12 @@ pub fn run(options: Options, environment: &Environment) -> Result<u8> {
     settings.run.apply(&options.isolation)?;
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports.or_baseline_of(&settings), &run_id, &settings.project)?;
-    options.carry_out(&settings, &run_id, || output.ledger(), |report| output.deliver(report))
+    let deliver = |mut report: Report| {
+        let has_tests = !report.tests.is_empty() || report.leaks.iter().any(|leak| leak.test.is_some());
+        if options.is_automatic && !has_tests && !report.leaks.is_empty() {
+            report.warnings.push(TAKEN_FOR_A_RUNNER.to_owned());
+        }
+        output.deliver(report)
+    };
+    options.carry_out(&settings, &run_id, || output.ledger(), deliver)
 }

@@ -3,8 +3,6 @@
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use testfence_policy::auto::{DETECTOR_FILE, SWITCH_VARIABLE};
-
 use super::Options;
 use crate::cli::{self, Command};
 use crate::config::{Environment, Settings};
@@ -14,7 +12,6 @@ use crate::report::{self, Output, debug_log};
 use crate::run::attached::controller::{self, Plan};
 use crate::run::attached::resident;
 use crate::state::files;
-use crate::{os, state, text};
 
 pub fn attach(options: Options, environment: &Environment) -> Result<u8> {
     let program = socket()?;
@@ -39,12 +36,7 @@ pub fn run(options: Options, environment: &Environment) -> Result<u8> {
 
 /// Below `testfence auto`, its options hold for this run as for any other.
 fn options_of_auto(environment: &Environment) -> Result<Option<Options>> {
-    let is_off = environment.get(SWITCH_VARIABLE).is_some_and(|value| value == "off");
-    let preloaded = text::bytes(environment.get(os::PRELOAD_VARIABLE).unwrap_or_default());
-    let mut libraries = preloaded.split(|byte| b": ".contains(byte)).map(text::path);
-    let directory = libraries.find(|library| library.ends_with(DETECTOR_FILE)).and_then(|detector| detector.parent());
-    let Some(directory) = directory.filter(|_| !is_off) else { return Ok(None) };
-    let flags = state::auto::options_in(directory).context("read the options that `testfence auto` was given")?;
+    let Some(flags) = super::super::auto::inherited_flags(environment)? else { return Ok(None) };
     let words = ["testfence".into(), "attach".into()].into_iter().chain(flags);
     match cli::parse_words(words.collect(), environment)? {
         Command::Attach(options) => Ok(Some(options)),

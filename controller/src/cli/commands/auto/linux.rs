@@ -47,12 +47,28 @@ pub fn run_handed_over(Handover { directory, mut command }: Handover, environmen
     if state::is_guarded(environment) {
         return Err(become_command(&command, &[]));
     }
-    let flags = state::auto::options_in(&directory).context("read the options that `testfence auto` was given")?;
-    guard(flags, &command, environment)
+    guard(flags_in(&directory)?, &command, environment)
+}
+
+/// The options of the `auto` that this process is below. They hold for a run that a person or a plugin starts, too.
+pub fn inherited_flags(environment: &Environment) -> Result<Option<Vec<OsString>>> {
+    let is_off = environment.get(SWITCH_VARIABLE).is_some_and(|value| value == "off");
+    let preloaded = text::bytes(environment.get(os::PRELOAD_VARIABLE).unwrap_or_default());
+    let mut libraries = preloaded.split(|byte| b": ".contains(byte)).map(text::path);
+    let directory = libraries.find(|library| library.ends_with(DETECTOR_FILE)).and_then(|detector| detector.parent());
+    directory.filter(|directory| !is_off && directory.exists()).map(flags_in).transpose()
+}
+
+fn flags_in(directory: &Path) -> Result<Vec<OsString>> {
+    state::auto::options_in(directory).context("read the options that `testfence auto` was given")
 }
 
 /// Does what `testfence FLAGS -- COMMAND` does.
 fn guard(flags: Vec<OsString>, command: &[OsString], environment: &Environment) -> Result<u8> {
     let words = ["testfence".into(), "run".into()].into_iter().chain(flags).chain(["--".into()]);
-    cli::dispatch(cli::parse_words(words.chain(command.iter().cloned()).collect(), environment)?, environment)
+    let mut parsed = cli::parse_words(words.chain(command.iter().cloned()).collect(), environment)?;
+    if let cli::Command::Run(options) = &mut parsed {
+        options.is_automatic = true;
+    }
+    cli::dispatch(parsed, environment)
 }

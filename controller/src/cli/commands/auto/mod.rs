@@ -16,7 +16,7 @@ use std::process::Command;
 use testfence_policy::auto::SWITCH_VARIABLE;
 
 #[cfg(target_os = "linux")]
-pub use self::linux::{run, run_handed_over};
+pub use self::linux::{inherited_flags, run, run_handed_over};
 pub use self::options::Options;
 use crate::config::Environment;
 use crate::error::Error;
@@ -45,15 +45,23 @@ pub fn run_handed_over(_handover: Handover, _environment: &Environment) -> crate
     Err(Error::own("`auto` works only on Linux"))
 }
 
-/// Whether this is a bare `testfence -- BINARY` from cargo's `runner` or Go's `-exec`, where `auto` has guarded that tool
-/// already. A second run would have the same policy, and no kernel lane.
+#[cfg(not(target_os = "linux"))]
+pub fn inherited_flags(_environment: &Environment) -> crate::error::Result<Option<Vec<OsString>>> {
+    Ok(None)
+}
+
+/// Whether this is a bare `testfence -- BINARY` from cargo's `runner`, Go's `-exec` or a package's script, where `auto` has
+/// guarded that tool already. A second run would have the same policy, and no kernel lane.
 pub fn is_second_wrapping(command: &[OsString], environment: &Environment) -> bool {
     if environment.get(SWITCH_VARIABLE).is_none() || !state::is_guarded(environment) {
         return false;
     }
     let has_options = std::env::args_os().rev().skip(command.len()).filter(|word| word != "--").count() > 1;
     let parent = os::executable(std::os::unix::process::parent_id() as os::Pid).ok().flatten();
-    !has_options && parent.is_some_and(|program| BUILD_TOOLS.iter().any(|name| program.ends_with(name)))
+    let script = environment.get("npm_lifecycle_script").map(text::of).unwrap_or_default();
+    let is_by_script = script.contains(&format!("testfence -- {}", text::of(&command[0])));
+    !has_options
+        && (is_by_script || parent.is_some_and(|program| BUILD_TOOLS.iter().any(|name| program.ends_with(name))))
 }
 
 /// Replaces this process with the command. It returns only if that fails.

@@ -36,6 +36,15 @@ impl Options {
                     format.flag
                 )));
             }
+            let is_missing =
+                |folder: &&Path| !Path::new(".").join(folder).is_dir() && !text::of(folder).contains("{run_id}");
+            if let Some(folder) = file.parent().filter(is_missing) {
+                return Err(Error::own(format!(
+                    "--{}: there is no folder {}; make it first",
+                    format.flag,
+                    text::of(folder)
+                )));
+            }
         }
         self.flags.iter().map(Flag::word).collect()
     }
