@@ -85,6 +85,8 @@ fn a_command_that_ran_no_test_is_told_why_it_was_guarded() {
     let world = project("unittest");
     let run = auto(&world).run(&["perl", "login.t"]);
     assert_stopped_once(&world, run.assert_stderr_has("put TESTFENCE_AUTO=off before it"), "~/swallows");
+    world.install(&compile("create", Build::Dynamic), "~/bin/behave");
+    assert!(!auto(&world).sh("behave ~/leaked").assert_status(LEAKED).stderr.contains("TESTFENCE_AUTO"));
     assert!(!auto(&world).run(&["pytest", "test_acme.py"]).assert_status(1).stderr.contains("TESTFENCE_AUTO"));
 }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use crate::config::{self, Environment, Settings};
 use crate::error::{Error, Result};
 use crate::lanes::Choice;
-use crate::model::Report;
+use crate::model::{Leak, Report, Unnamed};
 use crate::report::debug_log;
 use crate::report::{self, Ledger, Output};
 use crate::run::controller::{self, Plan};
@@ -86,7 +86,9 @@ pub fn run(options: Options, environment: &Environment) -> Result<u8> {
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports.or_baseline_of(&settings), &run_id, &settings.project)?;
     let deliver = |mut report: Report| {
-        let has_tests = !report.tests.is_empty() || report.leaks.iter().any(|leak| leak.test.is_some());
+        let is_under_runner =
+            |leak: &Leak| leak.test.is_some() || matches!(leak.unnamed.as_deref(), Some(Unnamed::NoAdapter { .. }));
+        let has_tests = !report.tests.is_empty() || report.leaks.iter().any(is_under_runner);
         if options.is_automatic && !has_tests && !report.leaks.is_empty() {
             report.warnings.push(TAKEN_FOR_A_RUNNER.to_owned());
         }
