@@ -32,6 +32,9 @@ fn an_orphans_leak_is_the_runs() {
     }
 }
 
+/// sccache's client starts a server before it listens for that server's greeting, and so now and then waits in vain.
+const START_SCCACHE: &str = "SCCACHE_START_SERVER=1 sccache && until ss -ltn | grep -q :4226; do sleep 0.01; done";
+
 fn project_for_sccache() -> World {
     tool("sccache");
     let world = World::new();
@@ -44,10 +47,10 @@ fn a_build_daemon_does_not_carry_the_runs_policy_into_later_work() {
     in_namespaces(|| {
         for lanes in LANES {
             let world = project_for_sccache();
-            world.guarded(&["--lanes", lanes]).sh("sccache gcc -c works.c").assert_clean();
+            world.guarded(&["--lanes", lanes]).sh(&format!("{START_SCCACHE}; sccache gcc -c works.c")).assert_clean();
             world.prepare("mkdir ~/later && cp works.c ~/later && cd ~/later && sccache gcc -c works.c");
             assert!(world.exists("~/later/works.o"));
-            world.prepare("sccache --stop-server");
+            world.prepare("sccache --stop-server && while ss -ltn | grep -q :4226; do sleep 0.01; done");
         }
     });
 }
@@ -56,7 +59,7 @@ fn a_build_daemon_does_not_carry_the_runs_policy_into_later_work() {
 fn a_build_daemon_from_before_the_run_may_be_used() {
     in_namespaces(|| {
         let world = project_for_sccache();
-        world.prepare("sccache --start-server");
+        world.prepare(START_SCCACHE);
         world.guarded(&[]).sh("sccache gcc -c works.c").assert_clean();
         assert!(world.exists("works.o"));
     });
