@@ -1,6 +1,8 @@
 //! Processes that outlive a run, or were there before it.
 
-use crate::support::{Build, Gate, LANES, World, compile, fixture, in_namespaces, tool, wait_for_end_of};
+use crate::support::{
+    Build, Gate, LANES, START_SCCACHE, World, compile, fixture, in_namespaces, tool, wait_for_end_of,
+};
 
 #[test]
 fn a_daemon_outlives_the_run_keeps_working_and_stays_guarded() {
@@ -31,9 +33,6 @@ fn an_orphans_leak_is_the_runs() {
         world.guarded(&["--lanes", lanes]).assert_stops("~/.acme", &["sh", "-c", script]);
     }
 }
-
-/// sccache's client starts a server before it listens for that server's greeting, and so now and then waits in vain.
-const START_SCCACHE: &str = "SCCACHE_START_SERVER=1 sccache && until ss -ltn | grep -q :4226; do sleep 0.01; done";
 
 fn project_for_sccache() -> World {
     tool("sccache");

@@ -1,7 +1,9 @@
 //! Under the overlay, a program sees what it would see unguarded.
 
 use super::{AS_ADA, changes, give_to_ada, shadowed};
-use crate::support::{LANES, LEAKED, Server, World, fixture, has_ended, in_namespaces, wait_until, with_two_users};
+use crate::support::{
+    LANES, LEAKED, START_SCCACHE, Server, World, fixture, has_ended, in_namespaces, wait_until, with_two_users,
+};
 
 #[test]
 fn renames_and_links_work_across_the_overlays_mounts() {
@@ -152,10 +154,11 @@ fn a_build_daemon_from_before_is_known_and_one_of_the_runs_own_is_stopped() {
         world.copy_project("toolchains/c");
         let testfence = give_to_ada(&world);
         let launch = shadowed(&world, "overlay").binary(&testfence).under(&AS_ADA);
-        launch.sh("sccache gcc -c works.c && grep -lx sccache /proc/[0-9]*/comm | cut -d/ -f3 > daemon").assert_clean();
+        let list_daemons = "grep -lx sccache /proc/[0-9]*/comm | cut -d/ -f3 > daemon";
+        launch.sh(&format!("{START_SCCACHE}; sccache gcc -c works.c && {list_daemons}")).assert_clean();
         wait_until("the daemon ends", || world.read("daemon").lines().all(has_ended));
 
-        launch.clone().without_guard().sh("sccache --start-server").assert_status(0);
+        launch.clone().without_guard().sh(START_SCCACHE).assert_status(0);
         launch.sh("sccache gcc -c works.c").assert_clean();
     });
 }

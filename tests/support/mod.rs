@@ -53,6 +53,10 @@ pub const LEAKED: i32 = 23;
 /// The exit status for testfence's own errors.
 pub const OWN_ERROR: i32 = 125;
 
+/// A line of shell that starts sccache's server. Its client starts one before it listens for the greeting,
+/// and so now and then waits in vain.
+pub const START_SCCACHE: &str = "SCCACHE_START_SERVER=1 sccache && until ss -ltn | grep -q :4226; do sleep 0.01; done";
+
 /// Makes one test of each row of a table: `name: row` becomes `fn name() { check(row) }`.
 macro_rules! table {
     ($check:path; $($name:ident: $row:expr,)+) => {
