@@ -57,7 +57,8 @@ def install(row: Row, end: str) -> Path | None:
     """Returns the set's folder, or `None` if it could not be installed."""
     name = f"versions/{row.name}-{end}"
     folder = Path("target/tools/sets", name).absolute()
-    wanted, record = json.dumps(row.packages[end]), folder / "wanted"
+    # A set holds absolute paths, so one that was moved with the checkout is made anew.
+    wanted, record = json.dumps([str(folder), row.packages[end]]), folder / "wanted"
     is_current = record.exists() and record.read_text() == wanted
     if is_current and (end == "oldest" or time.time() - record.stat().st_mtime < ONE_DAY):
         return folder
