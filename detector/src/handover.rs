@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
-use testfence_policy::auto::{DETECTOR_FILE, PROGRAM_FILE, RUN_COMMAND, SWITCH_VARIABLE};
+use testfence_policy::auto::{DETECTOR_FILE, PROGRAM_FILE, RUN_COMMAND, SWITCH_VARIABLE, means_off};
 use testfence_policy::buffer::Buffer;
 use testfence_policy::patch::{RUN_ID_VARIABLE, RUNS_VARIABLE};
 
@@ -28,7 +28,7 @@ pub fn note_switch(variables: List) {
 
 fn is_switched_off(variables: List) -> bool {
     let switch = variables.value(SWITCH_VARIABLE);
-    switch.map_or(STARTED_OFF.load(Relaxed), |value| matches!(value, b"off" | b"0" | b"false" | b"no"))
+    switch.map_or(STARTED_OFF.load(Relaxed), means_off)
 }
 
 fn is_guarded(variables: List) -> bool {

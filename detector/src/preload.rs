@@ -4,8 +4,7 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 
-use testfence_policy::auto::DETECTOR_FILE;
-use testfence_policy::buffer::file_name;
+use testfence_policy::auto::{is_detector, libraries};
 use testfence_policy::program::{HEAD_LEN, Program};
 
 use crate::files::{self, File, Path};
@@ -24,14 +23,6 @@ static OWN_PATH: [AtomicU8; 192] = [const { AtomicU8::new(0) }; 192];
 pub fn own_path() -> &'static CStr {
     // SAFETY: `AtomicU8` has the layout of `u8`, the last byte is never written, and the others only by the constructor.
     unsafe { CStr::from_ptr(OWN_PATH.as_ptr().cast()) }
-}
-
-fn libraries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.split(|byte| b": ".contains(byte)).filter(|path| !path.is_empty())
-}
-
-fn is_detector(path: &[u8]) -> bool {
-    file_name(path) == DETECTOR_FILE.as_bytes()
 }
 
 /// Notes this library's path, and takes it out of an environment that is not meant to have it.

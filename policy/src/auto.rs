@@ -17,3 +17,17 @@ pub const SWITCH_VARIABLE: &str = "TESTFENCE_AUTO";
 
 /// Follows the name of a program such as sudo, in the warning about a runner that it starts.
 pub const OUT_OF_REACH: &str = " starts it where `testfence auto` can't follow";
+
+/// Whether this value of [`SWITCH_VARIABLE`] turns the detector off.
+pub fn means_off(value: &[u8]) -> bool {
+    matches!(value, b"off" | b"0" | b"false" | b"no")
+}
+
+/// The paths in a value of `LD_PRELOAD`.
+pub fn libraries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| b": ".contains(byte)).filter(|path| !path.is_empty())
+}
+
+pub fn is_detector(path: &[u8]) -> bool {
+    crate::buffer::file_name(path) == DETECTOR_FILE.as_bytes()
+}

@@ -2,11 +2,14 @@
 
 use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use testfence_policy::patch::{ENTRY_TAG, FILTERED_TAG, Patch, Place, RUNNER_WORDS, WORD_TAG};
+use testfence_policy::runners::{SCRIPT_HEAD_LEN, script_of};
 
 use super::{Changes, VariableChange};
 use crate::config::Environment;
@@ -19,6 +22,13 @@ pub struct Script {
     /// Which of the command's words names it.
     pub position: usize,
     pub path: PathBuf,
+}
+
+/// The start of a script, which is empty if the file can't be read.
+pub(super) fn read_head(script: &Path) -> Vec<u8> {
+    let mut head = Vec::new();
+    let _ = File::open(script).and_then(|file| file.take(SCRIPT_HEAD_LEN as u64).read_to_end(&mut head));
+    head
 }
 
 pub struct Launch<'a> {
@@ -98,6 +108,11 @@ impl<'a> Launch<'a> {
     /// The first few words, each without its directory.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.words.iter().take(RUNNER_WORDS).map(|word| word.rsplit('/').next().unwrap_or(word))
+    }
+
+    /// The word that names the script, if the program is an interpreter.
+    pub fn script_word(&self) -> Option<String> {
+        script_of(self.words.iter().map(String::as_bytes)).map(text::of_bytes)
     }
 
     /// Whether the program itself has one of these names.

@@ -2,15 +2,11 @@
 
 pub mod bundle;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use testfence_policy::runners::{SCRIPT_HEAD_LEN, recognise};
-
-use super::launch::Script;
+use super::launch::{Script, read_head};
 use super::{Injection, Launch};
-use crate::model::Runner;
+use crate::model::{Runner, runner_of};
 use crate::{os, text};
 
 const PRELOAD: &str = "node/preload.cjs";
@@ -33,7 +29,7 @@ pub fn starts(runner: &Runner, launch: &Launch) -> bool {
 
 /// Whether the program is the runner's, and its arguments ask for tests. Some have other uses, as in `playwright install`.
 pub fn is_test_command(runner: &Runner, launch: &Launch) -> bool {
-    launch.program_is(runner.programs) && recognise(launch.words.iter().map(String::as_bytes)).is_some()
+    launch.program_is(runner.programs) && runner_of(&launch.words).is_some()
 }
 
 pub fn inject(launch: &Launch) -> Injection {
@@ -77,12 +73,6 @@ fn uses_built_in_runner(runner: &Runner, launch: &Launch, script: Option<&Script
 
 fn has_test_flag(words: &[String]) -> bool {
     words.iter().any(|word| word == "--test")
-}
-
-fn read_head(script: &Path) -> Vec<u8> {
-    let mut head = Vec::new();
-    let _ = File::open(script).and_then(|file| file.take(SCRIPT_HEAD_LEN as u64).read_to_end(&mut head));
-    head
 }
 
 fn starter_has_adapter(launch: &Launch) -> bool {

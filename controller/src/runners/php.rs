@@ -5,11 +5,8 @@
 
 use std::ffi::OsString;
 
-use testfence_policy::runners::{recognise, script_of};
-
 use super::{Changes, Injection, Launch};
-use crate::model::Runner;
-use crate::text;
+use crate::model::{Runner, runner_of};
 
 const SETTING: &str = "auto_prepend_file";
 const FOLDERS_VARIABLE: &str = "PHP_INI_SCAN_DIR";
@@ -17,7 +14,7 @@ const FOLDERS_VARIABLE: &str = "PHP_INI_SCAN_DIR";
 const ADAPTER_VARIABLE: &str = "TESTFENCE_PHP_ADAPTER";
 
 pub fn starts(runner: &Runner, launch: &Launch) -> bool {
-    recognise(launch.words.iter().map(String::as_bytes)).is_some_and(|found| found.name == runner.name)
+    runner_of(&launch.words).is_some_and(|found| found.name == runner.name)
 }
 
 pub fn inject(launch: &Launch, changes: &mut Changes) -> Injection {
@@ -47,7 +44,7 @@ pub fn inject(launch: &Launch, changes: &mut Changes) -> Injection {
 
 /// The words between `php` and its script.
 fn php_options<'a>(launch: &'a Launch) -> &'a [String] {
-    let script = script_of(launch.words.iter().map(String::as_bytes)).map(text::of_bytes);
+    let script = launch.script_word();
     let position = launch.words.iter().skip(1).position(|word| Some(word) == script.as_ref());
     &launch.words[1..=position.unwrap_or(0)]
 }

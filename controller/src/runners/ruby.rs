@@ -1,13 +1,10 @@
 //! RSpec, minitest and test-unit. Each adapter is a file that Ruby or RSpec is told to require.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
 
-use testfence_policy::runners::{recognise, script_of};
-
+use super::launch::read_head;
 use super::{Injection, Launch};
-use crate::model::Runner;
+use crate::model::{Runner, runner_of};
 use crate::text;
 
 const RSPEC: &str = "rspec";
@@ -15,15 +12,13 @@ const LAUNCHERS: [&str; 3] = ["ruby", "jruby", "bundle"];
 /// Text that shows Ruby code to be tests, or to load some.
 const SIGNS_OF_TESTS: [&str; 8] =
     ["minitest", "Minitest", "MiniTest", "test/unit", "test-unit", "Test::Unit", "test_helper", "spec_helper"];
-/// Requires come first, so this much of a script shows whether it has tests.
-const SCRIPT_HEAD: u64 = 16 * 1024;
 
 pub fn starts(runner: &Runner, launch: &Launch) -> bool {
     if runner.programs.contains(&RSPEC) {
         return starts_rspec(launch);
     }
     (launch.program_is(runner.programs) || has_launcher(launch))
-        && (recognise(words(launch)).is_some_and(|found| found.name == runner.name)
+        && (runner_of(&launch.words).is_some_and(|found| found.name == runner.name)
             || is_rake_with_tests(launch)
             || has_code_with_tests(launch))
 }
@@ -44,10 +39,6 @@ pub fn inject(launch: &Launch) -> Injection {
     Ok(vec![("RUBYOPT", Some(options))])
 }
 
-fn words<'a>(launch: &'a Launch) -> impl Iterator<Item = &'a [u8]> + Clone {
-    launch.words.iter().map(String::as_bytes)
-}
-
 fn has_launcher(launch: &Launch) -> bool {
     launch.names().next().is_some_and(|program| LAUNCHERS.iter().any(|name| program.starts_with(name)))
 }
@@ -59,7 +50,7 @@ fn starts_rspec(launch: &Launch) -> bool {
 /// A task usually starts another Ruby for its tests, but it may load them into rake's own process.
 fn is_rake_with_tests(launch: &Launch) -> bool {
     let Some(position) = launch.names().position(|name| name == "rake") else { return false };
-    let is_script = script_of(words(launch)) == Some(launch.words[position].as_bytes());
+    let is_script = launch.script_word().as_ref() == Some(&launch.words[position]);
     // In `bundle update rake`, it is only a gem's name.
     if position > 0 && !is_script && launch.words[position - 1] != "exec" {
         return false;
@@ -76,22 +67,16 @@ fn has_code_with_tests(launch: &Launch) -> bool {
         return false;
     }
     let has_sign = |code: &str| SIGNS_OF_TESTS.iter().any(|sign| code.contains(sign));
-    let script = script_of(words(launch)).map(text::of_bytes);
+    let script = launch.script_word();
     let mut options = launch.words[1..].iter().take_while(|word| Some(*word) != script.as_ref());
+    let has_sign_in_file =
+        |script: &str| launch.file(script).is_some_and(|path| has_sign(&text::of_bytes(&read_head(&path))));
     options.any(|option| !option.starts_with("-I") && has_sign(option))
-        || script.is_some_and(|script| is_named_as_tests(&script) || has_sign(&read_head(launch, &script)))
+        || script.is_some_and(|script| is_named_as_tests(&script) || has_sign_in_file(&script))
 }
 
 /// The table of runners has only the names that surely run tests. These are for a file that may be RSpec's.
 fn is_named_as_tests(script: &str) -> bool {
     let stem = script.rsplit('/').next().and_then(|name| name.strip_suffix(".rb"));
     stem.is_some_and(|stem| stem.ends_with("_spec") || stem.starts_with("spec_") || stem.starts_with("tc_"))
-}
-
-fn read_head(launch: &Launch, script: &str) -> String {
-    let mut head = Vec::new();
-    if let Some(file) = launch.file(script).and_then(|path| File::open(path).ok()) {
-        let _ = file.take(SCRIPT_HEAD).read_to_end(&mut head);
-    }
-    String::from_utf8_lossy(&head).into_owned()
 }

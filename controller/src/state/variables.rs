@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use testfence_policy::auto::DETECTOR_FILE;
+use testfence_policy::auto::{is_detector, libraries};
 use testfence_policy::patch::{MAX_RUNS, MAX_RUNS_LEN, Patch, Place, RUNS_VARIABLE};
 
 use super::install::Installed;
@@ -54,12 +54,10 @@ pub fn is_guarded(environment: &Environment) -> bool {
 
 /// A list of libraries to preload, less the one of `testfence auto`. `None` if no other is left.
 pub fn without_detector(list: &OsStr) -> Option<OsString> {
-    let is_detector = |path: &[u8]| text::path(path).ends_with(DETECTOR_FILE);
-    let libraries = text::bytes(list).split(|byte| b": ".contains(byte));
-    if !libraries.clone().any(is_detector) {
+    if !libraries(text::bytes(list)).any(is_detector) {
         return Some(list.to_owned());
     }
-    let others = Vec::from_iter(libraries.filter(|path| !is_detector(path)));
+    let others = Vec::from_iter(libraries(text::bytes(list)).filter(|path| !is_detector(path)));
     (!others.is_empty()).then(|| OsString::from_vec(others.join(&b':')))
 }
 

@@ -5,12 +5,11 @@ mod meson;
 mod prove;
 mod tap;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use testfence_policy::runners::recognise;
-
-use crate::model::Integration;
+use crate::model::{Integration, runner_of};
 use crate::os::{self, Pid};
+use crate::rules::paths::push_lexically;
 use crate::text;
 
 /// To automake and meson, this status is a "hard error", which fails even a test that is expected to fail.
@@ -39,7 +38,7 @@ struct Process {
 impl Harness {
     pub fn in_process(pid: Pid) -> Option<Self> {
         let process = Process::read(pid)?;
-        let runner = recognise(process.words())?;
+        let runner = runner_of(&process.argv)?;
         (runner.integration == Integration::FileHarness).then_some(Self { name: runner.name, process })
     }
 
@@ -73,11 +72,7 @@ impl Process {
 fn absolute(folder: &Path, path: &str) -> PathBuf {
     let mut result = PathBuf::new();
     for component in folder.join(path).components() {
-        if component == Component::ParentDir {
-            result.pop();
-        } else {
-            result.push(component);
-        }
+        push_lexically(&mut result, component);
     }
     result
 }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use testfence_policy::auto::{DETECTOR_FILE, OUT_OF_REACH, SWITCH_VARIABLE};
+use testfence_policy::auto::{DETECTOR_FILE, OUT_OF_REACH, SWITCH_VARIABLE, is_detector, libraries, means_off};
 use testfence_policy::runners::{out_of_reach, recognise};
 
 use super::{Handover, Options, become_command};
@@ -52,10 +52,9 @@ pub fn run_handed_over(Handover { directory, mut command }: Handover, environmen
 
 /// The options of the `auto` that this process is below. They hold for a run that a person or a plugin starts, too.
 pub fn inherited_flags(environment: &Environment) -> Result<Option<Vec<OsString>>> {
-    let is_off = environment.get(SWITCH_VARIABLE).is_some_and(|value| value == "off");
+    let is_off = environment.get(SWITCH_VARIABLE).is_some_and(|value| means_off(text::bytes(value)));
     let preloaded = text::bytes(environment.get(os::PRELOAD_VARIABLE).unwrap_or_default());
-    let mut libraries = preloaded.split(|byte| b": ".contains(byte)).map(text::path);
-    let directory = libraries.find(|library| library.ends_with(DETECTOR_FILE)).and_then(|detector| detector.parent());
+    let directory = libraries(preloaded).find(|path| is_detector(path)).and_then(|path| text::path(path).parent());
     directory.filter(|directory| !is_off && directory.exists()).map(flags_in).transpose()
 }
 
