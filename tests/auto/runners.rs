@@ -1,7 +1,7 @@
 //! A runner is guarded however it is spelled, at any depth, and once.
 
 use super::{assert_stopped_once, assert_unguarded, auto, project, take_reports};
-use crate::support::{Build, LEAKED, World, compile, repository, table, tool};
+use crate::support::{Build, LEAKED, World, compile, fixture, repository, table, tool};
 
 /// A suite's folder, a line of shell, and the name of the test that makes `~/swallows`.
 fn stops_the_leak_and_fails_its_test((folder, script, test): (&str, &str, &str)) {
@@ -154,6 +154,28 @@ table! { is_wrapped_once;
     nor_by_cargos_runner: ("cargo", "cargo --config \"target.'cfg(unix)'.runner='testfence --'\" test --offline --lib"),
     nor_by_a_packages_script: ("jest", "npm pkg set scripts.test='npm run unit' scripts.unit='testfence -- jest all.test'; npm test"),
     nor_by_gos_exec: ("go", "GOFLAGS=-exec=testfence go test ./..."),
+}
+
+#[test]
+fn a_package_with_its_own_policy_keeps_the_run_that_gos_exec_starts() {
+    let world = project("go");
+    world.prepare("mkdir inner && mv acme_test.go inner");
+    let run = || auto(&world).env("GOFLAGS", "-exec=testfence").run(&["sh", "-c", "go test ./..."]);
+    assert!(!run().stdout.contains("touch is live"));
+    world.write("inner/testfence.toml", "exec.live = 'touch'");
+    run().assert_failed().assert_stdout_has("touch is live by");
+}
+
+#[test]
+fn a_leak_while_cargo_builds_the_tests_gets_no_hint_to_turn_auto_off() {
+    let world = project("cargo");
+    world.install(&fixture("auto-build-script.rs"), "build.rs");
+    let command = ["cargo", "test", "--offline", "--lib", "innocent"];
+    let run = auto(&world).run(&command);
+    assert_stopped_once(&world, &run, "~/built");
+    assert!(!run.stderr.contains("TESTFENCE_AUTO"), "{run}");
+    world.prepare("cargo clean --offline");
+    world.unguarded().assert_makes("~/built", &command);
 }
 
 #[test]

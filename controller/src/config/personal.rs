@@ -13,7 +13,7 @@ use super::{Entry, Source};
 use crate::error::{Context, Result};
 use crate::text;
 
-/// It can allow nothing, so that a suite that passes for one person passes for all.
+/// It can allow nothing, so that it never hides a leak that others would meet.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {

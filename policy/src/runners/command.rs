@@ -96,7 +96,7 @@ pub fn recognise<'a>(mut words: impl Iterator<Item = &'a [u8]> + Clone) -> Optio
         if let Some(runner) = Runner::all().find(|runner| runner.commands.iter().any(has)) {
             let mut rest = words.clone();
             let is_question = match (rest.next(), rest.next()) {
-                (Some(b"init"), _) => true,
+                (Some(b"init"), _) => runner.has_init_command,
                 (Some(only), None) => is_any(QUESTIONS, only),
                 _ => false,
             };
@@ -214,6 +214,8 @@ mod tests {
             ("ruby3.1 /usr/bin/bundle exec rspec", "RSpec"),
             ("bash /usr/bin/bats test", "bats"),
             ("ctest -V", "ctest"),
+            ("pytest init", "pytest"),
+            ("jest init", "jest"),
         ];
         for (command, expected) in cases {
             assert_eq!(runner_of(command), Some(expected), "{command}");

@@ -14,11 +14,13 @@ pub const RUNNERS: &[Runner] = &[
     Runner {
         scripts: &["vitest/"],
         worker_scripts: &["tinypool/"],
+        has_init_command: true,
         ..runner("vitest", &["vitest"], &["vitest", "*/vitest/vitest.mjs", "*/vitest.explorer-*/worker.js"], NODE)
     },
     Runner {
         scripts: &["mocha/"],
         modules: &["mocha"],
+        has_init_command: true,
         ..runner("mocha", &["mocha"], &["mocha", "_mocha", "*/bin/mocha.js"], NODE)
     },
     Runner {

@@ -21,6 +21,8 @@ pub struct Runner {
     pub commands: &'static [&'static str],
     /// A command that has one of these arguments runs no test.
     pub unless: &'static [&'static str],
+    /// Whether `init` as its first argument sets a project up. To other runners that word names a test or a folder.
+    pub has_init_command: bool,
     /// Patterns for the path of a test file that can be run by itself, and the texts of which it must have one.
     pub test_files: (&'static [&'static str], &'static [&'static str]),
     /// For a Node.js runner: text that is in the path of its own scripts, after `node_modules/`.
@@ -74,6 +76,7 @@ const fn runner(
         programs,
         commands,
         unless: &[],
+        has_init_command: false,
         test_files: (&[], &[]),
         scripts: &[],
         worker_scripts: &[],

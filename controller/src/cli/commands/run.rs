@@ -13,7 +13,7 @@ use crate::run::{front, tiers};
 use crate::state::files;
 
 const TAKEN_FOR_A_RUNNER: &str = "`testfence auto` guarded this command because it looks like a test run; \
-                                  if it is none, put TESTFENCE_AUTO=off before it";
+                                  if it is none, and is meant to do this, put TESTFENCE_AUTO=off before it";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -86,10 +86,12 @@ pub fn run(options: Options, environment: &Environment) -> Result<u8> {
     let run_id = files::new_run_id();
     let output = Output::prepare(&options.reports.or_baseline_of(&settings), &run_id, &settings.project)?;
     let deliver = |mut report: Report| {
-        let is_under_runner =
-            |leak: &Leak| leak.test.is_some() || matches!(leak.unnamed.as_deref(), Some(Unnamed::NoAdapter { .. }));
-        let has_tests = !report.tests.is_empty() || report.leaks.iter().any(is_under_runner);
-        if options.is_automatic && !has_tests && !report.leaks.is_empty() {
+        // Any other leak, such as one by a build script under `cargo test`, shows that this is a real test run.
+        let may_be_of_no_test_run = |leak: &Leak| {
+            matches!(leak.unnamed.as_deref(), Some(Unnamed::NoKnownRunner | Unnamed::SilentAdapter { .. }))
+        };
+        let has_only_such_leaks = !report.leaks.is_empty() && report.leaks.iter().all(may_be_of_no_test_run);
+        if options.is_automatic && report.tests.is_empty() && has_only_such_leaks {
             report.warnings.push(TAKEN_FOR_A_RUNNER.to_owned());
         }
         output.deliver(report)

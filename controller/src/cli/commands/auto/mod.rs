@@ -18,7 +18,8 @@ use testfence_policy::auto::SWITCH_VARIABLE;
 #[cfg(target_os = "linux")]
 pub use self::linux::{inherited_flags, run, run_handed_over};
 pub use self::options::Options;
-use crate::config::Environment;
+use crate::config::project::Project;
+use crate::config::{self, Environment, Settings};
 use crate::error::Error;
 use crate::{os, state, text};
 
@@ -51,17 +52,30 @@ pub fn inherited_flags(_environment: &Environment) -> crate::error::Result<Optio
 }
 
 /// Whether this is a bare `testfence -- BINARY` from cargo's `runner`, Go's `-exec` or a package's script, where `auto` has
-/// guarded that tool already. A second run would have the same policy, and no kernel lane.
+/// guarded that tool already. A second run would add nothing, unless it has options or a policy file of its own.
 pub fn is_second_wrapping(command: &[OsString], environment: &Environment) -> bool {
     if environment.get(SWITCH_VARIABLE).is_none() || !state::is_guarded(environment) {
         return false;
     }
     let has_options = std::env::args_os().rev().skip(command.len()).filter(|word| word != "--").count() > 1;
-    let parent = os::executable(std::os::unix::process::parent_id() as os::Pid).ok().flatten();
+    let parent = std::os::unix::process::parent_id() as os::Pid;
+    let program = os::executable(parent).ok().flatten();
+    let is_by_tool = program.is_some_and(|program| BUILD_TOOLS.iter().any(|name| program.ends_with(name)));
     let script = environment.get("npm_lifecycle_script").map(text::of).unwrap_or_default();
-    let is_by_script = script.contains(&format!("testfence -- {}", text::of(&command[0])));
-    !has_options
-        && (is_by_script || parent.is_some_and(|program| BUILD_TOOLS.iter().any(|name| program.ends_with(name))))
+    // A script can also give options as variables.
+    let is_by_script =
+        script.contains(&format!("testfence -- {}", text::of(&command[0]))) && !script.contains("TESTFENCE_");
+    !has_options && (is_by_tool || is_by_script) && has_same_policy_as(parent, environment)
+}
+
+/// cargo and Go start each test binary in its own package's folder, which may have a policy file of its own.
+fn has_same_policy_as(parent: os::Pid, environment: &Environment) -> bool {
+    let policy_file_of = |pid| {
+        let project = Project::around(os::working_directory(pid)?, environment).ok()?;
+        Settings::for_project(&config::Options::default(), project).ok().map(|settings| settings.file)
+    };
+    let own = policy_file_of(os::own_pid());
+    own.is_some() && own == policy_file_of(parent)
 }
 
 /// Replaces this process with the command. It returns only if that fails.
