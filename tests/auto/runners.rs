@@ -1,5 +1,7 @@
 //! A runner is guarded however it is spelled, at any depth, and once.
 
+use testfence_policy::runners::script_of;
+
 use super::{assert_stopped_once, assert_unguarded, auto, project, take_reports};
 use crate::support::{Build, LEAKED, World, compile, fixture, repository, table, tool};
 
@@ -43,10 +45,29 @@ table! { stops_the_leak_and_fails_its_test;
     npm_test: ("jest", "npm pkg set scripts.test='jest all.test.js' && npm test", JAVASCRIPT),
     npx_vitest: ("vitest", "npx --offline vitest run all.test", "all.test.mjs > acme > swallows"),
     a_script_that_imports_a_runner: ("node", "node imports-a-runner.js", "imports-a-runner.js > swallows"),
+    node_with_an_options_value: ("node", "node --conditions dev --test all.test.mjs", "all.test.mjs > acme > swallows"),
     cargo_test: ("cargo", "cargo test --offline --lib", CARGO),
     go_test: ("go", "go test ./...", "TestAcme/swallows"),
     bats: ("bats", "bats acme.bats", "acme.bats > it's swallows"),
     rspec: ("rspec", "rspec", "spec/acme_spec.rb > acme swallows"),
+}
+
+#[test]
+fn no_option_in_nodes_help_hides_the_script() {
+    let help = World::new().unguarded().run(&["node", "--help"]).stdout;
+    // A line such as `  -C, --conditions=...   what it does` has an option's names, and shows whether it takes a value.
+    let options = help.lines().filter(|line| line.starts_with("  -")).flat_map(|line| {
+        let names = line.trim_start().split("  ").next().unwrap();
+        let value = if names.contains('=') && !names.contains("[=") { "value " } else { "" };
+        names.split(", ").map(move |name| (name.split([' ', '=', '[', ',']).next().unwrap(), value))
+    });
+    // These take code in place of a script. The last shares its line with an option that has a value, but takes none.
+    let others = ["-e", "--eval", "-p", "--print", "--experimental-default-config-file"];
+    let commands =
+        options.filter(|(name, _)| !others.contains(name)).map(|(name, value)| format!("node {name} {value}a.js"));
+    let (found, hidden): (Vec<_>, Vec<_>) =
+        commands.partition(|command| script_of(command.split(' ').map(str::as_bytes)) == Some(b"a.js"));
+    assert!(hidden.is_empty() && found.contains(&"node --conditions value a.js".to_owned()), "{hidden:#?}");
 }
 
 #[test]

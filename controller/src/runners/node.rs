@@ -4,6 +4,8 @@ pub mod bundle;
 
 use std::path::PathBuf;
 
+use testfence_policy::runners::takes_value;
+
 use super::launch::{Script, read_head};
 use super::{Injection, Launch};
 use crate::model::{Runner, runner_of};
@@ -41,13 +43,13 @@ pub fn inject(launch: &Launch) -> Injection {
     Ok(vec![launch.with_option("NODE_OPTIONS", &format!("--require={}", launch.adapter(PRELOAD)?))])
 }
 
-/// Telling the script from an option's value would take a list of all node's options. So this takes
-/// the first word that names a file, unless a well-known option comes before it.
+/// A newer node may have options that are unknown here. So this takes the first word that names a file, unless it is
+/// the value of a known option.
 fn find_script(launch: &Launch) -> Option<Script> {
-    let takes_file = |option: &str| matches!(option, "-r" | "--require" | "--import" | "--loader" | "--env-file");
     let words = &launch.words;
+    let is_value = |position: usize| takes_value(words[0].as_bytes(), words[position - 1].as_bytes());
     (1..words.len())
-        .filter(|&position| !words[position].starts_with('-') && !takes_file(&words[position - 1]))
+        .filter(|&position| !words[position].starts_with('-') && !is_value(position))
         .find_map(|position| Some(Script { position, path: script_path(launch, &words[position])? }))
 }
 

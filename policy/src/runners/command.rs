@@ -54,7 +54,7 @@ const INTERPRETERS: &[Interpreter] = &[
     },
     Interpreter {
         names: &["node", "nodejs"],
-        with_value: &["-r", "--require", "--import", "--loader", "--env-file", "--test-*er", "--test-*-pattern"],
+        with_value: NODE_WITH_VALUE,
         with_code: &["-e", "--eval", "-p", "--print"],
         ..PLAIN
     },
@@ -64,6 +64,24 @@ const INTERPRETERS: &[Interpreter] = &[
     // It runs its program inside its own process, as an interpreter does.
     Interpreter { names: &["valgrind"], ..PLAIN },
     Interpreter { names: &["sh", "bash", "dash", "zsh"], with_value: &["-*o"], with_code: &["-c", "-?c"], ..PLAIN },
+];
+
+/// A value that is missing here would be taken for the script, and hide the runner. A test compares this with `node --help`.
+#[rustfmt::skip]
+const NODE_WITH_VALUE: &[&str] = &[
+    "-C", "--conditions", "-r", "--require", "--import", "--*loader", "--env-file*", "--run", "--title", "--input-type",
+    "--test-concurrency", "--test-coverage-branches", "--test-coverage-exclude", "--test-coverage-functions",
+    "--test-coverage-include", "--test-coverage-lines", "--test-global-setup", "--test-random-seed", "--test-reporter*",
+    "--test-rerun-failures", "--test-shard", "--test-timeout", "--*-isolation", "--*-pattern", "--*-tag-filter",
+    "--bench-reporter*", "--bench-samples", "--bench-warmup", "--watch-kill-signal", "--watch-path", "--allow-fs-read",
+    "--allow-fs-write", "--*-dir", "--*-port", "--build-snapshot-config", "--experimental-sea-config",
+    "--openssl-config", "--*-prof-interval", "--*-prof-name", "--build-sea", "--disable-proto", "--disable-warning",
+    "--dns-result-order", "--experimental-config-file", "--experimental-default-type", "--experimental-package-map",
+    "--experimental-policy", "--heapsnapshot-*", "--inspect-publish-uid", "--localstorage-file",
+    "--max-http-header-size", "--max-old-space-size-percentage", "--network-*-timeout", "--policy-integrity",
+    "--redirect-warnings", "--report-directory", "--report-filename", "--report-signal", "--secure-heap*",
+    "--snapshot-blob", "--tls-cipher-list", "--tls-keylog", "--trace-event-categories", "--trace-require-module",
+    "--unhandled-rejections", "--use-largepages", "--v8-pool-size", "--vfs-*",
 ];
 
 /// The options of other programs whose value is the next word, where that could be taken for a subcommand or a class.
@@ -115,10 +133,19 @@ pub fn script_of<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Option<&'a [u
     Interpreter::called(words.next()?)?.script(words).map(|(_, script)| script)
 }
 
+/// Whether the word after this option of an interpreter's is the option's value.
+pub fn takes_value(program: &[u8], option: &[u8]) -> bool {
+    Interpreter::called(program).is_some_and(|interpreter| interpreter.takes_value(option))
+}
+
 impl Interpreter {
     fn called(program: &[u8]) -> Option<&'static Self> {
         let name = file_name(program);
         INTERPRETERS.iter().find(|interpreter| is_any(interpreter.names, name))
+    }
+
+    fn takes_value(&self, option: &[u8]) -> bool {
+        !option.contains(&b'=') && is_any(self.with_value, option)
     }
 
     /// The script or module among these arguments, and its position.
@@ -127,7 +154,7 @@ impl Interpreter {
         while let Some((position, word)) = arguments.next() {
             match word {
                 _ if is_any(self.with_code, word) => return None,
-                _ if is_any(self.with_value, word) => _ = arguments.next(),
+                _ if self.takes_value(word) => _ = arguments.next(),
                 [b'-', b'm', module @ ..] if !module.is_empty() => return Some((position, module)),
                 [b'-', ..] => {}
                 _ => match subcommand.take() {
@@ -205,6 +232,7 @@ mod tests {
             ("node node_modules/.bin/vitest run", "vitest"),
             ("node --experimental-vm-modules node_modules/jest/bin/jest.js", "jest"),
             ("node --test-reporter tap --test", "node:test"),
+            ("node --test-reporter=tap node_modules/.bin/mocha", "mocha"),
             ("node /x/node_modules/@playwright/test/cli.js test", "Playwright"),
             ("cargo +nightly --color never test --lib", "cargo test"),
             ("cargo-nextest nextest run", "cargo-nextest"),

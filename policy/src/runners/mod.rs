@@ -8,7 +8,7 @@ mod python;
 mod scripting;
 mod scripts;
 
-pub use self::command::{recognise, script_of};
+pub use self::command::{recognise, script_of, takes_value};
 pub use self::out_of_reach::out_of_reach;
 pub use self::scripts::SCRIPT_HEAD_LEN;
 
