@@ -55,4 +55,8 @@ fn the_manuals_lines_for_bashrc_keep_the_shells_own_arguments() {
     start("--rcfile ~/other -ic").assert_stdout("on other");
     world.write("~/.bash_profile", format!("PATH={path}; . ~/.bashrc; LATER=profile"));
     start("--login -ic").assert_stdout("on profile");
+
+    // A testfence that can't start must not lock its user out.
+    world.prepare("rm ~/bin/testfence && ln -s /bin/false ~/bin/testfence");
+    start("--rcfile ~/other -ic").assert_status(0).assert_stdout("other");
 }
