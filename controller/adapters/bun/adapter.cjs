@@ -11,7 +11,7 @@ const follow = require("../bundled/follow.cjs");
 const { ready, say } = require("../node/protocol.cjs");
 const running = require("../node/running.cjs");
 const { attempt } = require("../node/safety.cjs");
-const { titleOf, titleOfRow } = require("./titles.cjs");
+const { rowFinder, titleOf, titleOfRow } = require("./titles.cjs");
 const { watchCalls } = require("./watch.cjs");
 
 /** @typedef {import("../bundled/body.cjs").Judge} Judge */
@@ -160,9 +160,10 @@ function wrapBody(body, label, mode) {
   const mustBeSeen = expectsFailure || traits.includes("concurrent") || isAsyncFunction(body);
   /** @type {Test["failures"]} */
   const failures = new Map();
+  const findRow = mode.table && rowFinder(mode.table);
   return standIn(body, (self, given) => {
     const template = label === undefined ? "" : titleOf(label);
-    const title = attempt(() => mode.table && titleOfRow(template, mode.table, given)) ?? template;
+    const title = attempt(() => findRow && titleOfRow(template, findRow(given), given)) ?? template;
     if (mode.isSuite) {
       collecting = { file, titles: title ? [...outer, title] : outer, traits };
       return apply(body, self, given);

@@ -29,16 +29,38 @@ function format(placeholder, value) {
   }
 }
 
+/** @typedef {{index: number, columns: unknown[]}} Row */
+
+/**
+ * Returns a function that finds a row of the table by the arguments that Bun has made of it. Rows usually run in order,
+ * so each search starts where the last one ended.
+ * @param {unknown[]} table
+ * @returns {(given: unknown[]) => Row}
+ */
+function rowFinder(table) {
+  let last = 0;
+  return (given) => {
+    for (let step = 0; step < table.length; step++) {
+      const index = (last + step) % table.length;
+      const row = table[index];
+      const columns = Array.isArray(row) ? row : [row];
+      if (columns.every((value, column) => Object.is(value, given[column]))) {
+        last = index;
+        return { index, columns };
+      }
+    }
+    return { index: -1, columns: given };
+  };
+}
+
 /**
  * The title for one row of `test.each` or `describe.each`.
  * @param {string} template
- * @param {unknown[]} table
+ * @param {Row} row
  * @param {any[]} given the arguments of the row's function
  */
-function titleOfRow(template, table, given) {
-  const rows = table.map((row) => (Array.isArray(row) ? row : [row]));
-  const index = rows.findIndex((row) => row.every((value, column) => Object.is(value, given[column])));
-  const values = [...(rows[index] ?? given)];
+function titleOfRow(template, { index, columns }, given) {
+  const values = [...columns];
   return template.replace(PLACEHOLDER, (placeholder) => {
     if (placeholder.startsWith("%") && values.length === 0) return placeholder;
     if (placeholder === "%%") return "%";
@@ -52,4 +74,4 @@ function titleOfRow(template, table, given) {
   });
 }
 
-module.exports = { titleOf, titleOfRow };
+module.exports = { rowFinder, titleOf, titleOfRow };
