@@ -16,7 +16,7 @@ module Testfence
       private
 
       def start(test)
-        file, = location_of(test)
+        file, = Testfence.location_of(test, test.name.to_s)
         Testfence.begin_span("begin", Testfence.name_in_file(file, "#{test.class.name.to_s.b}##{test.name.to_s.b}"))
       end
 
@@ -28,15 +28,10 @@ module Testfence
 
         @leaks[key] = message
         failure = ::Minitest::Assertion.new(message)
-        failure.set_backtrace([(location_of(test) || ["unknown", 0]).join(":")])
+        failure.set_backtrace(Testfence.backtrace_of(test, test.name.to_s))
         # The first failure decides how the test is counted.
         result.failures.reject! { |other| other.is_a?(::Minitest::Skip) }
         result.failures.unshift(failure)
-      end
-
-      def location_of(test)
-        name = test.name.to_s
-        test.class.instance_method(name).source_location&.first(2) if test.class.method_defined?(name)
       end
     end
   end

@@ -53,6 +53,16 @@ module Testfence
       "#{EXPAND.call(file.b, START).b.delete_prefix("#{START}/")} > #{name.b}"
     end
 
+    # The file and the line that define a test's method, if it has them.
+    def location_of(test, method)
+      test.class.instance_method(method).source_location&.first(2) if test.class.method_defined?(method)
+    end
+
+    # A leak's failure points to the test itself.
+    def backtrace_of(test, method)
+      [(location_of(test, method) || ["unknown", 0]).join(":")]
+    end
+
     def begin_span(verb, name)
       say("#{verb}/#{name}")
       (@spans[Thread.current] ||= []).push(Object.new)

@@ -29,7 +29,7 @@ module Testfence
       private
 
       def start(test)
-        file, = location_of(test)
+        file, = Testfence.location_of(test, test.method_name)
         Testfence.begin_span("begin", Testfence.name_in_file(file, "#{test.class.name.to_s.b}##{test.local_name.b}"))
       end
 
@@ -41,7 +41,7 @@ module Testfence
 
         @leaks[key] = message
         test.problem_occurred
-        test.add_failure(message, [(location_of(test) || ["unknown", 0]).join(":")])
+        test.add_failure(message, Testfence.backtrace_of(test, test.method_name))
       end
 
       def start_shared(test_case, step)
@@ -49,11 +49,6 @@ module Testfence
 
         file, = test_case.method(step).source_location if test_case.respond_to?(step)
         Testfence.begin_span("setup", Testfence.name_in_file(file, "#{test_case.name.to_s.b} <#{step}>"))
-      end
-
-      def location_of(test)
-        name = test.method_name
-        test.class.instance_method(name).source_location&.first(2) if test.class.method_defined?(name)
       end
     end
   end

@@ -78,6 +78,11 @@ impl Guard {
         words
     }
 
+    /// A chain of processes as a report has it, outermost first.
+    pub(super) fn processes(&self, chain: &[Pid]) -> Arc<[Process]> {
+        chain.iter().rev().map(|&pid| Process::new(pid, self.users_words(pid))).collect()
+    }
+
     /// Enters a leak in the ledger, and charges it to its test.
     fn record(
         &self,
@@ -94,7 +99,7 @@ impl Guard {
         leak.scope = owner.is_scope;
         let is_first = !self.ledger().has(&leak);
         if is_first {
-            leak.processes = chain.iter().rev().map(|&pid| Process::new(pid, self.users_words(pid))).collect();
+            leak.processes = self.processes(chain);
             leak.unnamed = owner.why_unnamed(&leak.processes).map(Into::into);
             let lines = trace::stack(caller, owner.up_to_runner(chain, &leak.processes), &self.settings().project);
             let stack = Stack::from_iter(lines.into_iter().map(Arc::new));

@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use testfence_policy::call::Call;
 
 use super::Guard;
-use crate::model::{Caller, Leak, Process};
-use crate::os;
+use crate::model::{Caller, Leak};
 
 impl Guard {
     /// Nothing here changes what becomes of the call, so a failure to look only leaves a gap in the report.
@@ -20,17 +19,17 @@ impl Guard {
             self.ledger().note_reached(address, host, owner.test);
         }
         if let Some(finding) = self.judge.warning(caller, call) {
-            let owner = self.blame.owner(caller, &chain());
+            let chain = chain();
+            let owner = self.blame.owner(caller, &chain);
             if self.is_excepted_from_warning(&owner, caller, call).unwrap_or(false) {
                 return;
             }
             let mut leak = Leak::new(&finding, call.name(), owner.test.clone(), false);
-            if owner.test.is_none() {
-                let process = |&pid| Process::new(pid, os::argv(pid).unwrap_or_default());
-                leak.unnamed = owner.why_unnamed(&Vec::from_iter(chain().iter().rev().map(process))).map(Into::into);
-            }
             leak.suite = self.ledger().suite_of(owner.origin.as_ref());
             leak.scope = owner.is_scope;
+            if owner.test.is_none() && !self.ledger().has_warning(&leak) {
+                leak.unnamed = owner.why_unnamed(&self.processes(&chain)).map(Into::into);
+            }
             self.ledger().record_warning(leak, &finding);
         }
     }

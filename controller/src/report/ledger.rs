@@ -126,6 +126,10 @@ impl Ledger {
         self.positions.has(leak)
     }
 
+    pub fn has_warning(&self, leak: &Leak) -> bool {
+        self.warned_positions.has(leak)
+    }
+
     /// Records one leaking call, which was built from `finding`. Returns the entry that counts it.
     pub fn record(&mut self, leak: Leak, finding: &Finding) -> (Arc<Leak>, LeakStatus) {
         let position = self.positions.find_or_add(&leak, self.leaks.len());
