@@ -22,13 +22,13 @@ pub mod service_urls;
 pub mod table;
 pub mod tools;
 
+use std::path::Path;
+
 use serde::Deserialize;
 
 pub use self::mistakes::mistaken_entries;
 pub use self::places::sensitive_places;
 pub use self::policy::{Policy, PolicyBuilder, ReadRules};
-use std::path::Path;
-
 use crate::config::pattern::Expanded;
 use crate::config::project::Project;
 use crate::config::{Entry, Lists, Origin};

@@ -1,4 +1,4 @@
-//! The project's files, as far as the search for tests needs them. Nothing is read until it is asked for, or read twice.
+//! The project's files, as far as the search for tests needs them. Each is read at most once, when it is asked for.
 
 use std::collections::HashMap;
 use std::fs;
