@@ -1,4 +1,4 @@
-//! The messages that an adapter sends to the controller. `docs/runners.md` has the protocol.
+//! The messages that an adapter sends to the controller. `docs/adapters.md` has the protocol.
 
 /// Opening a path below this one sends a message to the controller. No such file can exist, so without a guard
 /// the open just fails.

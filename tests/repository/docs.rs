@@ -142,14 +142,14 @@ fn long_options(text: &str) -> BTreeSet<&str> {
 
 #[test]
 fn the_reference_has_every_command_and_option() {
-    let (world, reference) = (World::new(), fs::read_to_string(repository("docs/policy.md")).unwrap());
+    let (world, reference) = (World::new(), fs::read_to_string(repository("docs/commands.md")).unwrap());
     let mut help = world.testfence(&["--help"]).stdout.clone();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let commands: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).map(str::to_owned).collect();
     assert!(commands.contains(&"run".to_owned()), "no commands in:\n{help}");
     for command in &commands {
-        assert!(reference.contains(&format!("`testfence {command}")), "docs/policy.md lacks `testfence {command}`");
+        assert!(reference.contains(&format!("`testfence {command}")), "docs/commands.md lacks `testfence {command}`");
         help += &world.testfence(&["help", command]).assert_status(0).stdout;
     }
-    assert_eq!(long_options(&reference), long_options(&help), "docs/policy.md and --help differ");
+    assert_eq!(long_options(&reference), long_options(&help), "docs/commands.md and --help differ");
 }

@@ -1,4 +1,4 @@
-//! macOS, by way of libproc and sysctl. `docs/platforms.md` lists what this assumes.
+//! macOS, by way of libproc and sysctl. `docs/macos.md` lists what this assumes.
 
 mod files;
 pub mod handover;
