@@ -5,6 +5,7 @@ mod completions_man_and_schema;
 mod configuration;
 mod explain_policy_and_doctor;
 mod extends;
+mod github_env;
 mod init;
 mod personal_policy;
 mod start_and_stop;

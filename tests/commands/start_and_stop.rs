@@ -65,7 +65,7 @@ fn later_steps_are_guarded_through_github_env_and_their_tests_fail() {
     let world = with_suite();
     let (before, job) = (world.snapshot(), Job::start(&world, &[]));
     let controller = job.controller();
-    job.step.clone().env("LEAKS", "token").run(&["pytest", "-q"]).assert_stdout_has("1 failed, 2 passed");
+    job.step.clone().env("LEAKS", "token").sh("pytest -q").assert_stdout_has("1 failed, 2 passed");
     job.step.sh(&leak("second_step", ".acme")).assert_status(0);
     let run = job.stop(&[]);
     run.assert_status(LEAKED).assert_stdout("").assert_stderr_has("leak: tests/test_acme.py::test_token");
@@ -116,7 +116,7 @@ fn report_options_go_to_either_command_and_stop_may_write_to_a_live_place() {
 #[test]
 fn a_baseline_goes_to_either_command() {
     let world = with_suite();
-    let pytest = |job: &Job, leaks| job.step.clone().env("LEAKS", leaks).run(&["pytest", "-q"]);
+    let pytest = |job: &Job, leaks| job.step.clone().env("LEAKS", leaks).sh("pytest -q");
     let job = Job::start(&world, &[]);
     pytest(&job, "token").assert_status(1);
     job.stop(&["--baseline", "known.toml", "--update-baseline"]).assert_status(0);

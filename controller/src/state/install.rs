@@ -68,6 +68,11 @@ fn draft(path: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
+/// Whether this is the shim of any build of testfence.
+pub fn is_shim(path: &Path) -> bool {
+    path.ends_with(SHIM)
+}
+
 pub(super) fn shim_content() -> &'static [u8] {
     FILES.iter().find(|(name, _)| *name == SHIM).expect("the build script embeds the shim").1
 }

@@ -5,6 +5,7 @@ pub mod auto;
 pub mod describing;
 mod doctor;
 pub mod explain;
+mod github_env;
 mod init;
 pub mod learn;
 pub mod policy;

@@ -1,12 +1,12 @@
 //! `testfence start`
 
-use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
 use clap::Args;
 use testfence_policy::wire::Reply;
 
+use super::github_env;
 use super::stop::StartRecord;
 use crate::config::{self, Environment, RunOptions, Settings};
 use crate::error::{self, Context, Error, Result};
@@ -70,7 +70,11 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let OpenRun { guard, databases, variables } =
         Setup::new(PolicyBuilder::new(settings)?, RunResources::create(environment)?, run_id.clone())?
             .open(Lanes { shim: true, kernel: None, stops: Some(stops) }, output.ledger())?;
-    let record = StartRecord { run_id: run_id.clone(), reports: reports.anchored(&guard.settings().project.cwd) };
+    let record = StartRecord {
+        run_id: run_id.clone(),
+        reports: reports.anchored(&guard.settings().project.cwd),
+        is_in_github_env: github_env::is_available(environment),
+    };
     let saved = record.write_to(guard.files().directory()).context("write the run's files");
     saved.and_then(|()| export_variables(&variables, environment)).inspect_err(|_| guard.files().remove())?;
     report::say(STARTED);
@@ -106,18 +110,11 @@ fn drop_unsupported_settings(settings: &mut Settings) {
 
 /// Prints the variables as shell `export` lines. Under GitHub Actions, also passes them to the later steps.
 fn export_variables(variables: &[Variable], environment: &Environment) -> Result<()> {
-    let (mut exports, mut for_github) = (String::new(), Vec::new());
+    github_env::pass_on(variables, environment)?;
+    let mut exports = String::new();
     for variable in variables {
         let value = variable.applied_to(environment.get(variable.name));
         exports += &format!("export {}={}\n", variable.name, text::quoted(text::bytes(&value)));
-        if !text::bytes(&value).contains(&b'\n') {
-            for_github.extend([variable.name.as_bytes(), b"=", text::bytes(&value), b"\n"].concat());
-        }
-    }
-    if let Some(path) = environment.non_empty("GITHUB_ENV") {
-        let appended =
-            File::options().append(true).create(true).open(path).and_then(|mut file| file.write_all(&for_github));
-        appended.context(format_args!("append to GITHUB_ENV, {}", text::of(path)))?;
     }
     super::print(&exports)
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use testfence_policy::patch::RUNS_VARIABLE;
 use testfence_policy::wire::{LEAKED_FILE, Question, Request, SOCKET_FILE, TABLE_FILE};
 
+use super::github_env;
 use crate::config::Environment;
 use crate::config::project::Project;
 use crate::error::{Context, Error, Result};
@@ -35,6 +36,9 @@ const RECORD_FILE: &str = "started";
 pub struct StartRecord {
     pub run_id: String,
     pub reports: report::Options,
+    /// Whether the later steps of a GitHub job have the run's variables.
+    #[serde(default)]
+    pub is_in_github_env: bool,
 }
 
 impl StartRecord {
@@ -43,7 +47,7 @@ impl StartRecord {
         Ok(serde_json::to_writer(file, self)?)
     }
 
-    fn read_from(directory: &Path) -> Option<Self> {
+    pub fn read_from(directory: &Path) -> Option<Self> {
         let file =
             rustix::fs::open(directory.join(RECORD_FILE), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
         serde_json::from_reader(BufReader::new(File::from(file))).ok()
@@ -52,6 +56,9 @@ impl StartRecord {
 
 pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let Some(directory) = state::outer_runs(environment).pop() else {
+        if environment.non_empty(RUNS_VARIABLE).is_some() {
+            release_later_steps(environment);
+        }
         return Err(Error::own(match environment.get(RUNS_VARIABLE) {
             Some(_) => {
                 "there is no run to stop: it was stopped already, or its files were removed and it guards nothing"
@@ -65,6 +72,9 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
             // Without its directory, the run's variables do nothing.
             remove(&directory).context("remove the dead run's files")?;
+            if record.is_in_github_env {
+                release_later_steps(environment);
+            }
             return Err(Error::own(
                 "the controller died, so there is no report; until now, calls that needed a verdict were refused",
             ));
@@ -75,7 +85,18 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
     let output =
         Output::prepare(&options.reports.clone().or(record.reports), &record.run_id, &Project::find(environment)?)?;
     let report = fetch_report(connection).context("get the report from the controller")?;
+    // Without a report the run's directory is still there, and the next `stop` clears up.
+    if record.is_in_github_env && report.is_some() {
+        release_later_steps(environment);
+    }
     Ok(output.deliver(report.ok_or_else(|| Error::own("the controller ended without giving its report"))?))
+}
+
+/// A failure here must not cost the report, or hide why there is none.
+fn release_later_steps(environment: &Environment) {
+    if let Err(error) = github_env::take_back(environment) {
+        report::say(&format!("the later steps keep the run's variables: {error}"));
+    }
 }
 
 fn connect(directory: &Path) -> io::Result<UnixStream> {
