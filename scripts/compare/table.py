@@ -33,13 +33,18 @@ class Leak:
 
 @dataclass
 class TrueLeak:
-    """A leak that a suite is known to have. Targets and tests are globs."""
+    """A leak that a suite is known to have."""
 
+    #: Globs for the report's `portable_target`.
     targets: list[str]
+    #: Globs for the report's `test`. "" is a leak with no test's name.
     tests: list[str]
+    #: How you know that the leak is true.
     evidence: str
     kind: str = "write"
+    #: Where it happens, if not everywhere, such as ["fresh"]. Elsewhere the row must be clean.
     homes: list[str] = field(default_factory=lambda: list(HOMES))
+    #: The same for users, such as ["root"].
     users: list[str] = field(default_factory=lambda: list(USERS))
 
     def covers(self, leak: Leak) -> bool:
@@ -52,23 +57,39 @@ class TrueLeak:
 
 @dataclass
 class Suite:
-    """One row. docs/corpus.md describes each key."""
+    """One row of the table. Each field but `name` is a key of the row."""
 
     name: str
+    #: REGISTRY:PACKAGE==VERSION. The registry is `pypi` (the sdist), `crate`, `npm`, `debian` (a source package),
+    #: or `installed` for a Debian package that holds a standard library's tests.
     source: str
+    #: One command, in shell syntax. It runs in the project, /srv/SUITE.
     command: str
+    #: The format of the results. Written to $RESULTS: `junit`, `jest` (its JSON, which vitest writes too) or
+    #: `rspec` (JSON). Printed: `automake`, `cargo`, `go` (-json), `nextest`, `tap`, and in verbose mode
+    #: `minitest`, `prove` or `unittest`.
     results: str
+    #: A shell script that is run once, unguarded and with no network. Every run starts from what it leaves.
     build: str = ""
+    #: A shell script that starts a server before each run, unguarded, so that the server is live.
     server: str = ""
+    #: Packages to install beside the project's own dependencies. Debian's go in tests/needs/corpus.apt.
     pip: list[str] = field(default_factory=list)
+    #: Python packages to put in /srv/download/wheels, for a launcher that makes its own environment.
     wheels: list[str] = field(default_factory=list)
+    #: The same as `pip`, from npm.
     npm: list[str] = field(default_factory=list)
     #: PyPI and npm resolve every dependency as they would have on this day.
     resolved_on: str = "2026-10-01"
+    #: More variables, for the build and for every run.
     env: dict[str, str] = field(default_factory=dict)
+    #: In a leaky row, or one with a `server`, options for testfence.
     options: list[str] = field(default_factory=list)
+    #: Folders of the home that the launcher or runner may change. testfence is not told of them.
     housekeeping: list[str] = field(default_factory=list)
+    #: The true leaks. A row with none is clean.
     leaks: list[TrueLeak] = field(default_factory=list)
+    #: In a leaky row, globs for the tests whose results the leaks may change, as the results name them.
     affected: list[str] = field(default_factory=list)
 
     @property
