@@ -14,6 +14,7 @@ mod files;
 mod handover;
 mod hooks;
 mod lists;
+mod musl;
 mod preload;
 mod scripts;
 mod start;

@@ -7,7 +7,7 @@ use testfence_policy::runners::recognise;
 use crate::handover::Process;
 use crate::hooks::{EXECVE, EXECVPE, exec_unchanged};
 use crate::lists::List;
-use crate::{handover, preload, scripts};
+use crate::{handover, musl, preload, scripts};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -23,9 +23,7 @@ extern "C" fn start(count: c_int, words: *const *const c_char, first_variables: 
     EXECVPE.address();
     // glibc passes a constructor these arguments, and musl passes none.
     let has_arguments = count > 0 && words.wrapping_add(count as usize + 1) == first_variables;
-    if !has_arguments {
-        return;
-    }
+    let Some(words) = (if has_arguments { Some(words) } else { musl::words_before(variables) }) else { return };
     // SAFETY: these are the process's own words.
     let words = unsafe { List::new(words) };
     let runner = recognise(words.words()).map(|runner| runner.name).or_else(|| scripts::runner_of(words, variables));

@@ -134,10 +134,11 @@ fn a_static_runner_is_guarded_whichever_function_starts_it() {
 
 #[test]
 fn a_runner_is_guarded_though_its_parent_has_no_hooks() {
-    let world = with_fake_runner(Build::Dynamic);
-    for (build, way) in [(Build::Static, "execvp"), (Build::Dynamic, "execlp")] {
-        let run = auto(&world).run(&[&compile("launch", build), way, "ctest", &world.path("~/leaked")]);
-        assert_stopped_once(&world, run.assert_status(LEAKED), "~/leaked");
+    for world in [Build::Dynamic, Build::Musl].map(with_fake_runner) {
+        for (build, way) in [(Build::Static, "execvp"), (Build::Dynamic, "execlp")] {
+            let run = auto(&world).run(&[&compile("launch", build), way, "ctest", &world.path("~/leaked")]);
+            assert_stopped_once(&world, run.assert_status(LEAKED), "~/leaked");
+        }
     }
     let world = project("unittest");
     let run = auto(&world).run(&[&compile("launch", Build::Static), "execvp", "pytest", "-q"]);
