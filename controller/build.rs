@@ -1,5 +1,8 @@
 //! Prepares what the binary carries: the shim, the detector, the adapters and the built-in rules.
 
+#[path = "build/any_libc.rs"]
+mod any_libc;
+
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -52,10 +55,25 @@ fn build_library(name: &str, workspace: &Path, out: &Path) -> PathBuf {
     // Coverage, sanitizers and clippy are meant for the controller.
     cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
     // The search for a leak's source line starts in the shim's frames, and before 1.92 Rust left their tables out.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", ["--cfg=testfence_preload", "-Cforce-unwind-tables"].join("\x1f"));
+    let mut flags = vec!["--cfg=testfence_preload", "-Cforce-unwind-tables"];
+    let is_musl = variable("CARGO_CFG_TARGET_ENV") == "musl";
+    if is_musl {
+        // The controller may be static, but a library must use the libc of the program that it is in.
+        flags.push("-Ctarget-feature=-crt-static");
+        cargo.args(["--", any_libc::LINK_FLAG]);
+    }
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     assert!(cargo.status().expect("cargo runs").success(), "the {name} did not build");
     let extension = if is_apple { "dylib" } else { "so" };
-    out.join(format!("shim/{target}/shim/libtestfence_{name}.{extension}"))
+    let built = out.join(format!("shim/{target}/shim/libtestfence_{name}.{extension}"));
+    if !is_musl {
+        return built;
+    }
+    let (mut library, edited) =
+        (fs::read(built).expect("the library was built"), out.join(format!("{name}-for-any-libc.so")));
+    any_libc::replace_need_for_musl(&mut library);
+    fs::write(&edited, library).expect("OUT_DIR is writable");
+    edited
 }
 
 fn list_files(root: &Path, directory: &Path, files: &mut Vec<(String, PathBuf)>) {
