@@ -1,5 +1,8 @@
 //! A cache of parsed programs and libraries, and the look-up of an address in them.
 
+#[cfg(target_arch = "x86_64")]
+mod epilogue;
+
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
@@ -127,7 +130,7 @@ impl Binaries {
                 if binary.is_in_system(call) == Some(true) {
                     frames.note_running_child();
                 }
-                binary.tables.as_ref().and_then(|tables| tables.step(call, |range| binary.code(range)))
+                binary.step(address)
             }
         };
         let site = Rc::new(Site { code, step, frames });
@@ -208,9 +211,23 @@ impl Binary {
         self.file.read_exact_at(&mut code, segment.start.checked_add(range.start - address)?).ok().map(|()| code)
     }
 
+    /// How to unwind the frame that has this return address.
+    fn step(&self, address: u64) -> Option<Step> {
+        let (call, read_code) = (address - 1, |range| self.code(range));
+        match self.tables.as_ref().filter(|tables| tables.start_of_function(call).is_some()) {
+            Some(tables) => tables.step(call, read_code),
+            #[cfg(target_arch = "x86_64")]
+            None if self.python.is_none() => epilogue::step(address, read_code),
+            None => None,
+        }
+    }
+
     fn is_in_system(&self, address: u64) -> Option<bool> {
         let find = || run_functions::find_system(&Elf::parse(&ReadCache::new(&self.file)).ok()?);
         let system = self.system.get_or_init(find).clone()?;
+        if system.contains(&address) {
+            return Some(true);
+        }
         let function = self.tables.as_ref()?.start_of_function(address)?;
         Some(run_functions::is_system(system.start, &self.code(system)?, function))
     }
