@@ -9,7 +9,7 @@ const FAT_ENTRY_LEN: u64 = 20; // C: sizeof(struct fat_arch)
 const FAT_64_ENTRY_LEN: u64 = 32; // C: sizeof(struct fat_arch_64)
 const X86_64: u32 = 0x0100_0007; // C: CPU_TYPE_X86_64
 const ARM64: u32 = 0x0100_000c; // C: CPU_TYPE_ARM64
-const PLAIN_ARM64_SUBTYPES: u32 = 2; // C: CPU_SUBTYPE_ARM64E
+const ARM64E: u32 = 2; // C: CPU_SUBTYPE_ARM64E
 const SUBTYPE_FEATURES: u32 = 0xff00_0000; // C: CPU_SUBTYPE_MASK
 const SUBTYPE: usize = 8; // C: offsetof(struct mach_header_64, cpusubtype)
 const COMMAND_COUNT: usize = 16; // C: offsetof(struct mach_header_64, ncmds)
@@ -42,16 +42,27 @@ pub struct Slice {
     pub offset: u64,
     /// `None`: the rest of the file.
     pub len: Option<u64>,
-    /// It is arm64e, or a later kind with pointer authentication.
-    authenticates: bool,
+    kind: Kind,
+}
+
+/// What a slice asks of the processor. Of a file's slices, the one that comes first here is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    /// It has pointer authentication, which every Apple processor can run or ignore.
+    Arm64e,
+    /// A later kind, such as arm64e.x1. It has instructions that older processors lack, so it can't be relabelled.
+    Later,
+    Plain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
-    /// For another processor, or for arm64e. dyld would end it for want of a shim to match.
+    /// For another processor, or for arm64e or a later kind. dyld would end it for want of a shim to match.
     Architecture,
-    /// Its signature, or a `__RESTRICT` segment, keeps other people's libraries out.
-    Hardened,
+    /// A `__RESTRICT` segment keeps other people's libraries out, however it is signed.
+    Restricted,
+    /// It is hardened, and a copy would lack an entitlement that it needs.
+    Entitled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +71,8 @@ pub enum Image {
     Open,
     /// It is part of macOS. Only a copy that Apple did not sign can be entered.
     System(Slice),
+    /// Only its signature keeps other people's libraries out, so a copy with an ad hoc one can be entered.
+    Hardened(Slice),
     Closed(Obstacle),
     /// It is not a Mach-O program.
     Other,
@@ -81,11 +94,17 @@ fn little_endian(bytes: &[u8], at: usize) -> u32 {
 
 impl Slice {
     fn new(cpu: Cpu, kind: u32, subtype: u32, offset: u64, len: Option<u64>) -> Option<Self> {
-        let authenticates = kind == ARM64 && subtype & !SUBTYPE_FEATURES >= PLAIN_ARM64_SUBTYPES;
-        (kind == if cpu == Cpu::Arm64 { ARM64 } else { X86_64 }).then_some(Self { offset, len, authenticates })
+        let is_ours = kind == if cpu == Cpu::Arm64 { ARM64 } else { X86_64 };
+        let kind = match subtype & !SUBTYPE_FEATURES {
+            _ if kind != ARM64 => Kind::Plain,
+            ..ARM64E => Kind::Plain,
+            ARM64E => Kind::Arm64e,
+            _ => Kind::Later,
+        };
+        is_ours.then_some(Self { offset, len, kind })
     }
 
-    /// Picks the slice that would run. The kernel may prefer arm64e to arm64, so this does too.
+    /// Picks the slice to judge the file by. The kernel may prefer any other kind to plain arm64, so this does too.
     fn best_in_fat_file(cpu: Cpu, is_wide: bool, count: u32, read_at: ReadAt) -> Option<Self> {
         let entry = |index: u32| {
             let entry_len = if is_wide { FAT_64_ENTRY_LEN } else { FAT_ENTRY_LEN };
@@ -95,13 +114,13 @@ impl Slice {
                 if is_wide { (word(8) << 32 | word(12), word(16) << 32 | word(20)) } else { (word(8), word(12)) };
             Self::new(cpu, big_endian(&entry, 0), big_endian(&entry, 4), offset, Some(len))
         };
-        (0..count).filter_map(entry).min_by_key(|slice| !slice.authenticates)
+        (0..count).filter_map(entry).min_by_key(|slice| slice.kind)
     }
 
     /// Makes this slice's bytes say plain arm64. In such a process the instructions for pointer
     /// authentication do nothing, and an arm64 library loads.
     pub fn relabel(self, bytes: &mut [u8]) {
-        if self.authenticates
+        if self.kind == Kind::Arm64e
             && let Some(subtype) = bytes.get_mut(SUBTYPE..SUBTYPE + 4)
         {
             subtype.fill(0);
@@ -140,11 +159,13 @@ impl Image {
             at += u64::from(little_endian(&command, 4));
         }
         match signature {
-            _ if is_restricted => Self::Closed(Obstacle::Hardened),
-            Some(signature) if signature.is_platform => Self::System(slice),
-            _ if slice.authenticates => Self::Closed(Obstacle::Architecture),
-            Some(signature) if !signature.allows_inserted_libraries(read_at) => Self::Closed(Obstacle::Hardened),
-            _ => Self::Open,
+            _ if is_restricted => Self::Closed(Obstacle::Restricted),
+            Some(signature) if signature.is_platform && slice.kind != Kind::Later => Self::System(slice),
+            _ if slice.kind != Kind::Plain => Self::Closed(Obstacle::Architecture),
+            Some(signature) if signature.allows_inserted_libraries(read_at) => Self::Open,
+            Some(signature) if signature.needs_its_entitlements(read_at) => Self::Closed(Obstacle::Entitled),
+            Some(_) => Self::Hardened(slice),
+            None => Self::Open,
         }
     }
 }

@@ -6,27 +6,14 @@ mod script;
 mod signature;
 #[cfg(test)]
 mod tests;
+mod twin;
 
 pub use image::{Cpu, Image, Obstacle, Slice};
 pub use script::{SHEBANG_LEN, Shebang};
+pub use twin::{FileVersion, TWIN_LINK, TWIN_PREFIX, TWIN_ROOT, name_original, original_of, twin_directory};
 
 pub const INSERT_VARIABLE: &str = "DYLD_INSERT_LIBRARIES";
 const SHIM_FILE: &[u8] = b"/libtestfence.dylib";
-
-/// The link, in a twin's directory, to the twin itself.
-pub const TWIN_LINK: &str = "program";
-
-/// The directory, beside the runs' own, for a system program's *twin*: a copy that the shim can
-/// enter. The name changes when an update replaces the program.
-pub fn twin_directory(inode: u64, size: u64, modified: i64) -> [u8; 21] {
-    let mix = |hash: u64, value: &u64| (hash ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-    let hash = [inode, size, modified as u64].iter().fold(0, mix);
-    let mut name = *b"twin-0000000000000000";
-    for (index, digit) in name.iter_mut().skip(b"twin-".len()).enumerate() {
-        *digit = b"0123456789abcdef"[(hash >> (4 * index)) as usize & 15];
-    }
-    name
-}
 
 /// The libraries in a value of [`INSERT_VARIABLE`] that are not testfence's.
 pub fn other_libraries(list: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {

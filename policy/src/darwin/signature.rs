@@ -16,8 +16,19 @@ const HARDENED_RUNTIME: u32 = 0x1_0000;
 
 /// A hardened program needs both.
 const REQUIRED_ENTITLEMENTS: [&[u8]; 2] = [
-    b">com.apple.security.cs.allow-dyld-environment-variables</key>",
-    b">com.apple.security.cs.disable-library-validation</key>",
+    b"com.apple.security.cs.allow-dyld-environment-variables</key>",
+    b"com.apple.security.cs.disable-library-validation</key>",
+];
+
+/// The starts of the entitlements that only lift a limit of the hardened runtime, such as the one on a JIT compiler. A
+/// program without that runtime has no such limits.
+const EXCEPTIONS_TO_HARDENING: [&[u8]; 6] = [
+    b"com.apple.security.cs.allow-",
+    b"com.apple.security.cs.disable-",
+    b"com.apple.security.get-task-allow",
+    b"com.apple.security.automation.apple-events",
+    b"com.apple.security.device.",
+    b"com.apple.security.personal-information.",
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -58,16 +69,27 @@ impl Signature {
                 || REQUIRED_ENTITLEMENTS.iter().all(|key| self.has_entitlement(key, read_at)))
     }
 
-    /// Reads in overlapping pieces, since the shim has little stack.
+    /// Whether it is entitled to more than an ordinary program may do, as for virtual machines or a group of the keychain.
+    pub fn needs_its_entitlements(self, read_at: ReadAt) -> bool {
+        self.any_key(read_at, &|text| !EXCEPTIONS_TO_HARDENING.iter().any(|start| text.starts_with(start)))
+    }
+
     fn has_entitlement(self, key: &[u8], read_at: ReadAt) -> bool {
+        self.any_key(read_at, &|text| {
+            text.strip_prefix(key).is_some_and(|value| value.trim_ascii_start().starts_with(b"<true"))
+        })
+    }
+
+    /// Tests the text that follows each `<key>` of the entitlements. It reads in overlapping pieces, since the shim has
+    /// little stack.
+    fn any_key(self, read_at: ReadAt, test: &dyn Fn(&[u8]) -> bool) -> bool {
         const STEP: usize = 128;
         const MAX_LEN: u32 = 64 * 1024;
         let Some(start) = self.entitlements else { return false };
-        let len = big_endian(&read::<8>(read_at, start), 4).min(MAX_LEN);
-        (0..u64::from(len)).step_by(STEP).any(|offset| {
-            let piece: [u8; 2 * STEP] = read(read_at, start + offset);
-            let mut values = (0..STEP).filter_map(|at| piece[at..].strip_prefix(key));
-            values.any(|value| value.trim_ascii_start().starts_with(b"<true"))
+        let len = big_endian(&read::<8>(read_at, start), 4).min(MAX_LEN) as usize;
+        (0..len).step_by(STEP).any(|offset| {
+            let piece: [u8; 2 * STEP] = read(read_at, start + offset as u64);
+            (0..STEP.min(len - offset)).filter_map(|at| piece[at..].strip_prefix(b"<key>")).any(test)
         })
     }
 }

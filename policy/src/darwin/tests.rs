@@ -3,6 +3,7 @@ use super::*;
 const X86_64: (u32, u32) = (0x0100_0007, 3);
 const ARM64: (u32, u32) = (0x0100_000c, 0);
 const ARM64E: (u32, u32) = (0x0100_000c, 0x8000_0002);
+const ARM64E_X1: (u32, u32) = (0x0100_000c, 0x8000_000c);
 const AD_HOC: u32 = 2;
 const HARDENED: u32 = 0x1_0000;
 
@@ -100,15 +101,42 @@ fn an_ordinary_program_is_open_on_its_own_processor_alone() {
 fn a_universal_program_is_judged_by_the_slice_that_would_run() {
     let file = fat(&[Sample { flags: HARDENED, ..sample(X86_64) }, sample(ARM64)]);
     assert_eq!(image(Cpu::Arm64, &file), Image::Open);
-    assert_eq!(image(Cpu::X86_64, &file), Image::Closed(Obstacle::Hardened));
+    assert!(matches!(image(Cpu::X86_64, &file), Image::Hardened(Slice { offset: 4096, .. })));
     assert_eq!(image(Cpu::Arm64, &fat(&[sample(ARM64), sample(ARM64E)])), Image::Closed(Obstacle::Architecture));
 }
 
 #[test]
-fn a_restricted_program_is_closed() {
-    let by_flags = [0x800, 0x2000, HARDENED].map(|flags| Sample { flags, ..sample(ARM64) });
-    for sample in by_flags.into_iter().chain([Sample { segment: "__RESTRICT", ..sample(ARM64) }]) {
-        assert_eq!(image(Cpu::Arm64, &sample.bytes()), Image::Closed(Obstacle::Hardened));
+fn a_twin_helps_where_a_signature_keeps_the_shim_out_but_not_where_a_segment_does() {
+    for flags in [0x800, 0x2000, HARDENED] {
+        assert!(matches!(image(Cpu::Arm64, &Sample { flags, ..sample(ARM64) }.bytes()), Image::Hardened(_)));
+        let restricted = Sample { segment: "__RESTRICT", flags, ..sample(ARM64) };
+        assert_eq!(image(Cpu::Arm64, &restricted.bytes()), Image::Closed(Obstacle::Restricted));
+    }
+}
+
+#[test]
+fn a_program_gets_no_twin_if_that_would_lack_an_entitlement() {
+    let with = |padding: usize, key: &str| {
+        let entitlements = format!("{:padding$}<key>com.apple.security.{key}</key><true/>", "");
+        image(Cpu::Arm64, &Sample { flags: HARDENED, entitlements, ..sample(ARM64) }.bytes())
+    };
+    for padding in 0..300 {
+        for key in ["cs.allow-jit", "cs.disable-executable-page-protection", "device.audio-input"] {
+            assert!(matches!(with(padding, key), Image::Hardened(_)), "{key}");
+        }
+        for key in ["virtualization", "app-sandbox", "cs.debugger"] {
+            assert_eq!(with(padding, key), Image::Closed(Obstacle::Entitled), "{key}");
+        }
+    }
+}
+
+#[test]
+fn a_twin_is_never_made_of_a_slice_for_newer_processors() {
+    let system = |cpu| Sample { platform: 15, ..sample(cpu) };
+    let file = fat(&[system(X86_64), system(ARM64E_X1), system(ARM64E)]);
+    assert!(matches!(image(Cpu::Arm64, &file), Image::System(slice) if slice.offset == 3 * 4096));
+    for file in [fat(&[system(X86_64), system(ARM64E_X1)]), fat(&[sample(ARM64), sample(ARM64E_X1)])] {
+        assert_eq!(image(Cpu::Arm64, &file), Image::Closed(Obstacle::Architecture));
     }
 }
 
@@ -118,7 +146,7 @@ fn a_hardened_program_is_open_only_if_both_entitlements_are_true() {
         assert_eq!(image(Cpu::Arm64, &entitled(padding, "true", "true")), Image::Open, "{padding}");
     }
     for (variables, validation) in [("true", "false"), ("false", "true")] {
-        assert_eq!(image(Cpu::Arm64, &entitled(0, variables, validation)), Image::Closed(Obstacle::Hardened));
+        assert!(matches!(image(Cpu::Arm64, &entitled(0, variables, validation)), Image::Hardened(_)));
     }
 }
 
@@ -148,7 +176,7 @@ fn a_damaged_signature_opens_no_restricted_program() {
         let mut file = whole.clone();
         file[at] = 0xff;
         for file in [&file[..], &whole[..at]] {
-            assert_eq!(image(Cpu::Arm64, file), Image::Closed(Obstacle::Hardened));
+            assert_eq!(image(Cpu::Arm64, file), Image::Closed(Obstacle::Restricted));
         }
     }
 }
@@ -183,12 +211,6 @@ fn a_shebangs_words_are_c_strings() {
 fn only_the_shim_is_taken_out_of_the_inserted_libraries() {
     let list = b"/a.dylib:/var/tmp/testfence-501/lib-1/libtestfence.dylib::/not-libtestfence.dylib";
     assert!(other_libraries(list).eq([&b"/a.dylib"[..], b"/not-libtestfence.dylib"]));
-}
-
-#[test]
-fn an_updated_program_gets_a_new_twin() {
-    let names = [(1, 2, 3), (2, 2, 3), (1, 3, 3), (1, 2, 4), (2, 1, 3)].map(|(a, b, c)| twin_directory(a, b, c));
-    assert_eq!(std::collections::BTreeSet::from(names).len(), names.len());
 }
 
 #[test]

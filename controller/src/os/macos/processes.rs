@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use testfence_policy::darwin::process_of;
+use testfence_policy::darwin::{original_of, process_of};
 
 use super::portable::records;
 use super::{kernel, orphans};
@@ -100,11 +100,13 @@ pub fn environment(pid: Pid) -> io::Result<Vec<Vec<u8>>> {
     Ok(variables)
 }
 
+/// A twin counts as its original, for rules and reports.
 pub fn executable(pid: Pid) -> io::Result<Option<PathBuf>> {
     let mut path = vec![0_u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
     // SAFETY: the buffer has this length.
     let len = unsafe { libc::proc_pidpath(pid, path.as_mut_ptr().cast(), path.len() as u32) };
-    Ok((len > 0).then(|| text::path(&path[..len as usize]).to_owned()))
+    path.truncate(len.max(0) as usize);
+    Ok((len > 0).then(|| text::path(original_of(&path).unwrap_or(&path)).to_owned()))
 }
 
 pub fn has_mapped(pid: Pid, file: &Path) -> io::Result<bool> {

@@ -11,7 +11,8 @@ use std::process::Command;
 use rustix::fs::Access;
 use testfence_policy::darwin::{Cpu, Image, Obstacle, SHEBANG_LEN, Shebang, other_libraries};
 
-use super::{PRELOAD_VARIABLE, twins};
+use super::twins::{self, Twins};
+use super::{PRELOAD_VARIABLE, RUN};
 use crate::os::{IfPresent, set_variable};
 use crate::text;
 
@@ -33,23 +34,35 @@ fn loaded_for(path: &Path) -> (Vec<OsString>, PathBuf) {
     (words, program)
 }
 
-fn way_into(program: &Path) -> Way {
+fn way_into(program: &Path, twins: Option<&Twins>) -> Way {
     let Ok(found) = program.metadata() else { return Way::Direct };
     let Ok(file) = File::open(program) else { return Way::None("it can't be read, so the shim is left out") };
+    let by_twin = |image| match twins {
+        Some(twins) => twins.of(program, &file, image).map_or_else(Way::None, Way::Twin),
+        None => Way::None(twins::HARDENED),
+    };
     match Image::read(Cpu::OWN, &|offset, buffer| file.read_at(buffer, offset).unwrap_or(0)) {
         Image::Other => Way::Direct,
         _ if found.mode() & u32::from(libc::S_ISUID | libc::S_ISGID) != 0 => {
             Way::None("it is setuid or setgid, so the loader leaves the shim out")
         }
         Image::Open => Way::Direct,
-        Image::System(slice) => twins::of(program, slice).map_or_else(Way::None, Way::Twin),
-        Image::Closed(Obstacle::Hardened) => {
-            Way::None("its signature keeps the shim out of it, and so out of all that it starts")
+        image @ (Image::System(_) | Image::Hardened(_)) => by_twin(image),
+        Image::Closed(Obstacle::Restricted) => {
+            Way::None("it is built to keep the shim out of it, and so out of all that it starts")
         }
+        Image::Closed(Obstacle::Entitled) => Way::None(
+            "its signature keeps the shim out of it and of all that it starts, and a copy would lose its entitlements",
+        ),
         Image::Closed(Obstacle::Architecture) => {
             Way::None("it is for another architecture, so the shim can't enter it or what it starts")
         }
     }
+}
+
+fn twins_of_run() -> Option<Twins<'static>> {
+    let run = RUN.get()?;
+    Some(Twins { base: run.directory.parent()?, shim: &run.shim })
 }
 
 /// The program that a script's `#!` line names.
@@ -63,7 +76,7 @@ pub fn interpreter_of(path: &Path) -> io::Result<Option<PathBuf>> {
 /// Why the shim will not see the calls of a program that is no script, if that is so. If the program
 /// needs a twin, that is ready for the shim by the time that this returns.
 pub fn beyond_the_shim(path: &Path) -> io::Result<Option<&'static str>> {
-    Ok(match way_into(path) {
+    Ok(match way_into(path, twins_of_run().as_ref()) {
         Way::None(why) => Some(why),
         Way::Direct | Way::Twin(_) => None,
     })
@@ -76,7 +89,7 @@ pub fn fit_to_shim(mut command: Command, path: Option<&Path>) -> Command {
         return command;
     };
     let (line, program) = loaded_for(path);
-    match way_into(&program) {
+    match way_into(&program, twins_of_run().as_ref()) {
         Way::Direct => command,
         Way::Twin(twin) => {
             let mut fitted = Command::new(twin);

@@ -1,22 +1,29 @@
-//! Copies of the system's programs that the shim can enter.
+//! Which programs get a twin, and signing it.
 //!
-//! dyld inserts nothing into a program that Apple signed as part of macOS, and takes the variable
+//! dyld inserts nothing into a program that is part of macOS or has the hardened runtime, and takes the variable
 //! away from its children. A copy with an ad hoc signature is an ordinary program.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
-use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
-use testfence_policy::darwin::{Slice, TWIN_LINK, twin_directory};
+use testfence_policy::auto::SWITCH_VARIABLE;
+use testfence_policy::darwin::{Cpu, Image};
 
-use super::RUN;
-use crate::text;
+use super::portable::twin_files::{self, Original};
+use crate::{os, text};
 
-/// These need no entitlement, don't look for files beside themselves, and are harmless to try.
+pub const HARDENED: &str = "its signature keeps the shim out of it, and so out of all that it starts";
+const PROTECTED: &str = "macOS keeps the shim out of it, and so out of all that it starts";
+const FAILED: &str = "macOS keeps the shim out of it, and a copy that the shim could enter did not work";
+
+const CODESIGN: &str = "/usr/bin/codesign";
+
+/// The system's programs that get a twin. They need no entitlement, don't look for files beside themselves, and are
+/// harmless to try.
 const COPIED: &[&str] = &[
     "sh", "bash", "dash", "zsh", "env", "nice", "nohup", "time", "xargs", "find", "sleep", "kill", "rm", "rmdir",
     "unlink", "mkdir", "mkfifo", "mktemp", "cp", "mv", "ln", "link", "install", "touch", "chmod", "chflags", "tee",
@@ -25,69 +32,86 @@ const COPIED: &[&str] = &[
     "test", "[", "true", "false", "date", "id", "uname",
 ];
 
-/// Signs the copy `$0`, and runs it under the shim `$1` with an option that it won't know. The
-/// verdict is in the output, because the thread that reaps the run's processes may get the status.
-const SIGN_AND_TRY: &str = r#"exec 2>&1
-/usr/bin/codesign --force --sign - "$0" || exit
-DYLD_INSERT_LIBRARIES=$1 DYLD_PRINT_INTERPOSING=1 "$0" --testfence-trial
-[ $? -lt 128 ] && echo "no signal ended it""#;
+/// Runs the copy `$0` under the shim `$1`, with an option that it won't know.
+const TRIAL: &str = r#"DYLD_INSERT_LIBRARIES=$1 DYLD_PRINT_INTERPOSING=1 "$0" --testfence-trial; [ $? -lt 128 ]"#;
 
-/// The twin of a system program, made if there is none yet, or why it can't have one.
-pub fn of(program: &Path, slice: Slice) -> Result<PathBuf, &'static str> {
-    const PROTECTED: &str = "macOS keeps the shim out of it, and so out of all that it starts";
-    const FAILED: &str = "macOS keeps the shim out of it, and a copy that the shim could enter did not work";
-    static FAILURES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-
-    let (run, found) = RUN.get().zip(program.metadata().ok()).ok_or(PROTECTED)?;
-    let name = twin_directory(found.ino(), found.size(), found.mtime());
-    let directory = run.directory.with_file_name(text::path(&name));
-    let is_copied = |folder: &Path| COPIED.iter().any(|name| program == folder.join(name));
-
-    let (twin, mut failures) = (directory.join(TWIN_LINK), FAILURES.lock().unwrap());
-    if !twin.exists() && !["/bin", "/usr/bin"].map(Path::new).into_iter().any(is_copied) {
-        return Err(PROTECTED);
-    }
-    // Another run may have made it meanwhile, so only its being there counts.
-    if !twin.exists() && !failures.contains(program) && make(program, slice, &directory, &run.shim).is_err() {
-        failures.insert(program.to_owned());
-    }
-    if twin.exists() { Ok(twin) } else { Err(FAILED) }
+pub struct Twins<'a> {
+    /// The user's directory, in which they are kept.
+    pub base: &'a Path,
+    /// What a system program's twin is tried with.
+    pub shim: &'a Path,
 }
 
-/// The copy keeps its name, for `ps` and `pkill`. The shim finds it by the link, whatever the
-/// original was called when it was asked for.
-fn make(program: &Path, slice: Slice, directory: &Path, shim: &Path) -> io::Result<()> {
-    let (Some(name), Some(parent)) = (program.file_name(), directory.parent()) else {
-        return Err(io::ErrorKind::InvalidInput.into());
-    };
-    let mut bytes = fs::read(program)?;
-    bytes.drain(..bytes.len().min(slice.offset as usize));
-    bytes.truncate(slice.len.map_or(usize::MAX, |len| len as usize));
-    slice.relabel(&mut bytes);
+impl Twins<'_> {
+    /// The twin of a program, made if there is none yet, or why it can't have one. `program` is the real path of `file`.
+    pub fn of(&self, program: &Path, file: &File, image: Image) -> Result<PathBuf, &'static str> {
+        static FAILURES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
-    let draft = tempfile::Builder::new().prefix(&format!(".{}-", crate::os::own_pid())).tempdir_in(parent)?;
-    let copy = draft.path().join(name);
-    fs::write(&copy, bytes)?;
-    for path in [&*copy, draft.path()] {
-        fs::set_permissions(path, Permissions::from_mode(0o755))?;
+        // The shim asks the kernel for the path in the same way, and so comes to the same directory.
+        let place = rustix::fs::getpath(file).or(Err(FAILED))?;
+        let original = Original::new(file, text::path(place.as_bytes()), image).or(Err(FAILED))?;
+        let directory = original.twin_directory(self.base);
+        if let Some(twin) = twin_files::find(&directory) {
+            return Ok(twin);
+        }
+        let is_system = matches!(image, Image::System(_));
+        if is_system && !is_copied(program) {
+            return Err(PROTECTED);
+        }
+        if !is_system && (twin_files::is_known_by_its_signature(program) || awaits_approval(file)) {
+            return Err(HARDENED);
+        }
+        let mut failures = FAILURES.lock().unwrap();
+        if twin_files::find(&directory).is_none() && !failures.contains(&directory) {
+            let sign = |copy: &Path| if is_system { self.sign_and_try(copy) } else { verify_and_sign(program, copy) };
+            if let Err(cause) = original.make_twin(self.base, Cpu::OWN, &sign) {
+                log::debug!("twins: {} gets none: {cause}", program.display());
+                failures.insert(directory.clone());
+            }
+        }
+        // Another run may have made it meanwhile, so only its being there counts.
+        twin_files::find(&directory).ok_or(FAILED)
     }
-    sign_and_try(&copy, shim)?;
-    symlink(name, draft.path().join(TWIN_LINK))?;
-    // A cleaner of old temp files may have left a part of an earlier one.
-    if !directory.join(TWIN_LINK).exists() {
-        let _ = fs::remove_dir_all(directory);
+
+    /// The copy has been relabelled, which only running it can prove.
+    fn sign_and_try(&self, copy: &Path) -> io::Result<()> {
+        sign(copy)?;
+        let output = run(Command::new("/bin/sh").args(["-c", TRIAL]).args([copy, self.shim]))?;
+        if output.contains("has interposed") { Ok(()) } else { Err(io::Error::other(output)) }
     }
-    fs::rename(draft.path(), directory)
 }
 
-fn sign_and_try(copy: &Path, shim: &Path) -> io::Result<()> {
-    let mut trial = Command::new("/bin/sh");
-    trial.args(["-c", SIGN_AND_TRY]).args([copy, shim]).env_clear().current_dir("/");
-    let (mut child, mut output) = (trial.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?, Vec::new());
-    let read = child.stdout.take().map(|mut pipe| pipe.read_to_end(&mut output));
-    let _ = child.wait();
-    read.transpose()?;
+fn is_copied(program: &Path) -> bool {
+    ["/bin", "/usr/bin"].iter().any(|folder| COPIED.iter().any(|name| program == Path::new(folder).join(name)))
+}
+
+/// Whether it was downloaded, and Gatekeeper has yet to let it run. A copy must not be a way round that.
+fn awaits_approval(file: &File) -> bool {
+    let mut value = [0_u8; 1024];
+    let len = rustix::fs::fgetxattr(file, "com.apple.quarantine", &mut value[..]);
+    len.map_or_else(|errno| errno == rustix::io::Errno::RANGE, |len| !twin_files::is_approved(&value[..len]))
+}
+
+/// A damaged program, which macOS would refuse, must not come back to life as a copy. The copy is not tried, since nobody
+/// knows what an unknown program would do.
+fn verify_and_sign(program: &Path, copy: &Path) -> io::Result<()> {
+    run(Command::new(CODESIGN).arg("--verify").arg(program))?;
+    sign(copy)
+}
+
+/// The new signature takes nothing from the old one, so it has no hardened runtime.
+fn sign(copy: &Path) -> io::Result<()> {
+    run(Command::new(CODESIGN).args(["--force", "--sign", "-"]).arg(copy)).map(drop)
+}
+
+/// Returns all that the command has printed, as an error if it has failed.
+fn run(command: &mut Command) -> io::Result<String> {
+    let (mut printed, mut output) = (os::unnamed_file(|_| Ok(()))?, Vec::new());
+    // Below `testfence auto`, the detector would want a twin of the shell that is trying one.
+    command.env_clear().env(SWITCH_VARIABLE, "off").current_dir("/").stdin(Stdio::null());
+    let status = os::children::run(command.stdout(printed.try_clone()?).stderr(printed.try_clone()?))?;
+    printed.rewind()?;
+    printed.read_to_end(&mut output)?;
     let output = text::of_bytes(&output);
-    let works = output.contains("has interposed") && output.contains("no signal ended it");
-    if works { Ok(()) } else { Err(io::Error::other(output)) }
+    if status.success() { Ok(output) } else { Err(io::Error::other(output)) }
 }

@@ -1,9 +1,10 @@
 //! This process.
 
+use core::ffi::{c_char, c_int};
 use core::mem::MaybeUninit;
 use core::ptr::{null, null_mut};
 
-use testfence_policy::darwin::thread_id;
+use testfence_policy::darwin::{name_original, thread_id};
 
 use super::system::{self, call};
 use crate::environ::CStrList;
@@ -11,8 +12,14 @@ use crate::{guard, runs};
 
 #[used]
 #[unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs")]
-static CONSTRUCTOR: extern "C" fn() = {
-    extern "C" fn start() {
+static CONSTRUCTOR: extern "C" fn(c_int, CStrList, CStrList, *const *mut c_char) = {
+    extern "C" fn start(_count: c_int, _words: CStrList, _variables: CStrList, from_kernel: *const *mut c_char) {
+        // SAFETY: dyld passes a list of C strings that are on the main thread's stack, and no other thread runs yet.
+        unsafe {
+            if let Some(&entry) = from_kernel.as_ref().filter(|entry| !entry.is_null()) {
+                name_original(core::slice::from_raw_parts_mut(entry.cast(), libc::strlen(entry)));
+            }
+        }
         runs::start();
         // SAFETY: the shim is never unloaded. Being the first to ask, it is the last to be called.
         unsafe { libc::atexit(at_exit) };

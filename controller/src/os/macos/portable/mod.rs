@@ -2,3 +2,4 @@
 
 pub mod names;
 pub mod records;
+pub mod twin_files;

@@ -125,7 +125,12 @@ pub fn tcp_listeners(table: &[u8]) -> Vec<Listener> {
 pub fn arguments(block: &[u8]) -> Option<[Vec<Vec<u8>>; 2]> {
     let (count, strings) = (number(block, 0)? as usize, &block[4..]);
     let path_len = strings.iter().position(|&byte| byte == 0)?;
-    let mut strings = strings.get((path_len + 1).next_multiple_of(8)..)?.split(|&byte| byte == 0).map(<[u8]>::to_vec);
+    let mut strings = strings.get((path_len + 1).next_multiple_of(8)..)?;
+    // A twin has shortened its path to its original's.
+    while let Some(rest) = strings.strip_prefix(&[0; 8]) {
+        strings = rest;
+    }
+    let mut strings = strings.split(|&byte| byte == 0).map(<[u8]>::to_vec);
     let words = strings.by_ref().take(count).collect();
     Some([words, strings.take_while(|entry| !entry.is_empty()).collect()])
 }

@@ -7,11 +7,11 @@ use testfence_policy::darwin::{INSERT_VARIABLE, SHEBANG_LEN, other_libraries};
 
 use super::open::open_call;
 use super::{CStrPtr, at, check_all, fail};
-use crate::buffer::{c_strings, is_readable};
+use crate::buffer::{PathBuffer, c_strings, is_readable};
 use crate::environ::{self, CStrList};
 use crate::guard::{self, Route};
 use crate::os::macos::descriptor::open_directory;
-use crate::os::macos::program::{Program, TwinPath};
+use crate::os::macos::program::Program;
 use crate::os::macos::system::replace_errno;
 use crate::os::{Descriptor, Errno};
 use crate::scratch::{with_joined, with_list};
@@ -47,7 +47,7 @@ unsafe fn without_the_shim(envp: CStrList, with: impl FnOnce(CStrList) -> Errno)
 /// Starts the program, or its twin. `dir` is where the child will be.
 #[inline(never)]
 unsafe fn start_with_shim(dir: c_int, path: CStrPtr, argv: CStrList, envp: CStrList, start: Start) -> Errno {
-    let (mut head, mut twin) = ([0; SHEBANG_LEN], TwinPath::new());
+    let (mut head, mut twin) = ([0; SHEBANG_LEN], PathBuffer::new());
     let (program, line) = match Program::at(dir, path, &mut head, &mut twin) {
         Program::Script(line) => (Program::at(dir, pointer(line.interpreter()), &mut [], &mut twin), Some(line)),
         program => (program, None),
