@@ -38,8 +38,10 @@ pub struct Tool {
     pub credentials: Vec<String>,
     pub pins: BTreeMap<String, String>,
     pub pins_if_present: BTreeMap<String, String>,
+    pub pins_on_macos: BTreeMap<String, Vec<String>>,
     pub evidence: BTreeMap<String, String>,
     pub links: Vec<String>,
+    pub links_on_macos: Vec<String>,
     pub no_update_check: BTreeMap<String, String>,
     pub uncached: Vec<Uncached>,
 }
@@ -89,12 +91,12 @@ impl Tool {
 }
 
 fn rules(paths: &[String], effect: Effect, because: &'static str) -> impl Iterator<Item = Rule> {
-    let paths = paths.iter().filter(|path| is_for_this_system(path));
+    let paths = paths.iter().filter(|path| cfg!(target_os = "macos") || !is_only_for_macos(path));
     paths.map(move |path| Rule::built_in(effect, path, Role::Plain, because))
 }
 
-pub fn is_for_this_system(path: &str) -> bool {
-    cfg!(target_os = "macos") || !path.starts_with("~/Library/")
+pub fn is_only_for_macos(path: &str) -> bool {
+    path.starts_with("~/Library/")
 }
 
 #[cfg(test)]
@@ -119,8 +121,10 @@ mod tests {
                 &tool.adds_to,
                 &tool.does_without,
                 &tool.links,
+                &tool.links_on_macos,
             ];
-            for path in lists.into_iter().flatten().chain(tool.pins.values()).chain(tool.pins_if_present.values()) {
+            let lists = lists.into_iter().chain(tool.pins_on_macos.values());
+            for path in lists.flatten().chain(tool.pins.values()).chain(tool.pins_if_present.values()) {
                 match Expanded::new(path.as_bytes(), Some(home), &environment) {
                     Ok(expanded) => assert!(expanded.pattern(home).is_ok(), "{name}: {path}"),
                     Err(ExpandError::Unset) => {}
