@@ -43,6 +43,8 @@ pub enum Command {
     Attach(commands::attach::Options),
     #[command(hide = true)]
     AttachedRun(commands::attach::Options),
+    #[command(name = crate::os::LOOK_UP_COMMAND, hide = true)]
+    LookUp(commands::look_up::Options),
     /// Print the verdict on a path, program or address, and the rule behind it
     Explain(commands::explain::Options),
     /// Print the policy in force, built-in rules included, as a testfence.toml

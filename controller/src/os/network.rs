@@ -5,6 +5,8 @@ use std::io;
 use std::net::IpAddr;
 use std::ptr::{null, null_mut};
 
+use serde::{Deserialize, Serialize};
+
 use super::{is_shortage, read_file};
 use crate::text;
 
@@ -38,9 +40,35 @@ pub fn own_addresses() -> io::Result<Vec<IpAddr>> {
     }
 }
 
+/// The hidden command that prints a [`LookUpAnswer`] for a host.
+pub const LOOK_UP_COMMAND: &str = "look-up";
+
+/// The result of [`look_up_here`], in a form that can go to another process.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LookUpAnswer {
+    Addresses(Vec<IpAddr>),
+    Errno(i32),
+    Failure(String),
+}
+
+impl From<io::Result<Vec<IpAddr>>> for LookUpAnswer {
+    fn from(result: io::Result<Vec<IpAddr>>) -> Self {
+        match result {
+            Ok(addresses) => Self::Addresses(addresses),
+            Err(error) => error.raw_os_error().map_or_else(|| Self::Failure(error.to_string()), Self::Errno),
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub use look_up_here as addresses_of;
+
+/// Use `addresses_of`, since on macOS the controller must not do this in its own process.
+///
 /// The list is empty if there is no such host, and it is an error if no name server said either way.
 /// The standard library's look-up does not tell the two apart.
-pub fn addresses_of(host: &str) -> io::Result<Vec<IpAddr>> {
+pub fn look_up_here(host: &str) -> io::Result<Vec<IpAddr>> {
     let (host, mut first) = (CString::new(host)?, null_mut());
     // SAFETY: the host is a C string, the list is read only until it is freed, and libc's messages are constants.
     unsafe {

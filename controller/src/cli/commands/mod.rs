@@ -8,6 +8,7 @@ pub mod explain;
 mod github_env;
 mod init;
 pub mod learn;
+pub mod look_up;
 pub mod policy;
 pub mod prune;
 pub mod report;
@@ -34,6 +35,7 @@ pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
         Command::Learn(options) => learn::run(&options, environment),
         Command::Attach(options) => attach::attach(options, environment),
         Command::AttachedRun(options) => attach::run(options, environment),
+        Command::LookUp(options) => look_up::run(&options),
         Command::Explain(options) => explain::run(&options, environment),
         Command::Policy(options) => policy::run(&options, environment),
         Command::Doctor => doctor::run(environment),

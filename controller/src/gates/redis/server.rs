@@ -1,7 +1,7 @@
 //! The real Redis server's address, and connections that speak its protocol, RESP.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -49,8 +49,10 @@ impl Server {
     /// Connects, logs in and selects the database.
     pub fn connect(&self) -> io::Result<Connection> {
         let mut stream = Err(io::Error::other("the host has no address"));
-        for address in self.address.to_socket_addrs()? {
-            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, TIMEOUT));
+        let (host, port) = self.address.rsplit_once(':').unwrap_or_default();
+        let port: u16 = port.parse().map_err(io::Error::other)?;
+        for ip in crate::os::addresses_of(host.trim_matches(['[', ']']))? {
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&(ip, port).into(), TIMEOUT));
         }
         let mut connection = Connection::new(stream?);
         connection.stream.set_nodelay(true)?;

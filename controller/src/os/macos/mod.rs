@@ -21,6 +21,7 @@ use std::sync::OnceLock;
 pub use files::*;
 pub use journal::Journal;
 pub use orphans::{adopt_orphans, has_orphans};
+pub use portable::look_up::addresses_of;
 pub use portable::names::folded;
 pub use processes::*;
 pub use programs::{beyond_the_shim, fit_to_shim, interpreter_of};
