@@ -1,4 +1,4 @@
-//! These work on real programs for macOS, which `.ci/steps/macos` puts in the folder `MACOS_PROGRAMS`.
+//! These work on real programs for macOS, which `scripts/macos_programs` fetches.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::*;
 
 fn real(name: &str) -> PathBuf {
-    Path::new(&std::env::var_os("MACOS_PROGRAMS").expect("run .ci/steps/macos")).join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/macos-programs").join(name)
 }
 
 fn image_of(path: &Path) -> Image {
@@ -60,7 +60,7 @@ impl Machine {
 }
 
 #[test]
-#[ignore = "needs .ci/steps/macos"]
+#[ignore = "needs scripts/macos_programs; .ci/steps/macos runs it"]
 fn uv_and_turbo_get_twins_with_the_same_code_that_lead_back_to_them() {
     for name in ["uv", "uvx", "turbo"] {
         assert!(matches!(image_of(&real(name)), Image::Hardened(_)), "{name}");
@@ -82,7 +82,7 @@ fn uv_and_turbo_get_twins_with_the_same_code_that_lead_back_to_them() {
 }
 
 #[test]
-#[ignore = "needs .ci/steps/macos"]
+#[ignore = "needs scripts/macos_programs; .ci/steps/macos runs it"]
 fn a_twin_has_its_originals_neighbours_beside_it() {
     let machine = Machine::new();
     let uvx = machine.install("uvx", "tools/bin/uvx");
@@ -97,7 +97,7 @@ fn a_twin_has_its_originals_neighbours_beside_it() {
 }
 
 #[test]
-#[ignore = "needs .ci/steps/macos"]
+#[ignore = "needs scripts/macos_programs; .ci/steps/macos runs it"]
 fn a_twin_finds_a_library_as_far_up_as_its_load_commands_reach() {
     let machine = Machine::new();
     let program = machine.install("uvx", "a/b/c/uvx");
@@ -110,7 +110,7 @@ fn a_twin_finds_a_library_as_far_up_as_its_load_commands_reach() {
 }
 
 #[test]
-#[ignore = "needs .ci/steps/macos"]
+#[ignore = "needs scripts/macos_programs; .ci/steps/macos runs it"]
 fn the_twins_of_upgraded_and_removed_programs_go_and_no_other_file_does() {
     let machine = Machine::new();
     let paths = ["upgraded", "removed", "kept"].map(|name| machine.install("uvx", &format!("bin/{name}")));
@@ -124,7 +124,7 @@ fn the_twins_of_upgraded_and_removed_programs_go_and_no_other_file_does() {
 }
 
 #[test]
-#[ignore = "needs .ci/steps/macos"]
+#[ignore = "needs scripts/macos_programs; .ci/steps/macos runs it"]
 fn nothing_is_kept_if_signing_fails_or_leaves_the_copy_hardened() {
     let machine = Machine::new();
     let program = machine.install("uvx", "bin/uvx");
