@@ -60,22 +60,25 @@ class Suite:
     """One row of the table. Each field but `name` is a key of the row."""
 
     name: str
-    #: REGISTRY:PACKAGE==VERSION. The registry is `pypi` (the sdist), `crate`, `npm`, `debian` (a source package),
-    #: or `installed` for a Debian package that holds a standard library's tests.
+    #: REGISTRY:PACKAGE==VERSION. The registry is `pypi` (the sdist), `crate`, `npm`, `debian` (a
+    #: source package), or `installed` for a Debian package that holds a standard library's tests.
     source: str
     #: One command, in shell syntax. It runs in the project, /srv/SUITE.
     command: str
-    #: The format of the results. Written to $RESULTS: `junit`, `jest` (its JSON, which vitest writes too) or
-    #: `rspec` (JSON). Printed: `automake`, `cargo`, `go` (-json), `nextest`, `tap`, and in verbose mode
-    #: `minitest`, `prove` or `unittest`.
+    #: The format of the results. Written to $RESULTS: `junit`, `jest` (its JSON, which vitest
+    #: writes too) or `rspec` (JSON). Printed: `automake`, `cargo`, `go` (-json), `nextest`, `tap`,
+    #: and in verbose mode `minitest`, `prove` or `unittest`.
     results: str
-    #: A shell script that is run once, unguarded and with no network. Every run starts from what it leaves.
+    #: A shell script that is run once, unguarded and with no network. Every run starts from what it
+    #: leaves.
     build: str = ""
     #: A shell script that starts a server before each run, unguarded, so that the server is live.
     server: str = ""
-    #: Packages to install beside the project's own dependencies. Debian's go in tests/needs/corpus.apt.
+    #: Packages to install beside the project's own dependencies. Debian's go in
+    #: tests/needs/corpus.apt.
     pip: list[str] = field(default_factory=list)
-    #: Python packages to put in /srv/download/wheels, for a launcher that makes its own environment.
+    #: Python packages to put in /srv/download/wheels, for a launcher that makes its own
+    #: environment.
     wheels: list[str] = field(default_factory=list)
     #: The same as `pip`, from npm.
     npm: list[str] = field(default_factory=list)
@@ -89,7 +92,8 @@ class Suite:
     housekeeping: list[str] = field(default_factory=list)
     #: The true leaks. A row with none is clean.
     leaks: list[TrueLeak] = field(default_factory=list)
-    #: In a leaky row, globs for the tests whose results the leaks may change, as the results name them.
+    #: In a leaky row, globs for the tests whose results the leaks may change, as the results name
+    #: them.
     affected: list[str] = field(default_factory=list)
 
     @property
