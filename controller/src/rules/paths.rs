@@ -74,13 +74,20 @@ impl GlobRule {
 
     /// The smallest number of leading `names` that the glob matches.
     fn depth_in(&self, names: &[&OsStr]) -> Option<usize> {
-        let matcher = self.matcher.get_or_init(|| self.glob.compile_matcher());
-        let mut path = PathBuf::new();
+        let (mut path, last_name) = (PathBuf::new(), self.literal_last_name());
         let position = names.iter().position(|name| {
             path.push(name);
-            matcher.is_match(&path)
+            // Matching every ancestor of a deep path takes quadratic time, and `**/__pycache__` applies to all paths.
+            last_name.is_none_or(|last| name.eq_ignore_ascii_case(last))
+                && self.matcher.get_or_init(|| self.glob.compile_matcher()).is_match(&path)
         });
         position.map(|position| position + 1)
+    }
+
+    /// The name that every match ends in, if the glob ends in plain text.
+    fn literal_last_name(&self) -> Option<&str> {
+        let last = self.glob.glob().rsplit('/').next()?;
+        last.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)).then_some(last)
     }
 }
 
@@ -296,5 +303,30 @@ pub fn push_lexically(path: &mut PathBuf, component: Component) {
         Component::ParentDir => drop(path.pop()),
         Component::CurDir => {}
         other => path.push(other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Role;
+
+    #[test]
+    fn a_glob_matches_the_shallowest_ancestor_whatever_it_ends_in() {
+        let cases = [
+            ("**/cache", "a/cache/b/cache", Some(2)),
+            ("**/cache", "a/Cache/cached", None),
+            ("*/b.c", "a/b.c/d", Some(2)),
+            ("{a/b,c}", "a/b/c", Some(2)),
+            ("{a/b,c}/d", "c/d", Some(2)),
+            ("a/**", "a/b/c", Some(2)),
+            ("*/[bc]", "a/c", Some(2)),
+        ];
+        for (glob, path, depth) in cases {
+            let rule = Arc::new(Rule::built_in(Effect::Live, glob, Role::Plain, ""));
+            let built = globset::GlobBuilder::new(glob).literal_separator(true).build().unwrap();
+            let rule = GlobRule { rule, glob: built, matcher: OnceLock::new() };
+            assert_eq!(rule.depth_in(&Vec::from_iter(Path::new(path))), depth, "{glob} in {path}");
+        }
     }
 }
