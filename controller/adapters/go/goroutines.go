@@ -102,12 +102,12 @@ func init() {
 	testfenceTracking = tracker
 }
 
-func (tracker *testfenceGoroutines) began(key, outer string) func() {
+func (tracker *testfenceGoroutines) begin(message, key, outer string) func() {
 	previous, label := testfenceGetLabel(), testfenceNewLabel()
 	testfenceSetLabel(label)
 	// Not fmt, whose pool of buffers would order the tests in the race detector's eyes.
 	hex := func(address uintptr) string { return strconv.FormatUint(uint64(address), 16) }
-	testfenceSay("goroutine:" + key + ":" + outer + "/" + hex(tracker.own()) + " " + hex(uintptr(label)))
+	testfenceSay("goroutine/" + hex(tracker.own()) + " " + hex(uintptr(label)) + "/" + message)
 	return func() {
 		testfenceSetLabel(previous)
 		// No other label may get this address while the controller takes it for this test's.
@@ -117,10 +117,6 @@ func (tracker *testfenceGoroutines) began(key, outer string) func() {
 
 func (*testfenceGoroutines) paused(key string) {}
 
-// Binding to a span resumes it. The binding itself is not wanted.
 func (*testfenceGoroutines) resumed(key string) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	testfenceSay("bind:" + key)
-	testfenceSay("bind")
+	testfenceSay("goroutine-resumes/" + key)
 }

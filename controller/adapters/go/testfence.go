@@ -5,8 +5,9 @@ package testing
 
 // A testfenceTracker lets the controller tell which test a call belongs to while several run.
 type testfenceTracker interface {
-	// began is called on the test's own goroutine. It returns what to call there at the test's end.
-	began(key, outer string) func()
+	// begin is called on the test's own goroutine, and sends the message that begins its span. It returns what to
+	// call there at the test's end.
+	begin(message, key, outer string) func()
 	paused(key string)
 	resumed(key string)
 }
@@ -56,8 +57,7 @@ func testfenceKey(test *common) string {
 
 // testfenceOpen begins a span. It returns the function that ends it, which gives the failure to raise.
 func testfenceOpen(verb, key, outer, name string) func(verb string) string {
-	testfenceSay(verb + ":" + key + ":" + outer + "/" + name)
-	ended := testfenceTracking.began(key, outer)
+	ended := testfenceTracking.begin(verb+":"+key+":"+outer+"/"+name, key, outer)
 	return func(verb string) string {
 		defer ended()
 		return testfenceSay(verb + ":" + key)
@@ -143,7 +143,8 @@ type testfenceThreads struct {
 	isBound map[string]bool
 }
 
-func (threads *testfenceThreads) began(key, outer string) func() {
+func (threads *testfenceThreads) begin(message, key, outer string) func() {
+	testfenceSay(message)
 	threads.lock.Lock()
 	isInParallelTest := threads.isBound[outer]
 	threads.lock.Unlock()

@@ -9,10 +9,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use testfence_policy::message::{Message, Verb};
 
-use super::Blame;
 use super::spans::Speaker;
+use super::{Blame, Received};
 use crate::model::{Caller, Presence};
 use crate::os::{self, Moment, Pid, threads};
+use crate::text;
 
 const WORD_LEN: usize = size_of::<usize>();
 /// A longer list than this is taken to be garbage.
@@ -67,8 +68,9 @@ struct Test {
     outer: String,
 }
 
-fn hex_numbers<const COUNT: usize>(text: &str) -> Option<[usize; COUNT]> {
-    let numbers: Option<Vec<_>> = text.split(' ').map(|digits| usize::from_str_radix(digits, 16).ok()).collect();
+fn hex_numbers<const COUNT: usize>(text: &[u8]) -> Option<[usize; COUNT]> {
+    let words = str::from_utf8(text).ok()?.split(' ');
+    let numbers: Option<Vec<_>> = words.map(|digits| usize::from_str_radix(digits, 16).ok()).collect();
     numbers?.try_into().ok()
 }
 
@@ -154,39 +156,36 @@ impl GoPrograms {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Learns from an adapter's message. Returns `true` if it was one of the two that only Go's adapter sends:
-    /// `goroutines/LAYOUT` and `goroutine:KEY:OUTER/RECORD LABEL`.
-    pub fn receive(&self, pid: Pid, text: &[u8]) -> bool {
+    /// Applies the message `goroutines/LAYOUT`.
+    fn describe(&self, pid: Pid, numbers: &[u8]) -> Option<()> {
+        let [main_thread, main_goroutine, label, thread, thread_id] = hex_numbers(numbers)?;
+        let program = Program {
+            layout: Layout { main_thread, main_goroutine, list: None, label, thread, thread_id },
+            described_at: Moment::now(),
+            running: HashMap::new(),
+            paused: HashMap::new(),
+            unbound_at: HashMap::new(),
+            children: HashSet::new(),
+        };
         let mut programs = self.lock();
-        if let (Some(message), Some(program)) = (Message::parse(text), programs.get_mut(&pid)) {
+        programs.retain(|&other, _| os::signals::exists(other));
+        programs.insert(pid, program);
+        Some(())
+    }
+
+    /// Notes the goroutine, given as `RECORD LABEL`, on which this message begins a span.
+    fn begin(&self, pid: Pid, numbers: &[u8], message: &[u8]) -> Option<()> {
+        let ([record, label], message) = (hex_numbers(numbers)?, Message::parse(message)?);
+        let test = Test { own: Goroutine { record, label }, outer: text::of_bytes(message.outer) };
+        self.lock().get_mut(&pid)?.running.insert(text::of_bytes(message.key), test);
+        Some(())
+    }
+
+    /// Learns from a message that any adapter may send.
+    pub fn follow(&self, pid: Pid, message: Message) {
+        if let Some(program) = self.lock().get_mut(&pid) {
             program.follow(message);
         }
-        let Some((head, numbers)) = str::from_utf8(text).ok().and_then(|text| text.split_once('/')) else {
-            return false;
-        };
-        if head == "goroutines"
-            && let Some([main_thread, main_goroutine, label, thread, thread_id]) = hex_numbers(numbers)
-        {
-            let program = Program {
-                layout: Layout { main_thread, main_goroutine, list: None, label, thread, thread_id },
-                described_at: Moment::now(),
-                running: HashMap::new(),
-                paused: HashMap::new(),
-                unbound_at: HashMap::new(),
-                children: HashSet::new(),
-            };
-            programs.retain(|&other, _| os::signals::exists(other));
-            programs.insert(pid, program);
-            return true;
-        }
-        if let Some((key, outer)) = head.strip_prefix("goroutine:").and_then(|keys| keys.split_once(':'))
-            && let Some([record, label]) = hex_numbers(numbers)
-            && let Some(program) = programs.get_mut(&pid)
-        {
-            program.running.insert(key.to_owned(), Test { own: Goroutine { record, label }, outer: outer.to_owned() });
-            return true;
-        }
-        false
     }
 
     /// The layout of a process that is one of these programs, and not a later one with the same id.
@@ -213,6 +212,25 @@ impl GoPrograms {
 }
 
 impl Blame {
+    /// Receives the messages that only Go's adapter sends, and returns `None` for any other. Each costs a round trip, so
+    /// two of them do the work of two messages each.
+    pub(super) fn receive_from_go(&self, caller: &Caller, text: &[u8]) -> Option<Received> {
+        if let Some(layout) = text.strip_prefix(b"goroutines/") {
+            return self.go_programs.describe(caller.pid(), layout).map(|()| Received::Nothing);
+        }
+        if let Some(key) = text.strip_prefix(b"goroutine-resumes/") {
+            // Binding to a span resumes it. The binding itself is not wanted.
+            self.receive_message(caller, &[b"bind:", key].concat());
+            return Some(self.receive_message(caller, b"bind"));
+        }
+        // This is `goroutine/RECORD LABEL/MESSAGE`.
+        let mut parts = text.strip_prefix(b"goroutine/")?.splitn(2, |&byte| byte == b'/');
+        let (numbers, message) = (parts.next()?, parts.next()?);
+        let received = self.receive_message(caller, message);
+        self.go_programs.begin(caller.pid(), numbers, message);
+        Some(received)
+    }
+
     /// Runs `find` while the caller's thread is bound to the test that its goroutine works for, if it is Go's.
     pub(super) fn with_goroutine_bound<T>(&self, caller: &Caller, find: impl FnOnce() -> T) -> T {
         let (pid, tid) = (caller.pid(), caller.tid);

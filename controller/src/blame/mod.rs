@@ -92,13 +92,16 @@ impl Blame {
     }
 
     pub fn receive(&self, caller: &Caller, text: &[u8]) -> Received {
-        if self.go_programs.receive(caller.pid(), text) {
-            return Received::Nothing;
-        }
+        self.receive_from_go(caller, text).unwrap_or_else(|| self.receive_message(caller, text))
+    }
+
+    /// Receives a message of the protocol that all adapters share.
+    fn receive_message(&self, caller: &Caller, text: &[u8]) -> Received {
         let Some(message) = Message::parse(text) else {
             log::debug!("adapter: process {} sent an unknown message: {}", caller.pid(), text::of_bytes(text));
             return Received::Nothing;
         };
+        self.go_programs.follow(caller.pid(), message);
         let has_process = matches!(message.verb, Verb::Bind | Verb::Child);
         let translated = if has_process { our_id_for(caller, message.process()) } else { None };
         let message = Message { name: translated.as_ref().map_or(message.name, String::as_bytes), ..message };

@@ -3,6 +3,8 @@
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 use std::{fs, io};
 
 use procfs::FromRead;
@@ -46,12 +48,18 @@ pub fn all_processes() -> io::Result<Vec<Pid>> {
 }
 
 pub fn process_of_thread(tid: Pid) -> io::Result<Option<Pid>> {
-    // Most callers are a main thread, which this shows far more quickly than /proc does.
+    /// The last answers from /proc. They are only guesses, which the kernel must confirm, so none can go stale.
+    static RECENT: [AtomicI32; 8] = [const { AtomicI32::new(0) }; 8];
+    static NEXT_SLOT: AtomicUsize = AtomicUsize::new(0);
+
+    // Most callers are a main thread or belong to a recent process, which this shows far more quickly than /proc does.
     // SAFETY: `tgkill` takes no pointer, and signal 0 is not sent.
-    if unsafe { libc::syscall(libc::SYS_tgkill, tid, tid, 0) } == 0 {
-        return Ok(Some(tid));
+    let has_thread = |&pid: &Pid| pid > 0 && unsafe { libc::syscall(libc::SYS_tgkill, pid, tid, 0) } == 0;
+    if let Some(pid) = [tid].into_iter().chain(RECENT.iter().map(|slot| slot.load(Relaxed))).find(has_thread) {
+        return Ok(Some(pid));
     }
-    Ok(read_file(entry(tid, "status"))?.and_then(|status| field(&status, "Tgid:")?.parse().ok()))
+    let found = read_file(entry(tid, "status"))?.and_then(|status| field(&status, "Tgid:")?.parse().ok());
+    Ok(found.inspect(|&pid| RECENT[NEXT_SLOT.fetch_add(1, Relaxed) % RECENT.len()].store(pid, Relaxed)))
 }
 
 /// The rest of the line that starts with this label.
