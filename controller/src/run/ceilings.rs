@@ -10,6 +10,9 @@ use crate::os::{self, Pid, signals};
 /// How long a tree that has run out of time may take to end by itself.
 const GRACE: Duration = Duration::from_secs(2);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+/// The first sample looks at every process on the machine, which takes milliseconds. So with no ceiling to enforce, a
+/// shorter run reports only the peak of its largest process.
+const SHORTEST_SAMPLED_RUN: Duration = Duration::from_millis(150);
 
 pub enum Ceiling {
     Time(Duration),
@@ -40,7 +43,9 @@ impl<'a> Meter<'a> {
 
     pub fn check(&mut self) -> Option<Ceiling> {
         let start = Instant::now();
-        self.sample();
+        if self.settings.max_memory.is_some() || self.began.elapsed() >= SHORTEST_SAMPLED_RUN {
+            self.sample();
+        }
         // Where it only informs the report, sampling gets a five-hundredth of one core.
         let (share, longest) = if self.settings.max_memory.is_some() { (20, 250) } else { (500, 1000) };
         let pause =
