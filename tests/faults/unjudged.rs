@@ -165,3 +165,20 @@ fn where_yama_would_blind_the_kernel_lane_the_shim_guards_alone() {
         assert_eq!(world.guarded(&[]).run(&["true"]).assert_clean().report().lanes, ["shim", "kernel"]);
     });
 }
+
+#[test]
+fn an_adapter_that_was_damaged_before_the_run_is_put_back_for_its_runner() {
+    in_namespaces(|| {
+        let world = World::new();
+        world.guarded(&[]).sh("true").assert_status(0);
+        world.write("acme.bats", "@test leaks { touch ~/.acme || true; }\n");
+        world.write("test_acme.py", "import os\n\ndef test_leaks():\n    os.system('touch ~/.acme')\n");
+        for damage in ["shred --iterations=0 --zero --exact", "truncate --size=-9", "truncate --size=+9", "rm"] {
+            for (file, command) in [("bats/testfence.bash", "bats acme.bats"), ("python/sitecustomize.py", "pytest")] {
+                world.prepare(&format!("{damage} /var/tmp/testfence-*/lib-*/{file}"));
+                let run = world.guarded(&[]).assert_stops("~/.acme", &["sh", "-c", command]);
+                assert!(run.json()["leaks"][0]["test"].as_str().is_some_and(|test| test.ends_with("leaks")), "{run}");
+            }
+        }
+    });
+}

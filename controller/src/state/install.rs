@@ -4,8 +4,8 @@
 //! be readable after a change of user, allow execution, have no separator in its path, and outlive
 //! the run.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -14,10 +14,13 @@ use tempfile::NamedTempFile;
 
 use crate::config::Environment;
 use crate::error::{Error, Result};
-use crate::{os, text};
+use crate::os::IfPresent;
+use crate::text;
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
+/// The folder of the one adapter that every process is given. The others are checked when a runner needs them.
+const PYTHON: &str = "python/";
 /// A socket's path must fit in about a hundred bytes.
 const LONGEST_PARENT: usize = 48;
 
@@ -73,6 +76,19 @@ pub fn is_shim(path: &Path) -> bool {
     path.ends_with(SHIM)
 }
 
+/// `None` if there is no such file. It is read in pieces, since fresh memory for the whole would slow every start.
+pub(super) fn has_content(path: &Path, mut content: &[u8]) -> io::Result<Option<bool>> {
+    let Some(mut file) = File::open(path).if_present()? else { return Ok(None) };
+    let mut piece = [0; 16 * 1024];
+    loop {
+        let len = file.read(&mut piece)?;
+        match content.strip_prefix(&piece[..len]) {
+            Some(rest) if len > 0 => content = rest,
+            rest => return Ok(Some(rest.is_some_and(<[u8]>::is_empty))),
+        }
+    }
+}
+
 pub(super) fn shim_content() -> &'static [u8] {
     FILES.iter().find(|(name, _)| *name == SHIM).expect("the build script embeds the shim").1
 }
@@ -82,7 +98,7 @@ impl Installed {
         let mut causes = String::new();
         for base in bases(environment) {
             let installed = Self { directory: base.join(format!("lib-{HASH}")), base };
-            match installed.make() {
+            match installed.make(&[SHIM, PYTHON]) {
                 Ok(()) => return Ok(installed),
                 Err(cause) => causes += &format!("\n  {}: {cause}", text::of(&installed.base)),
             }
@@ -96,9 +112,9 @@ impl Installed {
         self.directory.join(SHIM)
     }
 
-    /// The path of one of the files of `adapters/`. They are put back first if any has gone since the run began.
+    /// The path of a file or folder in `adapters/`. All that is in the same top folder is checked first.
     pub fn adapter(&self, name: &str) -> io::Result<PathBuf> {
-        self.make()?;
+        self.make(&[SHIM, name.split('/').next().unwrap_or(name)])?;
         Ok(self.directory.join(name))
     }
 
@@ -107,22 +123,32 @@ impl Installed {
         self.shim().strip_prefix(&self.base).is_ok_and(|ours| path.ends_with(ours))
     }
 
-    fn make(&self) -> io::Result<()> {
+    /// Checks the files whose names start in one of these ways. If any is amiss, it puts all files in place.
+    fn make(&self, needed: &[&str]) -> io::Result<()> {
         match make_directory(&self.base, 0o755) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
             _ if !is_own(&self.base) => return Err(io::Error::other("it belongs to someone else")),
             _ => rustix::fs::access(&self.base, Access::WRITE_OK)?,
         }
         // A cleaner of old temp files may have taken any of them, and a crash may have left one full of zeros.
-        for (name, content) in FILES {
-            let path = self.directory.join(name);
-            match os::read_file(&path)? {
-                Some(found) if found == *content => {}
-                Some(_) => publish(&path, content, 0o755)?,
-                None => self.add(&path, content)?,
+        for (name, content) in FILES.iter().filter(|(name, _)| needed.iter().any(|start| name.starts_with(start))) {
+            if has_content(&self.directory.join(name), content)? != Some(true) {
+                self.put_all_in_place()?;
             }
         }
         rustix::fs::access(self.shim(), Access::EXEC_OK).map_err(|_| io::Error::other("it is on a noexec mount"))
+    }
+
+    fn put_all_in_place(&self) -> io::Result<()> {
+        for (name, content) in FILES {
+            let path = self.directory.join(name);
+            match has_content(&path, content)? {
+                Some(true) => {}
+                Some(false) => publish(&path, content, 0o755)?,
+                None => self.add(&path, content)?,
+            }
+        }
+        Ok(())
     }
 
     fn add(&self, path: &Path, content: &[u8]) -> io::Result<()> {

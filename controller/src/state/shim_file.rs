@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::install::shim_content;
+use super::install::{has_content, shim_content};
 use crate::os;
 
 pub struct ShimFile {
@@ -37,6 +37,6 @@ impl ShimFile {
 
     /// Whether it has been whole ever since the run began.
     pub fn has_stayed_whole(&self) -> io::Result<bool> {
-        Ok(identity_of(&self.path)? == self.at_start && os::read_file(&self.path)?.as_deref() == Some(shim_content()))
+        Ok(identity_of(&self.path)? == self.at_start && has_content(&self.path, shim_content())? == Some(true))
     }
 }
