@@ -118,9 +118,7 @@ fn main() {
     convert_rules(&package, &out);
     let workspace = out.join("workspace");
     write_shim_workspace(&package, &workspace).expect("the shim's workspace can be written");
-    if variable("CARGO_CFG_TARGET_OS") == "linux" {
-        fs::copy(build_library("detector", &workspace, &out), out.join("detector.so")).expect("OUT_DIR is writable");
-    }
+    fs::copy(build_library("detector", &workspace, &out), out.join("detector.so")).expect("OUT_DIR is writable");
     let shim = build_library("shim", &workspace, &out);
     let name = format!("libtestfence.{}", shim.extension().expect("a library has one").display());
     let mut source = format!("const SHIM: &str = {name:?};\n");

@@ -1,6 +1,6 @@
-"""Checks a macOS build of the shim against its source, and the source against Apple's SDK.
+"""Checks a macOS build against its source, and the source against Apple's SDK.
 
-    scripts/cross python3 scripts/check_macos.py LIBRARY
+    scripts/cross python3 scripts/check_macos.py TESTFENCE SHIM DETECTOR
 
 The headers and libSystem's list of exports are the ones that zig ships.
 """
@@ -36,11 +36,30 @@ NOT_NEEDED = {
     "syscall",  # Deprecated, and Apple promises no numbers.
 }
 
+# The controller is a fork with no exec. These parts of libSystem work there.
+SAFE_AFTER_FORK = re.compile(
+    r"lib(system_(kernel|c|m|malloc|platform|pthread)|dyld|unwind|copyfile|compiler_rt)"
+)
+
+# What else the binary may import. The rest of these libraries talks to system services.
+ALSO_SAFE = {
+    *("getaddrinfo", "freeaddrinfo", "gai_strerror"),  # Only `testfence look-up` calls these.
+    "getpwuid_r",  # Only the front calls it, before the fork.
+    *("getifaddrs", "freeifaddrs"),  # These only read a sysctl.
+    *("CCRandomGenerateBytes", "_availability_version_check"),  # These stay in the process.
+    # Rust parks a thread on these. The front has one thread, so the fork inherits none in use.
+    *("dispatch_semaphore_create", "dispatch_semaphore_signal", "dispatch_semaphore_wait"),
+    *("dispatch_release", "dispatch_time"),
+}
+
 
 class Hook(NamedTuple):
     name: str
     fixed_arguments: int
     is_variadic: bool
+
+
+DETECTOR_HOOKS = [Hook("execve", 3, False), Hook("posix_spawn", 6, False)]
 
 
 def source(folder: str) -> str:
@@ -57,16 +76,29 @@ def listed_hooks() -> list[Hook]:
     ]
 
 
-def kernel_exports() -> set[str]:
+def system_exports() -> dict[str, set[str]]:
+    """The names that each part of libSystem exports."""
     ask = ["python3", "-c", "import ziglang; print(ziglang.__path__[0])"]
     zig = Path(subprocess.check_output(ask, text=True).strip())
-    libraries = (zig / "lib/libc/darwin/libSystem.tbd").read_text().split("install-name:")
-    kernel = next(text for text in libraries if "libsystem_kernel" in text.splitlines()[0])
-    return set(re.findall(r"[ ']_([\w$]+)", kernel))
+    libraries = (zig / "lib/libc/darwin/libSystem.tbd").read_text().split("install-name:")[1:]
+    return {
+        Path(text.split("'")[1]).stem: set(re.findall(r"[ ']_([\w$]+)", text)) for text in libraries
+    }
+
+
+def check_forking(binary: Any) -> Iterator[str]:
+    imports = {symbol.name[1:] for symbol in binary.imported_symbols}
+    for library, exports in system_exports().items():
+        if not SAFE_AFTER_FORK.fullmatch(library):
+            for name in sorted(imports & exports - ALSO_SAFE):
+                yield f"it imports {name} from {library}, which may be unsafe after a fork"
+    for command in binary.libraries:
+        if ".framework/" in command.name:
+            yield f"it needs {command.name}, and no framework is safe after a fork"
 
 
 def check_list(hooks: list[Hook]) -> Iterator[str]:
-    names, exports = {hook.name for hook in hooks}, kernel_exports()
+    names, exports = {hook.name for hook in hooks}, system_exports()["libsystem_kernel"]
     entries = re.findall(r"fn ([\w |]+) \(", source("shim/src/os/linux/hooks"))
     on_linux = {name.strip() for entry in entries for name in entry.split("|")}
     for name in sorted(exports - names):
@@ -110,6 +142,9 @@ def check_library(library: Any, hooks: list[Hook], is_arm: bool) -> Iterator[str
     # The file's own size is mostly padding to pages of 16 KiB.
     if sum(section.size for section in library.sections) > 128 * 1024:
         yield "its code and data are over 128 KiB"
+    # From macOS 27 on, dyld would end every program that it is inserted into.
+    if library.symbol_command.strings_offset % 8 != 0:
+        yield "its string table is misaligned, as Rust's stripping can leave it"
     if is_arm and not library.has_code_signature:
         yield "it has no signature, without which arm64 loads nothing"
 
@@ -133,25 +168,32 @@ def check_headers(hooks: list[Hook], architecture: str) -> Iterator[str]:
             yield "the source disagrees with Apple's headers"
 
 
-def main(path: Path) -> int:
+def parse(path: str) -> Any:
+    return lief.parse(path) or sys.exit(f"{path} is not a Mach-O file")
+
+
+def main(binary: str, shim: str, detector: str) -> int:
     hooks = listed_hooks()
-    # It warns of the empty list of exports, and the shim needs none.
+    # It warns of the empty list of exports, and the libraries need none.
     lief.logging.disable()
-    library: Any = lief.parse(str(path))
-    if library is None:
-        sys.exit(f"{path} is not a library")
-    is_arm = library.header.cpu_type.name == "ARM64"
-    faults = [
-        *check_list(hooks),
-        *check_library(library, hooks, is_arm),
-        *check_headers(hooks, "aarch64" if is_arm else "x86_64"),
-    ]
-    for fault in faults:
-        print(f"{path}: {fault}", file=sys.stderr)
-    if not faults:
-        print(f"{path}: all {len(hooks)} hooks are in the interpose table")
-    return 1 if faults else 0
+    is_arm = parse(shim).header.cpu_type.name == "ARM64"
+    faults = {
+        binary: [*check_forking(parse(binary))],
+        shim: [
+            *check_list(hooks),
+            *check_library(parse(shim), hooks, is_arm),
+            *check_headers(hooks, "aarch64" if is_arm else "x86_64"),
+        ],
+        detector: [*check_library(parse(detector), DETECTOR_HOOKS, is_arm)],
+    }
+    for path, found in faults.items():
+        for fault in found:
+            print(f"{path}: {fault}", file=sys.stderr)
+    if any(faults.values()):
+        return 1
+    print(f"all {len(hooks)} hooks of the shim, and the detector's, are in their interpose tables")
+    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 4 else __doc__)

@@ -46,6 +46,7 @@ jobs:
         run: |
           python -m venv target/tools/venv
           target/tools/venv/bin/pip install --requirement tests/needs/pytest.pip
+      - run: brew install redis
       - run: cargo test --locked --package testfence-policy
       - run: cargo test --locked --package testfence --test portable
 

@@ -42,6 +42,11 @@ impl File {
         (descriptor >= 0).then(|| Self(descriptor))
     }
 
+    #[cfg(target_os = "macos")]
+    pub fn number(&self) -> i32 {
+        self.0
+    }
+
     /// Returns how much it read. It takes nothing from a pipe, which has no offsets.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
         // SAFETY: the buffer has this length.

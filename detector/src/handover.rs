@@ -8,9 +8,9 @@ use testfence_policy::auto::{DETECTOR_FILE, PROGRAM_FILE, RUN_COMMAND, SWITCH_VA
 use testfence_policy::buffer::Buffer;
 use testfence_policy::patch::{RUN_ID_VARIABLE, RUNS_VARIABLE};
 
-use crate::debugger;
 use crate::files::{self, Path};
 use crate::lists::{List, with_list};
+use crate::os;
 use crate::preload::own_path;
 
 /// Whether a command with these variables is any of the detector's business.
@@ -60,15 +60,31 @@ pub fn with_command<'a, T>(
     words: impl Iterator<Item = &'a CStr> + Clone,
     with: &dyn Fn(&CStr, List) -> T,
 ) -> Option<T> {
-    if let Some(debugger) = (process == Process::This).then(debugger::attached).flatten() {
+    if let Some(debugger) = (process == Process::This).then(os::attached_debugger).flatten() {
         warn(runner, debugger, " would lose sight of it; to have both, put `testfence --` before the debugger");
         return None;
     }
+    let result = with_testfence(RUN_COMMAND, program, words, with);
+    if result.is_none() {
+        warn(runner, "testfence or its files", " have gone since `auto` began, or are closed to this user");
+    }
+    result
+}
+
+/// Passes the closure the path and the words that give this command to one of testfence's hidden commands. Returns `None`
+/// if testfence can't be run.
+#[cold]
+#[inline(never)]
+pub fn with_testfence<'a, T>(
+    hidden_command: &str,
+    program: &'a CStr,
+    words: impl Iterator<Item = &'a CStr> + Clone,
+    with: &dyn Fn(&CStr, List) -> T,
+) -> Option<T> {
     let (mut testfence, mut directory, mut command) = (Path::new(), Buffer::<192>::new(), Buffer::<16>::new());
     directory.push(own_path().to_bytes().strip_suffix(DETECTOR_FILE.as_bytes())?)?;
-    command.push(RUN_COMMAND.as_bytes())?;
+    command.push(hidden_command.as_bytes())?;
     if !files::is_program(testfence.set(&[directory.bytes(), PROGRAM_FILE.as_bytes()])?) {
-        warn(runner, "testfence or its files", " have gone since `auto` began, or are closed to this user");
         return None;
     }
     let start = [c"testfence", command.as_c_str(), directory.as_c_str(), program];

@@ -6,15 +6,14 @@
 //! no lock here.
 
 // As for the shim: the crate is empty, except where controller/build.rs builds it as the library to preload.
-#![cfg(all(any(testfence_preload, clippy), target_os = "linux"))]
+#![cfg(any(testfence_preload, clippy))]
 #![cfg_attr(panic = "abort", no_std)]
 
-mod debugger;
+mod call;
 mod files;
 mod handover;
-mod hooks;
 mod lists;
-mod musl;
+mod os;
 mod preload;
 mod scripts;
 mod start;
@@ -28,10 +27,4 @@ unsafe extern "C" {}
 fn panic(_: &core::panic::PanicInfo) -> ! {
     // SAFETY: `abort` has no preconditions.
     unsafe { libc::abort() }
-}
-
-/// AddressSanitizer aborts if it is not the first library loaded, unless this option turns that check off.
-#[unsafe(no_mangle)]
-extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
-    c"verify_asan_link_order=0".as_ptr()
 }

@@ -8,10 +8,6 @@ use core::ptr::{null, null_mut};
 #[derive(Clone, Copy)]
 pub struct List(*const *const c_char);
 
-unsafe extern "C" {
-    static mut environ: *const *const c_char;
-}
-
 impl List {
     /// # Safety
     /// The array must stay as it is for as long as the list or any of its strings is used.
@@ -20,8 +16,7 @@ impl List {
     }
 
     pub fn of_own_variables() -> Self {
-        // SAFETY: this reads it as libc's own exec functions do.
-        Self(unsafe { environ })
+        Self(crate::os::environment())
     }
 
     pub fn as_ptr(self) -> *const *const c_char {

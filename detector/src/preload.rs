@@ -1,22 +1,21 @@
-//! Keeps the detector in each child's `LD_PRELOAD`, unless that would show.
+//! Keeps the detector in each child's list of libraries to preload, unless that would show.
 
 use core::ffi::CStr;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 
-use testfence_policy::auto::{is_detector, libraries};
-use testfence_policy::program::{HEAD_LEN, Program};
+use testfence_policy::auto::{PRELOAD_VARIABLE as PRELOAD, is_detector, libraries};
 
-use crate::files::{self, File, Path};
+use crate::files::{self, Path};
 use crate::lists::{List, value_of, with_list};
+use crate::os;
 
-const PRELOAD: &str = "LD_PRELOAD";
 /// Marks an environment to which the detector has added itself, and from which it must vanish as the program starts.
 const HIDDEN: &CStr = c"TESTFENCE_AUTO_HIDDEN=1";
 
 /// A copy of this library's path, since programs clear their environment or write their title over it. It is in `.data`,
 /// because every exec would pay for a mapping of `.bss`.
-#[unsafe(link_section = ".data")]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".data"))]
 static OWN_PATH: [AtomicU8; 192] = [const { AtomicU8::new(0) }; 192];
 
 /// It is empty until the constructor has run, and where something other than `testfence auto` has loaded the library.
@@ -57,15 +56,17 @@ pub fn with_variables<T>(
     find_program: &dyn Fn(&mut Path) -> Option<()>,
     with: &dyn Fn(List) -> T,
 ) -> T {
-    let preloaded = variables.value(PRELOAD);
-    let is_preloaded = libraries(preloaded.unwrap_or_default()).any(is_detector);
-    // In a chroot or a sandbox, the loader would complain of the missing file at every start.
-    let changed = match (is_preloaded, files::exists(own_path())) {
-        (false, true) => with_detector_added(variables, preloaded, find_program, with),
-        (true, false) => with_detector_removed(variables, preloaded.unwrap_or_default(), with),
+    // In a chroot or a sandbox, the loader would complain of the missing file at every start. dyld would end the program.
+    let changed = match (has_detector(variables), files::exists(own_path())) {
+        (false, true) => with_detector_added(variables, find_program, with),
+        (true, false) => with_detector_removed(variables, with),
         _ => None,
     };
     changed.unwrap_or_else(|| with(variables))
+}
+
+pub fn has_detector(variables: List) -> bool {
+    libraries(variables.value(PRELOAD).unwrap_or_default()).any(is_detector)
 }
 
 fn others(variables: List) -> impl Iterator<Item = &'static CStr> + Clone {
@@ -77,35 +78,27 @@ fn others(variables: List) -> impl Iterator<Item = &'static CStr> + Clone {
 #[inline(never)]
 fn with_detector_added<T>(
     variables: List,
-    preloaded: Option<&[u8]>,
     find_program: &dyn Fn(&mut Path) -> Option<()>,
     with: &dyn Fn(List) -> T,
 ) -> Option<T> {
     let mut text = Path::new();
     find_program(&mut text)?;
     // Only a program that loads the detector gets rid of the added variables.
-    if !loads_libraries(text.as_c_str()) {
+    if !os::loads_libraries(text.as_c_str()) {
         return None;
     }
+    let preloaded = variables.value(PRELOAD);
     let separator: &[u8] = if preloaded.is_some() { b":" } else { b"" };
     text.set(&[PRELOAD.as_bytes(), b"=", preloaded.unwrap_or_default(), separator, own_path().to_bytes()])?;
     with_list([text.as_c_str(), HIDDEN].into_iter().chain(others(variables).map(|entry| -> &CStr { entry })), with)
 }
 
-fn loads_libraries(program: &CStr) -> bool {
-    File::open(program).is_some_and(|file| {
-        let mut head = [0; HEAD_LEN];
-        let kind = Program::read(&mut head, |offset, buffer| file.read_at(offset, buffer));
-        matches!(kind, Program::Dynamic | Program::Go | Program::Script(_))
-    })
-}
-
 #[cold]
 #[inline(never)]
-fn with_detector_removed<T>(variables: List, preloaded: &[u8], with: &dyn Fn(List) -> T) -> Option<T> {
+pub fn with_detector_removed<T>(variables: List, with: &dyn Fn(List) -> T) -> Option<T> {
     let mut text = Path::new();
-    for path in libraries(preloaded).filter(|path| *path != own_path().to_bytes()) {
-        text.push(if text.is_empty() { b"LD_PRELOAD=" } else { b":" })?;
+    for path in libraries(variables.value(PRELOAD).unwrap_or_default()).filter(|path| *path != own_path().to_bytes()) {
+        if text.is_empty() { text.set(&[PRELOAD.as_bytes(), b"="]).map(drop) } else { text.push(b":") }?;
         text.push(path)?;
     }
     let entry = Some(text.as_c_str()).filter(|entry| !entry.is_empty());

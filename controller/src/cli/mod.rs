@@ -39,6 +39,9 @@ pub enum Command {
     Auto(commands::auto::Options),
     #[command(name = testfence_policy::auto::RUN_COMMAND, hide = true)]
     AutoRun(commands::auto::Handover),
+    #[cfg(target_os = "macos")]
+    #[command(name = testfence_policy::auto::TWIN_COMMAND, hide = true)]
+    AutoTwin(commands::auto::Handover),
     #[command(hide = true)]
     Attach(commands::attach::Options),
     #[command(hide = true)]

@@ -1,6 +1,5 @@
 //! What a run keeps on disk: the installed shim and adapters, its own files, and the variables that lead to them.
 
-#[cfg(target_os = "linux")]
 pub mod auto;
 pub mod files;
 pub mod install;

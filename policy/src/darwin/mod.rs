@@ -2,6 +2,7 @@
 //! so that it can be tested without a Mac.
 
 mod image;
+mod launchers;
 mod script;
 mod signature;
 #[cfg(test)]
@@ -9,8 +10,9 @@ mod tests;
 mod twin;
 
 pub use image::{Cpu, Image, Obstacle, Slice};
+pub use launchers::{Passage, is_make_for_tests};
 pub use script::{SHEBANG_LEN, Shebang};
-pub use twin::{FileVersion, TWIN_LINK, TWIN_PREFIX, TWIN_ROOT, name_original, original_of, twin_directory};
+pub use twin::{FileVersion, PATH_KEY, TWIN_LINK, TWIN_PREFIX, TWIN_ROOT, name_original, original_of, twin_directory};
 
 pub const INSERT_VARIABLE: &str = "DYLD_INSERT_LIBRARIES";
 const SHIM_FILE: &[u8] = b"/libtestfence.dylib";

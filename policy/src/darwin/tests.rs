@@ -221,3 +221,33 @@ fn a_threads_id_leads_to_its_process() {
     }
     assert_eq!(process_of(999_999), 999_999);
 }
+
+#[test]
+fn below_auto_only_a_command_that_starts_others_runs_as_a_twin() {
+    let system = image(Cpu::Arm64, &Sample { platform: 15, ..sample(ARM64E) }.bytes());
+    let hardened = image(Cpu::Arm64, &Sample { flags: HARDENED, ..sample(ARM64) }.bytes());
+    let cases = [
+        (system, "/bin/zsh -l", Passage::ByTwin),
+        (system, "/usr/bin/env node", Passage::ByTwin),
+        (system, "/bin/rm -r run", Passage::Closed),
+        (system, "/usr/bin/ssh host", Passage::Closed),
+        (hardened, "/opt/uv --quiet run pytest", Passage::ByTwin),
+        (hardened, "/opt/uv tool uvx tox", Passage::ByTwin),
+        (hardened, "/opt/uv publish", Passage::Closed),
+        (hardened, "/opt/terraform test", Passage::Closed),
+        (Image::Open, "/opt/homebrew/bin/bash", Passage::Direct),
+        (Image::Closed(Obstacle::Architecture), "/usr/local/bin/bash", Passage::Closed),
+    ];
+    for (image, command, expected) in cases {
+        let words = command.split(' ').map(str::as_bytes);
+        let path = words.clone().next().unwrap();
+        assert_eq!(Passage::of(image, false, path, words.clone()), expected, "{command}");
+        assert_eq!(Passage::of(image, true, path, words), Passage::Closed, "{command}");
+    }
+}
+
+#[test]
+fn make_is_warned_of_only_where_it_runs_tests() {
+    let is_warned = |command: &str| is_make_for_tests(b"/usr/bin/make", command.split(' ').map(str::as_bytes));
+    assert!(is_warned("make -j4 test") && !is_warned("make install"));
+}

@@ -47,11 +47,15 @@ pub fn original_of(path: &[u8]) -> Option<&[u8]> {
     })
 }
 
+/// What comes before the path in the string that [`name_original`] changes.
+pub const PATH_KEY: &[u8] = b"executable_path=";
+
 /// Makes a twin take itself for its original. `entry` is the first of the strings that the kernel gives a program after
 /// its environment. Go reads its own path there, and dyld answers `_NSGetExecutablePath` from it.
 pub fn name_original(entry: &mut [u8]) {
-    const KEY: &[u8] = b"executable_path=";
-    let Some((_, path)) = entry.split_at_mut_checked(KEY.len()).filter(|(key, _)| *key == KEY) else { return };
+    let Some((_, path)) = entry.split_at_mut_checked(PATH_KEY.len()).filter(|(key, _)| *key == PATH_KEY) else {
+        return;
+    };
     let Some(len) = original_of(path).map(<[u8]>::len) else { return };
     path.copy_within(path.len() - len.., 0);
     // Whoever reads this process's arguments from outside finds them after the path and any number of NULs.

@@ -119,6 +119,14 @@ table! { connect_is_refused;
     sendmsg: "sendmsg",
 }
 
+/// On macOS the controller has each host looked up by this hidden command.
+#[test]
+fn a_host_is_looked_up_in_a_process_of_its_own() {
+    let run = world().testfence(&["look-up", "--", "localhost"]);
+    let answer: serde_json::Value = serde_json::from_str(&run.assert_status(0).stdout).unwrap();
+    assert!(answer["addresses"].as_array().unwrap().contains(&"127.0.0.1".into()), "{run}");
+}
+
 /// The bystander's status tells which signal came first: the program's, or this test's own.
 fn signal_is_refused(call: &str) {
     let world = world();

@@ -1,7 +1,8 @@
 //! What only a Mac has.
 
+use crate::auto::{LEAKY_TEST, assert_stopped, auto};
 use crate::calls::{connect_is_refused, mode_is_kept, write_is_refused};
-use crate::support::{LEAKED, OWN_ERROR, table};
+use crate::support::{Build, LEAKED, OWN_ERROR, World, compile, table};
 use crate::{CONFIG, NEW, guarded, programs, world};
 
 table! { write_is_refused;
@@ -81,6 +82,43 @@ fn a_protected_program_runs_and_is_reported_as_unguarded() {
         let unguarded = run.assert_clean().assert_stdout_has("macOS").report().unguarded;
         assert!(unguarded.iter().map(|entry| &entry.what).eq(["/usr/bin/sw_vers"]), "{run}");
     }
+}
+
+/// Installs a launcher that has the hardened runtime, as uv has, and prints its own path.
+fn hardened_uv(world: &World) -> String {
+    let program = compile("own_path", Build::Dynamic);
+    world.prepare(&format!("cp '{program}' ~/bin/uv && codesign --force --options runtime --sign - ~/bin/uv"));
+    // It takes its first argument for a command, so `uv run` needs one of that name.
+    world.symlink("/usr/bin/env", "~/bin/run");
+    world.copy_project("pytest-blame");
+    world.path("~/bin/uv")
+}
+
+#[test]
+fn a_hardened_launcher_is_guarded_and_takes_itself_for_the_original() {
+    let world = world();
+    let uv = hardened_uv(&world);
+    for command in [&["uv", "pytest", LEAKY_TEST][..], &["/usr/bin/env", "uv", "pytest", LEAKY_TEST]] {
+        let run = guarded(&world, &[]).run(command);
+        assert_eq!(run.stdout.lines().next(), Some(&*uv), "{run}");
+        assert_eq!(run.assert_leak("write", &world.path("~/test_swallows")).test.as_deref(), Some(LEAKY_TEST));
+        assert!(run.report().unguarded.is_empty() && !world.exists("~/test_swallows"), "{run}");
+    }
+}
+
+#[test]
+fn auto_follows_a_hardened_launcher() {
+    let world = world();
+    hardened_uv(&world);
+    assert_stopped(&world, &auto(&world).sh(&format!("uv run pytest {LEAKY_TEST}; exit")));
+}
+
+#[test]
+fn auto_warns_of_a_command_that_it_cannot_follow() {
+    auto(&world())
+        .run(&["/usr/bin/sw_vers"])
+        .assert_status(0)
+        .assert_stderr_has("no runner that /usr/bin/sw_vers starts");
 }
 
 #[test]

@@ -5,10 +5,13 @@
 #[path = "../../support/mod.rs"]
 mod support;
 
+mod auto;
 mod calls;
+mod databases;
 #[cfg(target_os = "macos")]
 mod macos;
 mod processes;
+mod shadow;
 mod shells;
 
 use support::{Build, Launch, World, compile};

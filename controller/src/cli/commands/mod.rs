@@ -28,6 +28,8 @@ pub fn dispatch(command: Command, environment: &Environment) -> Result<u8> {
     match command {
         Command::Auto(options) => auto::run(&options, environment),
         Command::AutoRun(handover) => auto::run_handed_over(handover, environment),
+        #[cfg(target_os = "macos")]
+        Command::AutoTwin(handover) => auto::start_as_twin(handover, environment),
         Command::Run(options) if auto::is_second_wrapping(&options.command, environment) => {
             Err(auto::become_command(&options.command, &[]))
         }

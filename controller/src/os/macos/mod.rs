@@ -24,8 +24,9 @@ pub use orphans::{adopt_orphans, has_orphans};
 pub use portable::look_up::addresses_of;
 pub use portable::names::folded;
 pub use processes::*;
-pub use programs::{beyond_the_shim, fit_to_shim, interpreter_of};
+pub use programs::{Way, beyond_the_shim, fit_to_detector, fit_to_shim, interpreter_of};
 pub use sockets::*;
+pub use twins::Twins;
 
 pub const PRELOAD_VARIABLE: &str = testfence_policy::darwin::INSERT_VARIABLE;
 pub(super) const OWN_DESCRIPTORS: &str = "/dev/fd";

@@ -1,6 +1,6 @@
 //! Which programs the shim can enter, and how to start the command so that it does.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -9,17 +9,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::fs::Access;
-use testfence_policy::darwin::{Cpu, Image, Obstacle, SHEBANG_LEN, Shebang, other_libraries};
+use testfence_policy::darwin::{Cpu, Image, Obstacle, Passage, SHEBANG_LEN, Shebang, other_libraries};
 
 use super::twins::{self, Twins};
 use super::{PRELOAD_VARIABLE, RUN};
 use crate::os::{IfPresent, set_variable};
 use crate::text;
 
-enum Way {
+/// How a library gets into a program.
+pub enum Way {
     Direct,
     Twin(PathBuf),
-    /// The shim stays out, for this reason.
+    /// The library stays out, for this reason.
     None(&'static str),
 }
 
@@ -34,12 +35,13 @@ fn loaded_for(path: &Path) -> (Vec<OsString>, PathBuf) {
     (words, program)
 }
 
-fn way_into(program: &Path, twins: Option<&Twins>) -> Way {
+/// `twins_for` gives `None` where a program of that kind is not to run as a twin.
+fn way_into<'a>(program: &Path, twins_for: &dyn Fn(Image) -> Option<Twins<'a>>) -> Way {
     let Ok(found) = program.metadata() else { return Way::Direct };
     let Ok(file) = File::open(program) else { return Way::None("it can't be read, so the shim is left out") };
-    let by_twin = |image| match twins {
+    let by_twin = |image| match twins_for(image) {
         Some(twins) => twins.of(program, &file, image).map_or_else(Way::None, Way::Twin),
-        None => Way::None(twins::HARDENED),
+        None => Way::None(twins::PROTECTED),
     };
     match Image::read(Cpu::OWN, &|offset, buffer| file.read_at(buffer, offset).unwrap_or(0)) {
         Image::Other => Way::Direct,
@@ -76,7 +78,7 @@ pub fn interpreter_of(path: &Path) -> io::Result<Option<PathBuf>> {
 /// Why the shim will not see the calls of a program that is no script, if that is so. If the program
 /// needs a twin, that is ready for the shim by the time that this returns.
 pub fn beyond_the_shim(path: &Path) -> io::Result<Option<&'static str>> {
-    Ok(match way_into(path, twins_of_run().as_ref()) {
+    Ok(match way_into(path, &|_| twins_of_run()) {
         Way::None(why) => Some(why),
         Way::Direct | Way::Twin(_) => None,
     })
@@ -89,20 +91,9 @@ pub fn fit_to_shim(mut command: Command, path: Option<&Path>) -> Command {
         return command;
     };
     let (line, program) = loaded_for(path);
-    match way_into(&program, twins_of_run().as_ref()) {
+    match way_into(&program, &|_| twins_of_run()) {
         Way::Direct => command,
-        Way::Twin(twin) => {
-            let mut fitted = Command::new(twin);
-            match line.split_first() {
-                Some((interpreter, options)) => fitted.arg0(interpreter).args(options).arg(path),
-                None => fitted.arg0(command.get_program()),
-            };
-            fitted.args(command.get_args());
-            for (name, value) in command.get_envs() {
-                set_variable(&mut fitted, name, value);
-            }
-            fitted
-        }
+        Way::Twin(twin) => by_twin(&command, command.get_program(), path, &line, &twin),
         Way::None(_) => {
             let inserted = command.get_envs().find(|(name, _)| *name == PRELOAD_VARIABLE).and_then(|(_, list)| list);
             let others = other_libraries(text::bytes(inserted.unwrap_or_default())).collect::<Vec<_>>().join(&b':');
@@ -111,4 +102,34 @@ pub fn fit_to_shim(mut command: Command, path: Option<&Path>) -> Command {
             command
         }
     }
+}
+
+/// Does for a command below `auto` what the detector does where a twin is there already. `path` is the file to run, and
+/// `words` are all of the command's. If there is no way in, the command is the original's, and has to lose the detector.
+pub fn fit_to_detector(path: &Path, words: &[OsString], twins: Twins) -> (Command, Way) {
+    let mut command =
+        Command::new(if text::bytes(path).contains(&b'/') { path.to_owned() } else { Path::new(".").join(path) });
+    command.arg0(&words[0]).args(&words[1..]);
+    let (line, program) = loaded_for(path);
+    let named = line.first().map_or(path, Path::new);
+    let passage = |image| Passage::of(image, false, text::bytes(named), words.iter().map(text::bytes));
+    let way = way_into(&program, &|image| (passage(image) == Passage::ByTwin).then_some(twins));
+    if let Way::Twin(twin) = &way {
+        command = by_twin(&command, &words[0], path, &line, twin);
+    }
+    (command, way)
+}
+
+/// The same command for a twin. `line` has the words of the `#!` line, if `path` is a script.
+fn by_twin(command: &Command, first_word: &OsStr, path: &Path, line: &[OsString], twin: &Path) -> Command {
+    let mut fitted = Command::new(twin);
+    match line.split_first() {
+        Some((interpreter, options)) => fitted.arg0(interpreter).args(options).arg(path),
+        None => fitted.arg0(first_word),
+    };
+    fitted.args(command.get_args());
+    for (name, value) in command.get_envs() {
+        set_variable(&mut fitted, name, value);
+    }
+    fitted
 }

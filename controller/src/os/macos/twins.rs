@@ -16,8 +16,8 @@ use testfence_policy::darwin::{Cpu, Image};
 use super::portable::twin_files::{self, Original};
 use crate::{os, text};
 
-pub const HARDENED: &str = "its signature keeps the shim out of it, and so out of all that it starts";
-const PROTECTED: &str = "macOS keeps the shim out of it, and so out of all that it starts";
+const HARDENED: &str = "its signature keeps the shim out of it, and so out of all that it starts";
+pub const PROTECTED: &str = "macOS keeps the shim out of it, and so out of all that it starts";
 const FAILED: &str = "macOS keeps the shim out of it, and a copy that the shim could enter did not work";
 
 const CODESIGN: &str = "/usr/bin/codesign";
@@ -35,6 +35,7 @@ const COPIED: &[&str] = &[
 /// Runs the copy `$0` under the shim `$1`, with an option that it won't know.
 const TRIAL: &str = r#"DYLD_INSERT_LIBRARIES=$1 DYLD_PRINT_INTERPOSING=1 "$0" --testfence-trial; [ $? -lt 128 ]"#;
 
+#[derive(Clone, Copy)]
 pub struct Twins<'a> {
     /// The user's directory, in which they are kept.
     pub base: &'a Path,

@@ -3,8 +3,9 @@
 //! This process preloads the detector and becomes CMD, so signals, job control and the exit status are CMD's own. The
 //! detector then starts testfence again for each runner.
 
-#[cfg(target_os = "linux")]
-mod linux;
+mod detector;
+#[cfg(target_os = "macos")]
+mod macos;
 mod options;
 
 use std::ffi::{OsStr, OsString};
@@ -15,8 +16,9 @@ use std::process::Command;
 
 use testfence_policy::auto::SWITCH_VARIABLE;
 
-#[cfg(target_os = "linux")]
-pub use self::linux::{inherited_flags, run, run_handed_over};
+pub use self::detector::{inherited_flags, run, run_handed_over};
+#[cfg(target_os = "macos")]
+pub use self::macos::start_as_twin;
 pub use self::options::Options;
 use crate::config::project::Project;
 use crate::config::{self, Environment, Settings};
@@ -28,27 +30,11 @@ const BUILD_TOOLS: [&str; 3] = ["cargo", "cargo-nextest", "go"];
 
 // What the detector passes on. A doc comment here would show in the help.
 #[derive(clap::Args)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Handover {
     directory: PathBuf,
-    /// The runner's file, and then its words.
+    /// The program's file, and then its words.
     #[arg(required = true, num_args = 2.., trailing_var_arg = true, allow_hyphen_values = true)]
     command: Vec<OsString>,
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn run(_options: &Options, _environment: &Environment) -> crate::error::Result<u8> {
-    Err(Error::own("`auto` works only on Linux; use `testfence -- COMMAND`"))
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn run_handed_over(_handover: Handover, _environment: &Environment) -> crate::error::Result<u8> {
-    Err(Error::own("`auto` works only on Linux"))
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn inherited_flags(_environment: &Environment) -> crate::error::Result<Option<Vec<OsString>>> {
-    Ok(None)
 }
 
 /// Whether this is a bare `testfence -- BINARY` from cargo's `runner`, Go's `-exec` or a package's script, where `auto` has
@@ -82,8 +68,12 @@ fn has_same_policy_as(parent: os::Pid, environment: &Environment) -> bool {
 pub fn become_command(words: &[OsString], variables: &[(&str, &OsStr)]) -> Error {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).envs(variables.iter().copied());
+    exec(command, &words[0])
+}
+
+fn exec(mut command: Command, name: &OsStr) -> Error {
     os::signals::restore_in(&mut command);
-    let (error, name) = (command.exec(), text::of(&words[0]));
+    let (error, name) = (command.exec(), text::of(name));
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotFound(name),
         _ => Error::NotRunnable(name, error),

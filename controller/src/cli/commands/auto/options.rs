@@ -11,7 +11,6 @@ use crate::config::pattern;
 use crate::error::{Context, Error, Result};
 use crate::text;
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Options {
     pub run: run::Options,
     flags: Vec<Flag>,
@@ -25,7 +24,6 @@ struct Flag {
     value: Option<OsString>,
 }
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 impl Options {
     /// The options as words that mean the same in any working directory.
     pub fn flags_from_anywhere(&self) -> Result<Vec<OsString>> {

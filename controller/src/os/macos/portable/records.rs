@@ -196,6 +196,14 @@ mod tests {
     }
 
     #[test]
+    fn a_twins_words_are_found_after_it_has_shortened_its_path() {
+        let mut entry = *b"executable_path=/twin-0123456789abcdef/root/bin/uv";
+        testfence_policy::darwin::name_original(&mut entry);
+        let block = [b"\x02\0\0\0", &entry[16..], b"\0\0\0\0\0\0uv\0run\0A=1\0"].concat();
+        assert_eq!(arguments(&block).unwrap()[0], [&b"uv"[..], b"run"]);
+    }
+
+    #[test]
     fn an_empty_first_word_is_not_taken_for_padding() {
         let block = b"\x03\0\0\0/bin/echo\0\0\0\0\0\0\0\0a b\0\0A=1\0B=2\0\0\0ptr_munge=\0";
         let [words, variables] = arguments(block).unwrap();

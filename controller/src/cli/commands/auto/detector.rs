@@ -35,7 +35,11 @@ pub fn run(options: &Options, environment: &Environment) -> Result<u8> {
         preloaded.push(":");
     }
     preloaded.push(directory.join(DETECTOR_FILE));
-    Err(become_command(command, &[switched_on, (os::PRELOAD_VARIABLE, &preloaded)]))
+    let variables = [switched_on, (os::PRELOAD_VARIABLE, &preloaded)];
+    #[cfg(target_os = "macos")]
+    return Err(super::macos::become_first(command, &variables, &installed, environment));
+    #[cfg(not(target_os = "macos"))]
+    Err(become_command(command, &variables))
 }
 
 pub fn run_handed_over(Handover { directory, mut command }: Handover, environment: &Environment) -> Result<u8> {

@@ -6,13 +6,10 @@ use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
 use libc::{pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
-use testfence_policy::auto::{OUT_OF_REACH, SWITCH_VARIABLE};
-use testfence_policy::runners::{out_of_reach, recognise};
 
-use crate::files::{self, Path};
+use crate::call::Call;
 use crate::handover::Process;
-use crate::lists::{List, value_of, with_list};
-use crate::{handover, preload};
+use crate::lists::List;
 
 type Array = *const *const c_char;
 type Exec = unsafe extern "C" fn(*const c_char, Array, Array) -> c_int;
@@ -44,63 +41,6 @@ impl Next {
             self.1.store(unsafe { libc::dlsym(libc::RTLD_NEXT, self.0.as_ptr()) }, Relaxed);
         }
         self.1.load(Relaxed)
-    }
-}
-
-/// One call of a hooked function.
-struct Call<'a> {
-    process: Process,
-    name: *const c_char,
-    searches_path: bool,
-    words: List,
-    variables: List,
-    /// Starts a program, with its words and its variables, as the hooked function does.
-    real: &'a dyn Fn(*const c_char, List, List) -> c_int,
-}
-
-impl Call<'_> {
-    /// Starts the command: under testfence if it is a runner's, and otherwise as it is.
-    fn make(&self) -> c_int {
-        let unchanged = |variables| (self.real)(self.name, self.words, variables);
-        if self.name.is_null() || !handover::is_watched(self.variables) {
-            return unchanged(self.variables);
-        }
-        if let Some(runner) = recognise(self.words.words()) {
-            if let Some(result) = self.start_runner(runner.name) {
-                return result;
-            }
-        } else if let Some((runner, launcher)) = out_of_reach(self.words.words()) {
-            self.warn_if_found(runner.name, launcher);
-        }
-        preload::with_variables(self.variables, &|found| self.find_program(found), &unchanged)
-    }
-
-    fn find_program(&self, found: &mut Path) -> Option<()> {
-        // SAFETY: the caller gave libc this as a C string, and `make` has seen that it is not null.
-        files::find_program(unsafe { CStr::from_ptr(self.name) }.to_bytes(), self.searches_path, found)
-    }
-
-    /// A program that is missing is left to libc, whose error the caller may be waiting for as it searches `PATH`.
-    #[cold]
-    #[inline(never)]
-    fn start_runner(&self, runner: &str) -> Option<c_int> {
-        let mut program = Path::new();
-        self.find_program(&mut program)?;
-        let words = self.words.strings().map(|word| -> &CStr { word });
-        let start = |testfence: &CStr, words| (self.real)(testfence.as_ptr(), words, self.variables);
-        handover::with_command(self.process, runner, program.as_c_str(), words, &start).or_else(|| {
-            // There has been a warning, which the runner's own start would repeat.
-            let others = self.variables.strings().filter(|entry| value_of(entry, SWITCH_VARIABLE).is_none());
-            with_list(others.chain([c"TESTFENCE_AUTO=off"]), |variables| (self.real)(self.name, self.words, variables))
-        })
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn warn_if_found(&self, runner: &str, launcher: &str) {
-        if self.find_program(&mut Path::new()).is_some() {
-            handover::warn(runner, launcher, OUT_OF_REACH);
-        }
     }
 }
 
