@@ -1,0 +1,69 @@
+"""The machines, their kernels' settings, and the tests that run under each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Processor:
+    debian: str
+    rust: str
+    qemu: str
+    board: str
+    console: str
+
+
+ARM64 = Processor("arm64", "aarch64-unknown-linux-gnu", "qemu-system-aarch64", "virt", "ttyAMA0")
+X86_64 = Processor("amd64", "x86_64-unknown-linux-gnu", "qemu-system-x86_64", "pc", "ttyS0")
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    processor: Processor
+    cpu: str
+    # The releases of Debian that the kernel and the programs come from.
+    kernel: str
+    programs: str
+
+
+MACHINES = [
+    Machine("arm64", ARM64, "cortex-a72", kernel="bookworm", programs="bookworm"),
+    Machine("x86-64", X86_64, "qemu64", kernel="bookworm", programs="bookworm"),
+]
+
+USERS = ["root", "ordinary"]
+
+TABLES = ["leaks::", "rules::allowed::", "shadow::"]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`tests/support/kernel.rs` tells the tests what to expect under each."""
+
+    name: str
+    sysctls: list[str]
+    # The filters of the tests that run when the command line gives none.
+    tests: list[str]
+
+
+SETTINGS = [
+    # Each of the others is laid over this one.
+    Setting(
+        "plain",
+        [
+            "kernel.yama.ptrace_scope=0",
+            "kernel.unprivileged_userns_clone=1",
+            "user.max_user_namespaces=10000",
+        ],
+        TABLES,
+    ),
+    Setting("yama-1", ["kernel.yama.ptrace_scope=1"], TABLES),
+    Setting("yama-2", ["kernel.yama.ptrace_scope=2"], TABLES),
+    Setting(
+        "no-user-namespaces",
+        ["kernel.unprivileged_userns_clone=0", "user.max_user_namespaces=0"],
+        TABLES,
+    ),
+]
