@@ -192,12 +192,15 @@ impl Function<'_> {
     }
 
     pub fn step(&self, address: u64) -> Option<Step> {
-        // On aarch64 the innermost function keeps its return address in a register, which /proc does not show.
-        if !IS_X86 || self.tail()?.flags & function::HAS_NO_CALLER != 0 {
+        if self.tail()?.flags & function::HAS_NO_CALLER != 0 {
             return None;
         }
         let size = i64::from(self.pc_value(function::FRAME_SIZES, address)?);
-        Some(Step { from_sp: Some(size + 8), from_fp: None, pc_at: -8, fp_at: None })
+        Some(match size {
+            _ if IS_X86 => Step::Saved { from_sp: Some(size + 8), from_fp: None, pc_at: -8, fp_at: None },
+            0 => Step::PastGoCaller,
+            _ => Step::Saved { from_sp: Some(size), from_fp: None, pc_at: -size, fp_at: None },
+        })
     }
 
     /// If the code at `address` was inlined, returns the offset of its function's name and the address of the call

@@ -93,8 +93,8 @@ impl Job {
     fn own_lines(&self, walker: &mut Walker) -> Option<Vec<SourceLine>> {
         let thread = Thread::open(self.tid?)?;
         let innermost = match self.registers {
-            Some(Registers { pc, sp, fp }) => Frame { pc, sp, fp: Some(fp) },
-            None => thread.position().map(|(pc, sp)| Frame { pc, sp, fp: None })?,
+            Some(Registers { pc, sp, fp }) => Frame { fp: Some(fp), ..Frame::at(pc, sp) },
+            None => thread.position().map(|(pc, sp)| Frame::at(pc, sp))?,
         };
         Some(walker.frames(&thread, innermost).lines)
     }

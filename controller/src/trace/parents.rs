@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 
 use super::process::Thread;
 use super::sleep::{self, Sleep};
-use super::unwind::IS_X86;
 use super::walk::{Language, Walker};
 use crate::model::SourceLine;
 use crate::os::{self, Moment, Pid, threads};
@@ -57,7 +56,7 @@ impl Parents {
 
 fn search(child: Pid, parent: Pid, walker: &mut Walker) -> Option<Vec<SourceLine>> {
     // An inner run's controller has debug information, which is slow to load, and no line of the project's.
-    if !IS_X86 || os::executable(parent).ok()? == os::executable(os::own_pid()).ok()? {
+    if os::executable(parent).ok()? == os::executable(os::own_pid()).ok()? {
         return None;
     }
     let language = walker.language_of(parent)?;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use object::{Object, ObjectSymbol};
 
 use super::binary::{Elf, exports};
+use super::unwind::IS_X86;
 
 /// Each is a file and a function. `check_output` calls `run`, and `check_call` calls `call`.
 pub const PYTHONS: [(&str, &str); 2] = [("subprocess.py", "run"), ("subprocess.py", "call")];
@@ -38,12 +39,16 @@ pub fn find_system(elf: &Elf) -> Option<Range<u64>> {
 /// Whether `system`, which has this address and code, is the function at `function` or jumps to it. glibc's only
 /// checks its argument, and jumps to a function that has no symbol.
 pub fn is_system(address: u64, code: &[u8], function: u64) -> bool {
-    const JUMP: u8 = 0xe9;
-    let jumps_there = |(offset, bytes): (usize, &[u8])| match *bytes {
-        [JUMP, a, b, c, d] => {
-            (address + offset as u64 + 5).checked_add_signed(i32::from_le_bytes([a, b, c, d]).into()) == Some(function)
+    let target = |offset: usize| {
+        let here = address + offset as u64;
+        match code[offset..] {
+            [0xe9, a, b, c, d, ..] if IS_X86 => (here + 5).checked_add_signed(i32::from_le_bytes([a, b, c, d]).into()),
+            // On arm64, the lower 26 bits of a jump count instructions.
+            [a, b, c, d @ 0x14..=0x17, ..] if !IS_X86 && offset.is_multiple_of(4) => {
+                here.checked_add_signed((i32::from_le_bytes([a, b, c, d]) << 6 >> 4).into())
+            }
+            _ => None,
         }
-        _ => false,
     };
-    address == function || code.windows(5).enumerate().any(jumps_there)
+    address == function || (0..code.len()).any(|offset| target(offset) == Some(function))
 }

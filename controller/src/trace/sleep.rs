@@ -7,16 +7,18 @@ use super::process::{Thread, parse_hex};
 use super::unwind::{Frame, IS_X86};
 use crate::os::Pid;
 
-/// The numbers of system calls on x86-64. Elsewhere a thread can't be unwound from what /proc shows of it.
+/// The numbers of Linux's system calls, on x86-64 and on arm64. arm64 has no `poll` and no `vfork` of its own.
 mod call {
-    pub const READ: u64 = 0;
-    pub const POLL: u64 = 7;
-    pub const CLONE: u64 = 56;
-    pub const VFORK: u64 = 58;
-    pub const WAIT4: u64 = 61;
-    pub const WAITID: u64 = 247;
-    pub const PPOLL: u64 = 271;
+    use super::IS_X86;
+
+    pub const READ: u64 = if IS_X86 { 0 } else { 63 };
+    pub const PPOLL: u64 = if IS_X86 { 271 } else { 73 };
+    pub const POLL: u64 = if IS_X86 { 7 } else { PPOLL };
+    pub const CLONE: u64 = if IS_X86 { 56 } else { 220 };
+    pub const VFORK: u64 = if IS_X86 { 58 } else { CLONE };
     pub const CLONE3: u64 = 435;
+    pub const WAIT4: u64 = if IS_X86 { 61 } else { 260 };
+    pub const WAITID: u64 = if IS_X86 { 247 } else { 95 };
 }
 const P_PID: u64 = 1;
 const P_PIDFD: u64 = 3;
@@ -59,7 +61,7 @@ impl Sleep {
     pub fn of(tid: Pid) -> Option<Self> {
         let line = task_file(tid, "syscall")?;
         let mut words = line.split_whitespace();
-        let number = words.next()?.parse().ok().filter(|_| IS_X86);
+        let number = words.next()?.parse().ok();
         let numbers: Vec<_> = words.map(|word| parse_hex(word.as_bytes())).collect::<Option<_>>()?;
         let (arguments, &[sp, pc]) = numbers.split_last_chunk()?;
         let count = field(&task_file(tid, "status")?, "voluntary_ctxt_switches:")?;
@@ -67,7 +69,7 @@ impl Sleep {
     }
 
     pub fn innermost_frame(&self) -> Frame {
-        Frame { pc: self.pc, sp: self.sp, fp: None }
+        Frame::at(self.pc, self.sp)
     }
 
     /// Whether the thread waits for the child's end, by its id or by a pidfd.
@@ -96,7 +98,7 @@ impl Sleep {
         match self.call {
             Some((call::READ, [descriptor, ..])) => vec![descriptor],
             // An entry of the list is one word, whose lower half is the descriptor.
-            Some((call::POLL | call::PPOLL, [list, len @ ..=MAX_POLLED, ..])) => {
+            Some((number, [list, len @ ..=MAX_POLLED, ..])) if [call::POLL, call::PPOLL].contains(&number) => {
                 thread.words(list, len).unwrap_or_default().into_iter().map(|entry| entry & 0xffff_ffff).collect()
             }
             _ => Vec::new(),
@@ -105,10 +107,10 @@ impl Sleep {
 
     /// Whether the thread is making a process or a thread. After a `vfork`, it sleeps until its child's exec.
     pub fn is_forking(&self) -> bool {
-        matches!(self.call, Some((call::CLONE | call::CLONE3 | call::VFORK, _)))
+        self.call.is_some_and(|(number, _)| [call::CLONE, call::CLONE3, call::VFORK].contains(&number))
     }
 
-    /// If the thread is in the `posix_spawn` that has made this child, returns the frame that called `clone`. Until its
+    /// If the thread is in the `posix_spawn` that has made this child, returns a frame outside `clone`. Until its
     /// exec, that child runs on a small stack of its own, whose address the call's arguments have.
     pub fn frame_that_spawns(&self, thread: &Thread, child: Pid) -> Option<Frame> {
         let (flags, stack_top) = match self.call? {
@@ -123,8 +125,12 @@ impl Sleep {
         if flags & CLONE_VFORK == 0 || stack_top.checked_sub(childs_sp)? > MAX_SPAWN_STACK {
             return None;
         }
-        // libc has no unwind table for this part of `clone`, which keeps only its return address on the stack.
-        Some(Frame { pc: thread.word(self.sp, 0)?, sp: self.sp + 8, fp: None })
+        if IS_X86 {
+            // libc has no unwind table for this part of `clone`, which keeps only its return address on the stack.
+            return Some(Frame::at(thread.word(self.sp, 0)?, self.sp + 8));
+        }
+        // Here `clone` keeps nothing on the stack. Its caller is libc's too, and can be left out.
+        Frame::by_record(thread, self.sp)
     }
 }
 

@@ -22,29 +22,50 @@ pub struct Frame {
     pub sp: u64,
     /// /proc does not show the frame pointer, so it may be unknown until some frame has saved it on the stack.
     pub fp: Option<u64>,
+    /// If not, `sp` is only somewhere at or below the stack pointer.
+    pub is_sp_exact: bool,
 }
 
-/// How to unwind one frame. The caller's stack pointer is at an offset from this frame's `sp` or `fp`. The return
-/// address (`pc_at`) and the saved frame pointer (`fp_at`) are stored at offsets from the caller's stack pointer.
+impl Frame {
+    pub fn at(pc: u64, sp: u64) -> Self {
+        Self { pc, sp, fp: None, is_sp_exact: true }
+    }
+
+    /// The frame that an arm64 frame record leads to. A record is the caller's frame pointer and the return address.
+    pub fn by_record(thread: &Thread, record: u64) -> Option<Self> {
+        let (fp, pc) = (thread.word(record, 0).filter(|&fp| fp > record)?, thread.word(record, 8)? & ADDRESS_BITS);
+        Some(Self { pc, sp: record + 16, fp: Some(fp), is_sp_exact: false })
+    }
+}
+
+/// How to unwind one frame.
 #[derive(Clone, Copy)]
-pub struct Step {
-    pub from_sp: Option<i64>,
-    pub from_fp: Option<i64>,
-    pub pc_at: i64,
-    pub fp_at: Option<i64>,
+pub enum Step {
+    /// The caller's stack pointer is at an offset from this frame's `sp` or `fp`. The return address (`pc_at`) and the
+    /// saved frame pointer (`fp_at`) are stored at offsets from the caller's stack pointer.
+    Saved { from_sp: Option<i64>, from_fp: Option<i64>, pc_at: i64, fp_at: Option<i64> },
+    /// A Go function on arm64 that has no frame. Its return address is in a register, which /proc does not show, so its
+    /// caller is left out. That is one of Go's own wrappers of system calls.
+    PastGoCaller,
 }
 
 impl Step {
     /// Returns the frame of the function that called `frame`.
     pub fn apply(self, thread: &Thread, frame: Frame) -> Option<Frame> {
-        let (base, offset) = match (frame.fp, self.from_fp) {
+        let Self::Saved { from_sp, from_fp, pc_at, fp_at } = self else {
+            // Go keeps a return address at the stack pointer, and just below it the same place in the next frame.
+            let sp = thread.word(frame.sp.checked_sub(8)?, 0)?.checked_add(8).filter(|&sp| sp > frame.sp)?;
+            return Some(Frame::at(thread.word(frame.sp, 0)?, sp));
+        };
+        let (base, offset) = match (frame.fp, from_fp) {
             (Some(fp), Some(offset)) => (fp, offset),
-            _ => (frame.sp, self.from_sp?),
+            _ if frame.is_sp_exact => (frame.sp, from_sp?),
+            _ => return None,
         };
         let sp = base.checked_add_signed(offset).filter(|&sp| sp > frame.sp)?;
         let saved = |offset| thread.word(sp.checked_add_signed(offset)?, 0);
-        let pc = saved(self.pc_at).filter(|&pc| pc != 0)? & ADDRESS_BITS;
-        Some(Frame { pc, sp, fp: self.fp_at.map_or(frame.fp, saved) })
+        let pc = saved(pc_at).filter(|&pc| pc != 0)? & ADDRESS_BITS;
+        Some(Frame { fp: fp_at.map_or(frame.fp, saved), ..Frame::at(pc, sp) })
     }
 }
 
@@ -109,8 +130,16 @@ impl Tables {
             None | Some(RegisterRule::SameValue) => None,
             Some(_) => return None,
         };
-        Some(Step { from_sp, from_fp, pc_at, fp_at })
+        // On arm64, GCC's tables go by the stack pointer even in a function whose frame pointer points to its record.
+        let has_record = || !IS_X86 && read_code(entry.initial_address()..address).is_some_and(|code| sets_fp(&code));
+        let from_fp = from_fp.or_else(|| fp_at.filter(|fp_at| fp_at + 8 == pc_at && has_record()).map(|fp_at| -fp_at));
+        Some(Step::Saved { from_sp, from_fp, pc_at, fp_at })
     }
+}
+
+/// Whether this arm64 code has `add x29, sp, N`.
+fn sets_fp(code: &[u8]) -> bool {
+    code.as_chunks().0.iter().any(|&instruction| u32::from_le_bytes(instruction) & 0xffc0_03ff == 0x9100_03fd)
 }
 
 /// How far an x86-64 function keeps its stack pointer below its frame pointer, if it has the
@@ -142,7 +171,12 @@ fn frame_size(code: &[u8]) -> Option<i64> {
 
 /// Whether this code can end with a call instruction, so that the address after it can be a return address.
 pub fn ends_in_call(code: &[u8; 16]) -> bool {
+    if !IS_X86 {
+        // `bl`, `blr`, and the forms of `blr` that check a signature.
+        let last = u32::from_le_bytes([code[12], code[13], code[14], code[15]]);
+        return last >> 26 == 0b10_0101 || last & 0xfeff_f000 == 0xd63f_0000;
+    }
     // On x86-64 a direct call is 0xe8 and four more bytes. An indirect call is `0xff /2`, in several lengths.
     let is_indirect = |len: &usize| code[16 - len] == 0xff && code[17 - len] & 0x38 == 0x10;
-    !IS_X86 || code[11] == 0xe8 || [2, 3, 4, 6, 7].iter().any(is_indirect)
+    code[11] == 0xe8 || [2, 3, 4, 6, 7].iter().any(is_indirect)
 }

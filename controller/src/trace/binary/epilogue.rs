@@ -88,7 +88,7 @@ impl Route {
             return None;
         }
         let fp_at = self.saved_fp.map(|saved| saved - callers_sp);
-        Some(Step { from_sp: Some(callers_sp), from_fp: None, pc_at: -WORD, fp_at })
+        Some(Step::Saved { from_sp: Some(callers_sp), from_fp: None, pc_at: -WORD, fp_at })
     }
 }
 
@@ -120,7 +120,11 @@ mod tests {
         for (instructions, expected) in cases {
             let code = instructions.concat();
             let found = step(0, |range| code.get(range.start as usize..).map(<[u8]>::to_vec));
-            assert_eq!(found.map(|step| (step.from_sp.unwrap(), step.fp_at)), expected, "{instructions:x?}");
+            let offsets = |step| match step {
+                Step::Saved { from_sp, fp_at, .. } => (from_sp.unwrap(), fp_at),
+                Step::PastGoCaller => unreachable!(),
+            };
+            assert_eq!(found.map(offsets), expected, "{instructions:x?}");
         }
     }
 }
