@@ -1,5 +1,6 @@
 //! The frames on a run's socket. A connection carries one request, as a little-endian `u32` length
-//! and that much postcard, and one reply, in postcard. Only [`Reply::SendSocket`] leads to more.
+//! and that much postcard, and one reply, in postcard. Only [`Reply::SendSocket`] and
+//! [`Reply::AllowReading`] lead to more.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,8 @@ pub const SOCKET_FILE: &str = "socket";
 pub const TABLE_FILE: &str = "table";
 /// This file exists once the run has had a leak. Looking for it is quicker than mapping the table.
 pub const LEAKED_FILE: &str = "leaked";
+/// This file exists if the controller wants [`Question::Introduce`].
+pub const CONSENT_FILE: &str = "consent";
 
 pub const MAX_REQUEST_LEN: usize = 256 * 1024;
 pub const MAX_REPLY_LEN: usize = 16;
@@ -35,6 +38,8 @@ pub enum Question<'a> {
     Stop,
     /// From a thread that sends many messages, for a [`crate::journal::Journal`] of its own.
     Journal,
+    /// From a program that is starting, so that the controller can ask to read it.
+    Introduce,
 }
 
 /// What only the calling process knows. An empty field is unknown.
@@ -74,4 +79,6 @@ pub enum Reply {
     SendSocket,
     /// The controller has made the call itself, and it has succeeded.
     Done,
+    /// Tell Yama that the controller may read this process, and then send one byte. A second reply follows.
+    AllowReading,
 }

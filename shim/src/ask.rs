@@ -97,6 +97,11 @@ pub fn round_trip(run: &Run, (pid, tid): (i32, i32), question: &Question) -> Res
                     return Ok(Answer::Reply(Reply::Fail(errno)));
                 }
             }
+            #[cfg(target_os = "linux")]
+            (Reply::AllowReading, _) => {
+                os::allow_reading_by_peer(&socket);
+                socket.send_all(&[0])?;
+            }
             (reply, _) => return Ok(Answer::Reply(reply)),
         }
     }

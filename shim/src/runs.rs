@@ -80,7 +80,8 @@ fn record(list: &[u8]) -> usize {
     count
 }
 
-fn listed() -> &'static [Run] {
+/// Every run that the environment names. Unlike [`active`], this maps no table.
+pub fn listed() -> &'static [Run] {
     let count = COUNT.load(Acquire).checked_sub(1).unwrap_or_else(start);
     RUNS.get(..count).unwrap_or_default()
 }

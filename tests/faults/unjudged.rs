@@ -1,6 +1,6 @@
 //! A call that can't be judged is refused. It is no leak, and the run is not called clean.
 
-use crate::support::{Gate, LANES, LEAKED, OWN_ERROR, Outcome, World, in_namespaces, table};
+use crate::support::{Build, Gate, LANES, LEAKED, OWN_ERROR, Outcome, World, compile, in_namespaces, table};
 
 /// Leaves the controller no descriptor for the length of one leaking call.
 const STARVED: &str = r#"
@@ -159,9 +159,10 @@ fn where_yama_would_blind_the_kernel_lane_the_shim_guards_alone() {
         world.prepare(
             "mount -t tmpfs tmpfs /proc/sys/kernel && cd /proc/sys/kernel && mkdir yama && echo 3 > yama/ptrace_scope",
         );
-        let run = world.guarded(&[]).assert_stops("~/.acme", &["sh", "-c", "mkdir ~/.acme; true"]);
+        let blinded = world.guarded(&[]).under(&[&compile("confine", Build::Dynamic), "no-reading"]);
+        let run = blinded.assert_stops("~/.acme", &["sh", "-c", "mkdir ~/.acme; true"]);
         run.assert_stderr_has("shim lane only; no kernel lane: kernel.yama.ptrace_scope");
-        world.write("/proc/sys/kernel/yama/ptrace_scope", "1\n");
+        // What counts is whether a child can be read, and not what the setting says.
         assert_eq!(world.guarded(&[]).run(&["true"]).assert_clean().report().lanes, ["shim", "kernel"]);
     });
 }

@@ -55,21 +55,30 @@ fn with_the_shim_an_allowed_write_does_not_wait_for_the_controller() {
     }
 }
 
-fn goes_on_with_the_shim(obstacle: &str) {
+fn goes_on_with_the_shim((obstacle, cause): (&str, &str)) {
     let world = World::new();
     let launch = world.guarded(&[]).under(&[&compile("confine", Build::Dynamic), obstacle]);
     launch.assert_live("~/.acme");
 
     let run = launch.run(&["true"]);
-    let report = run.assert_clean().report();
+    let report = run.assert_clean().assert_stderr_has(cause).report();
     assert_eq!(report.lanes, ["shim"]);
     assert!(report.unguarded.iter().any(|entry| entry.what.contains("kernel")), "{run}");
     assert_eq!(run.stderr.lines().filter(|line| line.contains("kernel")).count(), 1, "{run}");
+
+    // Shadow mode installs the lane at another point.
+    let run = launch.clone().options(&["--mode", "shadow"]).sh("echo x > ~/.acme && cat ~/.acme");
+    assert!(run.assert_stdout("x").only_leak().diverted, "{run}");
+    launch.options(&["--lanes", "both"]).run(&["true"]).assert_status(OWN_ERROR).assert_stderr_has(cause);
 }
 
 table! { goes_on_with_the_shim;
-    under_an_outer_listener_auto_goes_on_with_the_shim_and_says_so: "listener",
-    where_seccomp_is_forbidden_auto_goes_on_with_the_shim_and_says_so: "forbid",
+    under_an_outer_listener_auto_goes_on_with_the_shim_and_says_so: ("listener", "another seccomp listener"),
+    where_seccomp_is_forbidden_auto_goes_on_with_the_shim_and_says_so: ("forbid", "seccomp is forbidden"),
+    where_no_child_can_be_read_auto_goes_on_with_the_shim: ("no-reading", "process_vm_readv is refused"),
+    where_a_call_cannot_be_received_auto_goes_on_with_the_shim: ("no-receive", "can't hand a call over"),
+    where_a_call_cannot_go_on_auto_goes_on_with_the_shim: ("no-continue", "can't let a call go on"),
+    where_a_caller_cannot_get_a_descriptor_auto_goes_on_with_the_shim: ("no-addfd", "can't give a caller a descriptor"),
 }
 
 #[test]
@@ -92,4 +101,12 @@ fn doctor_gives_the_cause_of_a_missing_lane() {
     taken.assert_stdout_has("listener");
     forbidden.assert_stdout_has("seccomp");
     assert_ne!(taken.stdout, forbidden.stdout);
+}
+
+#[test]
+fn a_kernel_that_calls_itself_old_gets_the_lane_if_it_has_the_features() {
+    let world = World::new();
+    let old = ["setarch", "--uname-2.6"];
+    world.unguarded().under(&old).run(&["uname", "-r"]).assert_stdout_has("2.6.");
+    assert_eq!(world.guarded(&[]).under(&old).run(&["true"]).assert_clean().report().lanes, ["shim", "kernel"]);
 }

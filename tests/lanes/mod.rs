@@ -6,6 +6,7 @@ mod interpreters;
 mod new_root;
 mod shim_file;
 mod survival;
+mod this_kernel;
 mod transparency;
 mod unguarded;
 mod unreadable;

@@ -10,7 +10,8 @@ mod signal_is_refused;
 mod write_is_diverted;
 mod write_is_refused;
 
-use crate::support::{Build, LANES, LEAKED, Launch, Leak, Outcome, compile};
+use crate::support::kernel::{has_kernel_lane, lanes_here};
+use crate::support::{Build, LANES, LEAKED, Launch, Leak, OWN_ERROR, Outcome, compile};
 use scene::Scene;
 
 /// A line of shell that leaks once. [`Scene`] lists the files and variables that it can use.
@@ -87,9 +88,6 @@ impl Case {
 
     fn run(&self, scene: &Scene, launch: Launch, build: Build) -> Outcome {
         let mut launch = scene.furnish(launch).env("CALLS", &compile("calls", build));
-        if let Some(folder) = emulated() {
-            launch = launch.binary(&format!("{folder}/testfence")).env("CALLS", &format!("{folder}/calls"));
-        }
         for option in self.options {
             launch = launch.options(&[&scene.expand(option)]);
         }
@@ -101,11 +99,6 @@ impl Case {
     }
 }
 
-/// Where `.ci/steps/aarch64` has put a `testfence` and a `calls` that run under qemu.
-fn emulated() -> Option<String> {
-    std::env::var("EMULATED_PROGRAMS").ok()
-}
-
 fn check(case: Case) {
     let control = Scene::new();
     let run = case.run(&control, control.world.unguarded(), Build::Dynamic);
@@ -114,13 +107,15 @@ fn check(case: Case) {
     assert!(control.was_touched(&run) || is_missing, "unguarded, this is no leak{run}");
 
     let scene = Scene::new();
-    let mut ways: Vec<_> = case.lanes.iter().map(|&lanes| (lanes, Build::Dynamic)).collect();
-    if case.is_one_call {
-        ways.push(("both", Build::Static));
+    let mut ways: Vec<_> = lanes_here(case.lanes).into_iter().map(|lanes| (lanes, Build::Dynamic)).collect();
+    if ways.is_empty() {
+        // Only the kernel lane sees this leak, and asking for that lane here must start nothing.
+        let run = case.run(&scene, scene.world.guarded(&["--lanes", "both"]), Build::Dynamic);
+        assert!(!scene.was_touched(run.assert_status(OWN_ERROR)), "{run}");
+        return;
     }
-    if emulated().is_some() {
-        assert!(ways.contains(&("shim", Build::Dynamic)) && case.is_one_call, "skip this in .ci/steps/aarch64");
-        ways = vec![("shim", Build::Dynamic)];
+    if case.is_one_call && has_kernel_lane() {
+        ways.push(("both", Build::Static));
     }
     let mut first_entry = None;
     for (lanes, build) in ways {
@@ -132,7 +127,7 @@ fn check(case: Case) {
         let entry = (leak.call, leak.locus, leak.rule);
         assert_eq!(first_entry.get_or_insert(entry.clone()), &entry, "the lanes disagree{run}");
     }
-    if case.kind == "write" && emulated().is_none() {
+    if case.kind == "write" {
         write_is_diverted::check(case, &scene, &control_output);
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use super::scene::Scene;
 use super::{Case, check_target};
+use crate::support::kernel::{has_kernel_lane, has_overlay};
 use crate::support::{Build, LEAKED};
 
 /// Many rows open a folder or a file before they write, and a throwaway home starts without those.
@@ -13,9 +14,10 @@ const FILL_HOME: &str = r#"test "$HOME" = "$WORLD/home" || TESTFENCE_TEST=fillin
 pub fn check(case: Case, scene: &Scene, control_output: &str) {
     let case = Case { script: format!("{FILL_HOME}; {}", case.script), ..case };
     let mut ways = vec![("overlay", Build::Dynamic), ("home", Build::Dynamic)];
-    if case.is_one_call {
+    if case.is_one_call && has_kernel_lane() {
         ways.push(("overlay", Build::Static));
     }
+    ways.retain(|&(method, _)| method != "overlay" || has_overlay());
     for (method, build) in ways {
         // A diverted rename really moves the end that is in the project.
         let _ = fs::remove_file(scene.world.path("taken"));

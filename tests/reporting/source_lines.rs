@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::support::{LANES, LEAKED, Outcome, World, table};
+use crate::support::{LANES, LEAKED, Outcome, TESTFENCE, World, table};
 
 /// For each leak, by the last name in its target.
 type Lines = BTreeMap<String, Option<String>>;
@@ -45,7 +45,22 @@ fn reported(run: &Outcome) -> Lines {
 const PYTHON: &str = "PYTHONPATH=env/site-packages python3 main.py";
 /// Python 3.8 records a script's path as it was given.
 const PYTHON_CHILDREN: &str = "python3 $PWD/main.py";
+const RUST_BUILD: &str = "cargo test --offline --lib --no-run";
+const RUST: &str = "$(find target -name 'acme-*' -type f -executable)";
 const KERNEL: &[&str] = &["kernel"];
+
+/// On arm64 a walk that starts in /proc can't leave a function whose return address is still in a register, or that has
+/// no unwind table. Such a leak may have no line, but never a wrong one.
+fn may_lack_line_on_arm64(language: &str, build: &str, lanes: &str, name: &str) -> bool {
+    match (language, name) {
+        _ if build.starts_with("musl") => lanes != "shim" || language.starts_with("children"),
+        // These call `mkdir`.
+        ("c", "thread") | ("rust", "folder") => lanes == "kernel",
+        // This is found only if the standard library was built with frame pointers.
+        ("children/rust", "kubectl") => lanes != "shim",
+        _ => false,
+    }
+}
 
 fn check((language, build, command, lanes): (&str, &str, &str, &[&str])) {
     let world = project(language);
@@ -54,7 +69,13 @@ fn check((language, build, command, lanes): (&str, &str, &str, &[&str])) {
     let before = world.snapshot();
     for lanes in lanes {
         let run = world.guarded(&["--lanes", lanes]).sh(command);
-        assert_eq!(reported(&run), expected, "with --lanes {lanes}{run}");
+        let (found, mut expected) = (reported(&run), expected.clone());
+        for (name, line) in &mut expected {
+            if cfg!(target_arch = "aarch64") && may_lack_line_on_arm64(language, build, lanes, name) {
+                line.take_if(|_| found.get(name) == Some(&None));
+            }
+        }
+        assert_eq!(found, expected, "with --lanes {lanes}{run}");
     }
     before.assert_unchanged();
     world.unguarded().sh(command).assert_status(0);
@@ -68,7 +89,7 @@ table! { check;
     static_c_lines_are_found: ("c", "gcc -g -static -pthread main.c", "./a.out", KERNEL),
     musl_c_lines_are_found: ("c", "musl-gcc -g main.c", "./a.out", &LANES),
     optimised_static_musl_c_lines_are_found: ("c", "musl-gcc -g -O2 -static main.c", "./a.out", KERNEL),
-    rust_lines_are_found: ("rust", "cargo test --offline --lib --no-run", "$(find target -name 'acme-*' -type f -executable)", &LANES),
+    rust_lines_are_found: ("rust", RUST_BUILD, RUST, &LANES),
     go_lines_are_found_without_dwarf: ("go", "go test -c -vet=off -ldflags='-s -w'", "./acme.test", KERNEL),
 
     python_lines_that_start_children_are_found: ("children/python", "true", PYTHON_CHILDREN, &LANES),
@@ -76,8 +97,30 @@ table! { check;
     optimised_c_lines_that_start_children_are_found: ("children/c", "gcc -g -O2 -pthread main.c", "./a.out", &LANES),
     musl_c_lines_that_start_children_are_found: ("children/c", "musl-gcc -g main.c", "./a.out", &LANES),
     static_c_lines_that_start_children_are_found: ("children/c", "gcc -g -static -pthread main.c", "./a.out", KERNEL),
-    rust_lines_that_start_children_are_found: ("children/rust", "cargo test --offline --lib --no-run", "$(find target -name 'acme-*' -type f -executable)", &LANES),
+    rust_lines_that_start_children_are_found: ("children/rust", RUST_BUILD, RUST, &LANES),
     go_lines_that_start_children_are_found: ("children/go", "go test -c -vet=off -ldflags='-s -w'", "./acme.test", KERNEL),
+}
+
+/// Under Yama, the controller of `start` needs each process's consent. `scripts/vm` runs these there.
+fn check_under_start((language, build, command, test): (&str, &str, &str, Option<&str>)) {
+    let world = project(language);
+    let expected = marked(&world);
+    world.prepare(build);
+    let script = format!(r#"eval "$("$0" start)"; {command} >&2; "$0" stop --json -"#);
+    let mut run = world.unguarded().run(&["sh", "-c", &script, TESTFENCE]);
+    run.json = Some(run.stdout.clone());
+    assert_eq!(reported(&run), expected, "{run}");
+    let leaks = run.report().leaks;
+    let first = leaks.iter().find(|leak| leak.target.ends_with("/direct") || leak.target.ends_with("/run")).unwrap();
+    assert_eq!(first.test.as_deref(), test, "{run}");
+}
+
+table! { check_under_start;
+    under_start_python_lines_are_found: ("python", "true", PYTHON, None),
+    under_start_python_lines_that_start_children_are_found: ("children/python", "true", PYTHON_CHILDREN, None),
+    under_start_c_lines_are_found: ("c", "gcc -g -pthread main.c", "./a.out", None),
+    under_start_rust_lines_and_names_are_found: ("rust", RUST_BUILD, RUST, Some("leaks")),
+    under_start_rust_lines_and_names_are_found_for_children: ("children/rust", RUST_BUILD, RUST, Some("waits")),
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The table of things that must not be leaks. Each row must succeed, and print the same, unguarded
 //! and on every lane.
 
+use crate::support::kernel::lanes_here;
 use crate::support::{Build, LANES, Launch, Outcome, STAND_IN_RAN, World, compile, table};
 
 /// A line of shell, and what it prints.
@@ -30,7 +31,7 @@ fn run(world: &World, launch: Launch, script: &str) -> Outcome {
 fn check((script, output): Row) {
     let world = furnished();
     run(&world, world.unguarded(), script).assert_status(0).assert_stdout(output);
-    for lanes in LANES {
+    for lanes in lanes_here(&LANES) {
         let world = furnished();
         let run = run(&world, world.guarded(&["--lanes", lanes]), script);
         run.assert_clean().assert_stdout(output);
@@ -94,7 +95,7 @@ table! { check;
 
 #[test]
 fn writing_to_a_live_file_that_the_command_inherited() {
-    for lanes in LANES {
+    for lanes in lanes_here(&LANES) {
         let world = World::new();
         let launch = world.guarded(&["--lanes", lanes]);
         let launch = launch.under(&["sh", "-c", r#"exec "$@" >> ~/log"#, "sh"]);
@@ -107,7 +108,7 @@ fn writing_to_a_live_file_that_the_command_inherited() {
 fn a_hard_link_out_of_a_live_root_fails_so_that_callers_copy() {
     let world = furnished();
     let script = "$CALLS link ~/.acme/config copy";
-    for lanes in LANES {
+    for lanes in lanes_here(&LANES) {
         let run = run(&world, world.guarded(&["--lanes", lanes]), script);
         run.assert_clean().assert_stdout("EXDEV");
     }

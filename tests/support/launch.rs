@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group, setsid};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::wait::{DEADLINE, poll};
 use super::{Outcome, TESTFENCE, World, tool};
@@ -144,7 +144,8 @@ impl<'a> Launch<'a> {
                 for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP] {
                     libc::signal(signal, libc::SIG_DFL);
                 }
-                Ok(setsid().map(drop)?)
+                // rustix would panic under gVisor, whose `setsid` returns 0.
+                if libc::setsid() < 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }
             })
         };
         command

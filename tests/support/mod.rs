@@ -11,6 +11,8 @@ mod bystander;
 mod databases;
 mod fixtures;
 mod gate;
+#[allow(dead_code, reason = "only the `e2e` target runs on other kernels")]
+pub mod kernel;
 mod launch;
 mod namespace;
 mod other_machine;

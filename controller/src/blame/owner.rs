@@ -98,6 +98,7 @@ impl Blame {
     }
 
     fn owner_or_nobody(&self, caller: &Caller, chain: &[Pid], workers: &Workers) -> Owner {
+        (caller.get_consent)();
         self.with_goroutine_bound(caller, || self.find_owner(caller, chain, workers)).unwrap_or_else(|cause| {
             log::debug!("blame: no test is named, because process {} could not be looked at: {cause}", caller.pid());
             Owner { may_be_a_test: true, unnamed: Some(Unnamed::Untraced), ..Owner::default() }

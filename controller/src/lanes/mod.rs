@@ -1,5 +1,6 @@
 //! The two ways by which a call comes to the guard.
 
+mod consent;
 #[cfg_attr(not(target_os = "linux"), path = "no_kernel.rs")]
 pub mod kernel;
 pub mod shim;
@@ -13,7 +14,7 @@ pub const NO_KERNEL_LANE: [&str; 2] = ["the kernel lane can't be had: ", "; use 
 pub enum Kernel {
     On(kernel::Lane),
     Off,
-    /// It is off for this reason, which the report must give.
+    /// It is off for this reason, which the report must give. The thread that tried to install it is of no more use.
     Missing(String),
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crossbeam_channel::Sender;
 use testfence_policy::wire::{self, MAX_REQUEST_LEN, Question, Reply, Request};
 
+use super::consent;
 use crate::error::{Context, Result};
 use crate::gates::DatabaseGates;
 use crate::guard::{Guard, catch_panic};
@@ -18,6 +19,9 @@ use crate::os::{self, pool};
 /// `stops` gets the connection of each `testfence stop`, if that is how this run ends.
 pub fn serve(socket: UnixListener, gates: Arc<DatabaseGates>, stops: Option<Sender<UnixStream>>) -> Result<()> {
     let guard = gates.guard().clone();
+    if stops.is_some() {
+        consent::want_from_each_program(guard.files().directory()).context("write the run's files")?;
+    }
     let accepting = guard.clone();
     let next = move || {
         let accepted = pool::accept_or_close(&socket, UnixListener::accept);
@@ -47,8 +51,9 @@ fn is_hang_up(error: &io::Error) -> bool {
 
 fn serve_one(connection: &UnixStream, guard: &Guard, gates: &Arc<DatabaseGates>) -> io::Result<Next> {
     let (pid, user) = os::peer(connection)?;
-    let is_owner = user == rustix::process::geteuid().as_raw();
-    if !is_owner && !guard.members().has(pid)? {
+    let is_owner = |user| user == rustix::process::geteuid().as_raw();
+    let is_stranger = |pid, user| Ok::<_, io::Error>(!is_owner(user) && !guard.members().has(pid)?);
+    if is_stranger(pid, user)? {
         return Ok(Next::Close);
     }
     let frame = read_frame(connection)?;
@@ -56,8 +61,18 @@ fn serve_one(connection: &UnixStream, guard: &Guard, gates: &Arc<DatabaseGates>)
         log::debug!("lane: process {pid} sent something that is no request, or is too long");
         return Ok(Next::Close);
     };
+    // gVisor gives each end of a socket itself as its peer. There, only the request says who is asking.
+    let (pid, user) = if pid == os::own_pid() {
+        match os::credentials(inner_pid)? {
+            Some(who) if !is_stranger(inner_pid, who.user)? => (inner_pid, who.user),
+            _ => return Ok(Next::Close),
+        }
+    } else {
+        (pid, user)
+    };
     let tid = if inner_pid == pid { tid } else { os::thread_called(pid, tid)?.unwrap_or(pid) };
-    let caller = |context| Caller::by_shim(pid, tid, context);
+    let get_consent = || consent::get(connection, pid);
+    let caller = |context| Caller::by_shim(pid, tid, context).with_consent_by(&get_consent);
     let (reply, file) = match question {
         Question::Call(call, context) => match guard.decide(&caller(context), &call) {
             Answer::Proceed => (Reply::Go, None),
@@ -75,7 +90,11 @@ fn serve_one(connection: &UnixStream, guard: &Guard, gates: &Arc<DatabaseGates>)
         // A process that gets neither of these does without, and asks about more.
         Question::Table => file_reply(File::open(guard.files().table_path()).ok()),
         Question::Journal => file_reply(guard.open_journal(&caller(wire::Context::default()))),
-        Question::Stop => return Ok(if is_owner { Next::Stop } else { Next::Close }),
+        Question::Introduce => {
+            get_consent();
+            (Reply::Go, None)
+        }
+        Question::Stop => return Ok(if is_owner(user) { Next::Stop } else { Next::Close }),
     };
     send(connection, reply, file.as_ref()).map(|()| Next::Close)
 }

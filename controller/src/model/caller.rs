@@ -18,6 +18,8 @@ pub struct Caller<'a> {
     /// Whether a write that stays on shadow mode's private copy counts as allowed. What is then still a leak can't be diverted.
     pub may_write_to_copy: bool,
     pub presence: Presence,
+    /// Gets the process to let the controller read its memory, where that takes its consent.
+    pub get_consent: &'a (dyn Fn() + Sync),
 }
 
 /// What the thread has to do with the call. A command that reaches a gate was sent a moment before.
@@ -44,11 +46,16 @@ impl<'a> Caller<'a> {
             is_outside_tests: false,
             may_write_to_copy: false,
             presence: Presence::InCall,
+            get_consent: &|| (),
         }
     }
 
     pub fn with_presence(tid: Pid, presence: Presence) -> Self {
         Self { presence, ..Self::by_kernel(tid) }
+    }
+
+    pub fn with_consent_by(self, get_consent: &'a (dyn Fn() + Sync)) -> Self {
+        Self { get_consent, ..self }
     }
 
     pub fn outside_tests(&self) -> Self {

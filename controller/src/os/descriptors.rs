@@ -69,9 +69,15 @@ pub fn inherited() -> io::Result<&'static [Inherited]> {
     Ok(LISTED.get_or_init(|| listed))
 }
 
+/// Leaves the terminal and the process group.
+pub fn start_session() {
+    // SAFETY: it takes nothing. rustix can't be used: it relies on a positive result, and gVisor's is 0.
+    unsafe { libc::setsid() };
+}
+
 /// Lets go of the terminal, the working directory and every pipe, so that nobody waits for us.
 pub fn detach() {
-    let _ = rustix::process::setsid();
+    start_session();
     let _ = std::env::set_current_dir("/");
     let numbers = inherited().map_or(vec![0, 1, 2], |listed| listed.iter().map(|inherited| inherited.number).collect());
     let null = File::options().read(true).write(true).open("/dev/null");

@@ -104,7 +104,7 @@ fn prepare(settings: Settings, choice: Choice, run_id: String) -> Result<(Launch
     let policy = PolicyBuilder::with_reads(reads, settings);
     let prepared: Result<_> = prepared.recv().context("hear from the launcher")?;
     let (policy, (resources, kernel)) = (policy?, prepared?);
-    Ok((launcher, kernel, Setup::new(policy, resources, run_id)?))
+    Ok((usable(launcher, &kernel)?, kernel, Setup::new(policy, resources, run_id)?))
 }
 
 /// A process can enter a user namespace only while it has one thread, so here the launcher comes last.
@@ -116,7 +116,17 @@ fn prepare_with_shadow(settings: Settings, choice: Choice, run_id: String) -> Re
     let mut setup = Setup::new(policy, resources, run_id)?;
     setup.shadow = Some(shadow);
     let (launcher, kernel) = Launcher::new(move || choice.install_kernel(traps_reads))?;
-    Ok((launcher, kernel.recv().context("hear from the launcher")??, setup))
+    let kernel = kernel.recv().context("hear from the launcher")??;
+    Ok((usable(launcher, &kernel)?, kernel, setup))
+}
+
+/// Some of the kernel lane's needs can be checked only with its filter installed, and a thread can't shed a filter.
+fn usable(launcher: Launcher, kernel: &Kernel) -> Result<Launcher> {
+    if !matches!(kernel, Kernel::Missing(_)) {
+        return Ok(launcher);
+    }
+    drop(launcher);
+    Launcher::new(|| ()).map(|(launcher, _)| launcher)
 }
 
 /// Enters how the command ended, and says whether any of the run's processes are left.

@@ -241,6 +241,14 @@ fn without_seccomp_the_option_is_an_error_and_auto_warns() {
 }
 
 #[test]
+fn a_listener_that_can_give_no_descriptor_is_found_before_the_program_has_a_filter() {
+    let world = project();
+    let launch = with_plugin(&world).under(&[&compile("confine", Build::Dynamic), "no-addfd"]);
+    let run = launch.run(&["python", "once.py", &id("test_is_clean")]);
+    run.assert_status(USAGE_ERROR).assert_stderr_has("can't give a caller a descriptor");
+}
+
+#[test]
 fn auto_stands_for_the_option_unless_that_is_overruled() {
     let world = project();
     world.write("pytest.ini", "");

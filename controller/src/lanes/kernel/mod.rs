@@ -4,6 +4,7 @@ pub mod filter;
 mod gate;
 pub mod loan;
 mod memory;
+mod needs;
 mod plain;
 mod relay;
 mod traffic;
@@ -18,6 +19,7 @@ use testfence_policy::table::{STATUS_LEN, Table, feature};
 
 use self::loan::{Borrower, Loan, Token};
 use self::memory::Remote;
+pub use self::needs::check_machine;
 use self::traffic::Traffic;
 use crate::error::{Context, Result};
 use crate::gates::DatabaseGates;
@@ -25,9 +27,6 @@ use crate::guard::Guard;
 use crate::model::{Answer, Caller};
 use crate::os::seccomp::Notifications;
 use crate::os::{self, Pid};
-
-/// Before this, the kernel could only refuse a call that it had handed over, not let it go on.
-const OLDEST_KERNEL: (u32, u32) = (5, 5);
 
 pub struct Lane {
     listener: Notifications,
@@ -37,29 +36,15 @@ pub struct Lane {
     borrower: Option<Borrower>,
 }
 
-/// Says why this machine can't have the lane, as far as that is known without installing a filter.
-pub fn check_machine() -> std::result::Result<(), String> {
-    let version = procfs::KernelVersion::current().map(|version| (version.major.into(), version.minor.into()));
-    if version.is_ok_and(|version| version < OLDEST_KERNEL) {
-        return Err("it needs Linux 5.5 or later".into());
-    }
-    if !os::seccomp::yama_allows_reading().map_err(|error| format!("Yama's setting can't be read: {error}"))? {
-        return Err("kernel.yama.ptrace_scope keeps the controller from reading the tests' calls".into());
-    }
-    Ok(())
-}
-
 pub fn new_key() -> u32 {
     (os::random() as u32).max(1)
 }
 
 impl Lane {
-    /// Puts the calling thread, and all that it starts, under the lane, or says why it can't.
+    /// Puts the calling thread, and all that it starts, under the lane, or says why it can't. After an error the
+    /// thread may have a filter that nobody serves, and so must start nothing.
     pub fn install(traps_reads: bool) -> std::result::Result<Self, String> {
-        check_machine()?;
-        if let Err(error) = os::seccomp::read_memory(os::own_pid(), (&raw const traps_reads).addr(), &mut [0]) {
-            return Err(format!("process_vm_readv is refused here, as in some containers: {error}"));
-        }
+        needs::check_reading()?;
         let key = new_key();
         let listener =
             Notifications::install(&filter::program(key, traps_reads)).map_err(|error| match error.raw_os_error() {
@@ -67,6 +52,7 @@ impl Lane {
                 Some(libc::EPERM | libc::EACCES) => "seccomp is forbidden here, as in some containers".to_owned(),
                 _ => format!("this kernel or emulator has no seccomp user notification: {error}"),
             })?;
+        needs::check_listener(&listener)?;
         Ok(Self { listener, key, borrower: None })
     }
 

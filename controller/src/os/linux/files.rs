@@ -11,8 +11,10 @@ use procfs::process::{MountInfo, MountInfos};
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
 
-use super::processes::{descriptor_field, entry, innermost_id, parsed, process_of_thread, shares_namespace};
-use crate::os::{IfPresent, Pid, SpecialLink, own_pid};
+use super::processes::{
+    descriptor_field, entry, innermost_id, open_flags, parsed, process_of_thread, shares_namespace,
+};
+use crate::os::{IfPresent, Pid, SpecialLink, own_pid, read_file};
 use crate::text;
 
 pub const IGNORES_CASE: bool = false;
@@ -52,8 +54,18 @@ pub fn is_open_for_writing(tid: Pid, descriptor: i32) -> io::Result<bool> {
     if descriptor < 0 {
         return Ok(false);
     }
-    let link = start_link(tid, descriptor).symlink_metadata().if_present()?;
-    Ok(link.is_some_and(|link| link.mode() & libc::S_IWUSR != 0))
+    let Some(link) = start_link(tid, descriptor).symlink_metadata().if_present()? else { return Ok(false) };
+    shows_writing(link.mode(), || entry(tid, format!("fdinfo/{descriptor}")))
+}
+
+/// On Linux, the mode of a descriptor's link says how the file was opened. gVisor gives every link all permissions,
+/// so there the descriptor's description is read.
+fn shows_writing(link_mode: u32, description: impl FnOnce() -> PathBuf) -> io::Result<bool> {
+    if link_mode & libc::S_IRWXO == 0 {
+        return Ok(link_mode & libc::S_IWUSR != 0);
+    }
+    let flags = read_file(description())?.and_then(|description| open_flags(&description));
+    Ok(flags.is_some_and(|flags| flags & (libc::O_WRONLY | libc::O_RDWR) != 0))
 }
 
 /// A directory, in one step, if no symlink is on the way.
@@ -113,9 +125,11 @@ pub fn special_link(tid: Pid, directory: BorrowedFd, name: &OsStr, link: &Stat) 
             Some(SpecialLink::Text(path.into()))
         }
         b"mounts" | b"net" => None,
-        name => Some(SpecialLink::Direct {
-            is_open_for_writing: name[0].is_ascii_digit() && link.st_mode & libc::S_IWUSR != 0,
-        }),
+        bytes => {
+            let description = || Path::new(&format!("/proc/self/fd/{}/../fdinfo", directory.as_raw_fd())).join(name);
+            let is_open_for_writing = bytes[0].is_ascii_digit() && shows_writing(link.st_mode, description)?;
+            Some(SpecialLink::Direct { is_open_for_writing })
+        }
     })
 }
 

@@ -13,6 +13,7 @@ pub mod readers;
 pub mod seccomp;
 mod sockets;
 pub mod threads;
+pub mod yama;
 
 use std::path::Path;
 use std::process::Command;

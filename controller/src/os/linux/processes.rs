@@ -1,14 +1,16 @@
 //! Processes and threads.
 
+use std::fmt::Display;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 use std::{fs, io};
 
 use procfs::FromRead;
-use procfs::process::{Stat, StatM, Status};
+use procfs::process::{Stat, StatM};
 
 use crate::os::absence::numbers_in;
 use crate::os::{Credentials, IfPresent, Moment, Pid, Process, metadata, read_file};
@@ -23,8 +25,12 @@ pub(super) fn entry(pid: Pid, name: impl AsRef<Path>) -> PathBuf {
 
 /// A file in a process's directory. A thread's name can be any bytes, which procfs would refuse.
 pub(super) fn parsed<T: FromRead>(pid: Pid, name: &str) -> io::Result<Option<T>> {
+    parsed_by(pid, name, |content| T::from_read(String::from_utf8_lossy(content).as_bytes()))
+}
+
+fn parsed_by<T, E: Display>(pid: Pid, name: &str, parse: impl Fn(&[u8]) -> Result<T, E>) -> io::Result<Option<T>> {
     let Some(content) = read_file(entry(pid, name))? else { return Ok(None) };
-    match T::from_read(String::from_utf8_lossy(&content).as_bytes()) {
+    match parse(&content) {
         Ok(parsed) => Ok(Some(parsed)),
         // A process that is reaped in the middle of the read can leave it incomplete.
         Err(_) if content.is_empty() || metadata(entry(pid, name))?.is_none() => Ok(None),
@@ -113,24 +119,32 @@ pub fn has_mapped(pid: Pid, file: &Path) -> io::Result<bool> {
     Ok(maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(text::bytes(file))))
 }
 
+/// The numbers on one line of a process's `status`. procfs would refuse the whole file where it lacks any of Linux's
+/// lines, as gVisor's does.
+fn numbers<T: FromStr>(status: &[u8], label: &str) -> Option<Vec<T>> {
+    field(status, label)?.split_whitespace().map(|number| number.parse().ok()).collect()
+}
+
+fn parse_credentials(status: &[u8]) -> Option<Credentials> {
+    let [real_user, _, saved_user, user] = numbers(status, "Uid:")?.try_into().ok()?;
+    let [_, _, _, group] = numbers(status, "Gid:")?.try_into().ok()?;
+    let capabilities = u64::from_str_radix(field(status, "CapEff:")?, 16).ok()?;
+    let is_privileged = capabilities & CAP_DAC_OVERRIDE != 0;
+    Some(Credentials { real_user, user, saved_user, group, other_groups: numbers(status, "Groups:")?, is_privileged })
+}
+
 pub fn credentials(id: Pid) -> io::Result<Option<Credentials>> {
-    Ok(parsed(id, "status")?.map(|status: Status| Credentials {
-        real_user: status.ruid,
-        user: status.fuid,
-        saved_user: status.suid,
-        group: status.fgid,
-        other_groups: status.groups,
-        is_privileged: status.capeff & CAP_DAC_OVERRIDE != 0,
-    }))
+    parsed_by(id, "status", |status| parse_credentials(status).ok_or("it lacks the users, groups or capabilities"))
 }
 
 /// A process whose namespaces can't be seen is taken to share ours, which is the stricter guess.
 pub(super) fn shares_namespace(pid: Pid, kind: &str) -> io::Result<bool> {
-    let identity = |pid| Ok::<_, io::Error>(metadata(entry(pid, "ns").join(kind))?.map(|file| file.ino()));
-    match identity(pid)? {
-        Some(theirs) => Ok(Some(theirs) == identity(crate::os::own_pid())?),
-        None => Ok(true),
-    }
+    let identity = |folder: PathBuf| Ok::<_, io::Error>(metadata(folder.join(kind))?.map(|file| file.ino()));
+    let Some(theirs) = identity(entry(pid, "ns"))? else { return Ok(true) };
+    let own = crate::os::own_pid();
+    let ours = identity(entry(own, "ns"))?;
+    // gVisor makes up a number for each link, which shows in that one thread's two links differ.
+    Ok(Some(theirs) == ours || ours != identity(entry(own, format!("task/{own}/ns")))?)
 }
 
 pub fn shares_mounts(pid: Pid) -> io::Result<bool> {
@@ -148,6 +162,11 @@ pub fn shares_network(pid: Pid) -> io::Result<bool> {
 /// A number in the description of a descriptor.
 pub(super) fn descriptor_field(pid: Pid, descriptor: i32, label: &str) -> io::Result<Option<i32>> {
     Ok(read_file(entry(pid, format!("fdinfo/{descriptor}")))?.and_then(|info| field(&info, label)?.parse().ok()))
+}
+
+/// The flags of an open file, from its description in `fdinfo`.
+pub(super) fn open_flags(description: &[u8]) -> Option<i32> {
+    i32::from_str_radix(field(description, "flags:")?, 8).ok()
 }
 
 /// The process behind a pidfd, or behind an open directory of /proc.
@@ -193,7 +212,7 @@ pub fn name_controller() {
 
 /// What a process's own PID namespace calls it.
 pub(super) fn innermost_id(pid: Pid) -> io::Result<Option<Pid>> {
-    Ok(parsed(pid, "status")?.and_then(|status: Status| status.nspid?.last().copied()))
+    Ok(read_file(entry(pid, "status"))?.and_then(|status| numbers(&status, "NSpid:")?.pop()))
 }
 
 /// In bytes. A zombie has none.

@@ -5,15 +5,14 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use libc::{seccomp_notif, sock_filter};
-use procfs::process::Status;
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{PidfdFlags, PidfdGetfdFlags};
 
-use super::processes::{entry, parsed};
+use super::processes::{entry, open_flags};
 use super::reader;
 use crate::os::descriptors::close_in_place;
 use crate::os::pool::retry;
-use crate::os::{Pid, own_pid, read_file};
+use crate::os::{Pid, read_file};
 
 /// Where a caller and its server wake each other. The values are the listener's flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -146,6 +145,30 @@ impl Notifications {
         }
     }
 
+    /// This and the next two try a request before any call is waiting. A kernel that has it finds no such call.
+    pub fn try_proceeding(&self) -> io::Result<()> {
+        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+        let mut answer = libc::seccomp_notif_resp { id: 0, val: 0, error: 0, flags };
+        // SAFETY: the request takes this type.
+        unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer) }.map(drop)
+    }
+
+    pub fn try_returning_a_file(&self) -> io::Result<()> {
+        let srcfd = self.file.as_raw_fd() as u32;
+        let mut copy = libc::seccomp_notif_addfd { id: 0, flags: 0, srcfd, newfd: 0, newfd_flags: 0 };
+        // SAFETY: the request takes this type.
+        unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw mut copy) }.map(drop)
+    }
+
+    /// Call this only if [`Self::try_proceeding`] has worked, since older kernels wait before they check the address.
+    pub fn try_receiving(&self) -> io::Result<()> {
+        // SAFETY: the kernel checks the address.
+        match unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, std::ptr::null_mut::<seccomp_notif>()) } {
+            Err(error) if error.raw_os_error() != Some(libc::EFAULT) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Makes the call succeed without being made.
     pub fn succeed(&self, id: u64) -> io::Result<()> {
         self.answer(id, 0, 0, 0)
@@ -154,9 +177,7 @@ impl Notifications {
     /// Puts a socket in the place of one of the caller's descriptors, with the same flags.
     pub fn replace_descriptor(&self, call: &seccomp_notif, number: i32, socket: BorrowedFd) -> io::Result<()> {
         let details = read_file(entry(call.pid as Pid, format!("fdinfo/{number}")))?.unwrap_or_default();
-        let details = String::from_utf8_lossy(&details);
-        let flags = details.lines().find_map(|line| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
-        let flags = flags.ok_or(rustix::io::Errno::BADF)?;
+        let flags = open_flags(&details).ok_or(rustix::io::Errno::BADF)?;
         rustix::io::ioctl_fionbio(socket, flags & libc::O_NONBLOCK != 0)?;
         let mut copy = libc::seccomp_notif_addfd {
             id: call.id,
@@ -168,17 +189,6 @@ impl Notifications {
         // SAFETY: the request takes this type.
         unsafe { self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw mut copy) }.map(drop)
     }
-}
-
-/// Whether Yama lets this process read its children's memory. Scope 2 allows it only with
-/// `CAP_SYS_PTRACE`, and scope 3 never.
-pub fn yama_allows_reading() -> io::Result<bool> {
-    const CAP_SYS_PTRACE: u64 = 1 << 19;
-    Ok(match read_file("/proc/sys/kernel/yama/ptrace_scope")?.as_deref().map(<[u8]>::trim_ascii) {
-        Some(b"2") => parsed(own_pid(), "status")?.is_some_and(|own: Status| own.capeff & CAP_SYS_PTRACE != 0),
-        Some(b"3") => false,
-        _ => true,
-    })
 }
 
 /// Reads another process's memory, as far as it is mapped.

@@ -32,7 +32,7 @@ pub fn start(socket: UnixStream, settings: &Settings) -> Result<()> {
     if os::fork().context("start a process")?.is_some() {
         return Ok(());
     }
-    let _ = rustix::process::setsid();
+    os::descriptors::start_session();
     signals::block();
     os::name_controller();
 

@@ -1,6 +1,7 @@
 //! Linux. The shim makes its own system calls here: they carry a pass for the kernel lane, leave
 //! `errno` alone, and can't come back through a hook.
 
+mod consent;
 mod descriptor;
 mod hooks;
 mod journal;
@@ -11,6 +12,7 @@ mod process;
 mod raw;
 mod reader;
 
+pub use consent::allow_reading_by_peer;
 pub use descriptor::{Descriptor, connect, open_to_read, with_spare_descriptors};
 pub use journal::write_to_journal;
 pub use kernel_lane::controller_can_read_this_process;

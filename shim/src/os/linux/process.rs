@@ -22,6 +22,7 @@ static CONSTRUCTOR: extern "C" fn() = {
         }
         // SAFETY: libc keeps `environ` a writable list of C strings, and the program's own code has yet to run.
         unsafe { environ::restore(environment()) };
+        super::consent::introduce();
     }
     start
 };
