@@ -58,7 +58,7 @@ jobs:
       - name: Install the toolchains
         run: |
           rustup target add aarch64-apple-darwin x86_64-apple-darwin aarch64-unknown-linux-gnu
-          sudo env "PATH=$PATH" scripts/setup --apt platforms zig
+          sudo env "PATH=$PATH" scripts/setup --apt vm zig
       - run: .ci/steps/macos
       - run: .ci/steps/aarch64
 

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,14 +111,17 @@ def hardware(machine: Machine, system: Path, work: Path, cpus: int) -> list[str]
         drive = f"id=disk{number},file={file},format=raw,if=none,snapshot=on"
         options += ["-drive", drive, "-device", f"nvme-ns,drive=disk{number},nsid={number}"]
     boot = f"console={processor.console} root=/dev/nvme0n1 rootwait rw init=/init"
-    # Defences against speculation only slow an emulator down.
-    boot += " panic=-1 oops=panic loglevel=3 mitigations=off"
+    boot += " panic=-1 oops=panic loglevel=3"
+    # No program can tell these from the defaults, which cost an emulator much time.
+    boot += " mitigations=off init_on_alloc=0 transparent_hugepage=never rodata=off nokaslr"
     return [*options, "-kernel", str(system / "kernel"), "-append", boot]
 
 
 def run(machine: Machine, arguments: argparse.Namespace) -> list[str]:
-    programs = build(machine)
-    qemu, system = disks.qemu(machine), disks.system(machine)
+    with ThreadPoolExecutor() as pool:
+        fetching = pool.submit(lambda: (disks.qemu(machine), disks.system(machine)))
+        programs = build(machine)
+        qemu, system = fetching.result()
     is_narrowed = arguments.filters or arguments.run is not None
     names = arguments.setting or (["plain"] if is_narrowed else [each.name for each in SETTINGS])
     settings = [setting for setting in SETTINGS if setting.name in names]

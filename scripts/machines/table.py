@@ -35,7 +35,10 @@ MACHINES = [
 
 USERS = ["root", "ordinary"]
 
-TABLES = ["leaks::", "rules::allowed::", "shadow::"]
+# Filters for the tests.
+TABLES = ["leaks::", "rules::allowed::", "lanes::this_kernel::"]
+SHADOW_MODE = ["shadow::"]
+READING = ["source_lines::", "pytest::attached::", "lanes::coverage::", "lanes::unreadable::"]
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ SETTINGS = [
             "kernel.unprivileged_userns_clone=1",
             "user.max_user_namespaces=10000",
         ],
-        TABLES,
+        TABLES + SHADOW_MODE,
     ),
-    Setting("yama-1", ["kernel.yama.ptrace_scope=1"], TABLES),
+    Setting("yama-1", ["kernel.yama.ptrace_scope=1"], TABLES + SHADOW_MODE + READING),
     Setting("yama-2", ["kernel.yama.ptrace_scope=2"], TABLES),
     Setting(
         "no-user-namespaces",
