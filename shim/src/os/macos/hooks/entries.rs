@@ -7,7 +7,7 @@ use testfence_policy::call::Change::{self, Chmod, Mkdir, Mknod, Rmdir, Symlink, 
 use testfence_policy::call::{At, Call, Existing};
 
 use super::open::open_call;
-use super::{CStrPtr, Pointer, at, change};
+use super::{CStrPtr, Pointer, at, change, unless_settled};
 
 const CLONE_NOFOLLOW: u32 = 1; // C: CLONE_NOFOLLOW
 
@@ -72,25 +72,10 @@ checked! {
     fn symlink (target: CStrPtr, path: CStrPtr) => entry(Symlink, AT_FDCWD, path);
     fn symlinkat (target: CStrPtr, dir: c_int, path: CStrPtr) => entry(Symlink, dir, path);
 
-    /// Unlike Linux's, it follows a symlink.
-    fn link (from: CStrPtr, to: CStrPtr) => link_call(AT_FDCWD, from, AT_FDCWD, to, true);
-    fn linkat (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: c_int) =>
-        link_call(from_dir, from, to_dir, to, flags & libc::AT_SYMLINK_FOLLOW != 0);
-
     fn unlink (path: CStrPtr) => entry(Unlink, AT_FDCWD, path);
     fn rmdir (path: CStrPtr) => entry(Rmdir, AT_FDCWD, path);
     fn unlinkat (dir: c_int, path: CStrPtr, flags: c_int) =>
         entry(if flags & libc::AT_REMOVEDIR == 0 { Unlink } else { Rmdir }, dir, path);
-
-    fn rename (from: CStrPtr, to: CStrPtr) => rename_call(AT_FDCWD, from, AT_FDCWD, to, 0);
-    fn renamex_np (from: CStrPtr, to: CStrPtr, flags: c_uint) => rename_call(AT_FDCWD, from, AT_FDCWD, to, flags);
-    fn renameat (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr) =>
-        rename_call(from_dir, from, to_dir, to, 0);
-    fn renameatx_np (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: c_uint) =>
-        rename_call(from_dir, from, to_dir, to, flags);
-    #[not_in_libc_crate]
-    fn exchangedata (one: CStrPtr, other: CStrPtr, options: c_uint) =>
-        exchange_call(one, other, options & libc::FSOPT_NOFOLLOW == 0);
 
     fn clonefile (from: CStrPtr, to: CStrPtr, flags: u32) =>
         read_call(AT_FDCWD, from, flags & CLONE_NOFOLLOW), create_call(AT_FDCWD, to, flags & CLONE_NOFOLLOW);
@@ -108,4 +93,30 @@ checked! {
         if copies_one_file(flags) && flags & libc::COPYFILE_MOVE != 0 { entry(Unlink, AT_FDCWD, from) } else { None };
     fn fcopyfile (from: c_int, to: c_int, state: Pointer, flags: u32) =>
         change(Chmod, copies_one_file(flags).then(|| At::descriptor(to)));
+}
+
+hooks! {
+    /// Unlike Linux's, it follows a symlink.
+    fn link (from: CStrPtr, to: CStrPtr) -> c_int {
+        unless_settled(link_call(AT_FDCWD, from, AT_FDCWD, to, true), || real!())
+    }
+    fn linkat (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: c_int) -> c_int {
+        unless_settled(link_call(from_dir, from, to_dir, to, flags & libc::AT_SYMLINK_FOLLOW != 0), || real!())
+    }
+    fn rename (from: CStrPtr, to: CStrPtr) -> c_int {
+        unless_settled(rename_call(AT_FDCWD, from, AT_FDCWD, to, 0), || real!())
+    }
+    fn renamex_np (from: CStrPtr, to: CStrPtr, flags: c_uint) -> c_int {
+        unless_settled(rename_call(AT_FDCWD, from, AT_FDCWD, to, flags), || real!())
+    }
+    fn renameat (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr) -> c_int {
+        unless_settled(rename_call(from_dir, from, to_dir, to, 0), || real!())
+    }
+    fn renameatx_np (from_dir: c_int, from: CStrPtr, to_dir: c_int, to: CStrPtr, flags: c_uint) -> c_int {
+        unless_settled(rename_call(from_dir, from, to_dir, to, flags), || real!())
+    }
+    #[not_in_libc_crate]
+    fn exchangedata (one: CStrPtr, other: CStrPtr, options: c_uint) -> c_int {
+        unless_settled(exchange_call(one, other, options & libc::FSOPT_NOFOLLOW == 0), || real!())
+    }
 }

@@ -86,7 +86,7 @@ use testfence_policy::call::{At, Call, Change};
 
 use super::system::replace_errno;
 use crate::buffer::c_string;
-use crate::guard;
+use crate::guard::{self, Outcome};
 use crate::os::Errno;
 
 type CStrPtr = *const c_char;
@@ -113,6 +113,16 @@ fn if_allowed<T>(calls: &[Option<Call>], failure: T, real: impl FnOnce() -> T) -
     match check_all(calls) {
         Ok(()) => real(),
         Err(errno) => fail(errno, failure),
+    }
+}
+
+/// Makes a call, unless a controller refuses it or has made it: a connect through a gate, or a move between shadow mode's
+/// copy and another volume.
+fn unless_settled(call: Option<Call>, real: impl FnOnce() -> c_int) -> c_int {
+    match call.map(|call| guard::check(&call)) {
+        Some(Outcome::Refused(errno)) => fail(errno, -1),
+        Some(Outcome::Done) => 0,
+        _ => real(),
     }
 }
 

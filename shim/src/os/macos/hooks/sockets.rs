@@ -7,9 +7,8 @@ use libc::{msghdr, sa_endpoints_t, sockaddr, socklen_t};
 use testfence_policy::call::Call;
 use testfence_policy::call::SocketUse::{self, Bind, Connect, Send};
 
-use super::{CStrPtr, Pointer, fail, if_allowed};
+use super::{CStrPtr, Pointer, fail, if_allowed, unless_settled};
 use crate::buffer::is_readable;
-use crate::guard::{self, Outcome};
 use crate::lookups;
 
 const TRY_AGAIN: c_int = 2; // C: TRY_AGAIN
@@ -49,22 +48,13 @@ unsafe fn resolve_host(name: CStrPtr, real: impl FnOnce() -> Pointer) -> Pointer
     }
 }
 
-/// Makes a connect, unless a controller refuses it or has made it.
-fn connect_if_allowed(call: Option<Call>, real: impl FnOnce() -> c_int) -> c_int {
-    match call.map(|call| guard::check(&call)) {
-        Some(Outcome::Refused(errno)) => fail(errno, -1),
-        Some(Outcome::Done) => 0,
-        _ => real(),
-    }
-}
-
 checked! {
     fn bind (socket: c_int, address: *const sockaddr, len: socklen_t) => socket_call(Bind, socket, address, len);
 }
 
 hooks! {
     fn connect | "connect$NOCANCEL" (socket: c_int, address: *const sockaddr, len: socklen_t) -> c_int {
-        connect_if_allowed(socket_call(Connect, socket, address, len), || real!())
+        unless_settled(socket_call(Connect, socket, address, len), || real!())
     }
     fn connectx (
         socket: c_int, ends: *const sa_endpoints_t, association: u32, flags: c_uint,
@@ -73,7 +63,7 @@ hooks! {
         // With data, it is a send that also connects.
         let using = if count == 0 { Connect } else { Send };
         let call = readable(ends).and_then(|ends| socket_call(using, socket, ends.sae_dstaddr, ends.sae_dstaddrlen));
-        connect_if_allowed(call, || real!())
+        unless_settled(call, || real!())
     }
     fn sendto | "sendto$NOCANCEL" (
         socket: c_int, bytes: *const c_void, count: usize, flags: c_int, address: *const sockaddr, len: socklen_t
