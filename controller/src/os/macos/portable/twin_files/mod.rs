@@ -72,7 +72,7 @@ impl<'a> Original<'a> {
         let root = draft.path().join(TWIN_ROOT);
         let placed = root.join(from_root);
         fs::create_dir_all(placed.parent().unwrap_or(&root))?;
-        for folder in placed.ancestors().skip(1).take_while(|folder| *folder != base) {
+        for folder in placed.ancestors().skip(1).take_while(|folder| folder.starts_with(draft.path())) {
             fs::set_permissions(folder, Permissions::from_mode(FOLDER_MODE))?;
         }
         fs::rename(&copy, &placed)?;
