@@ -6,7 +6,7 @@ use testfence_policy::table::{feature, status};
 use testfence_policy::wire::{Question, Reply};
 
 use crate::ask::{self, Answer};
-use crate::buffer::c_strings;
+use crate::buffer::{c_strings, file_name};
 use crate::environ::{self, CStrList};
 use crate::os::{self, Descriptor, Errno};
 use crate::runs::Run;
@@ -135,7 +135,7 @@ fn ask_each_run(call: &Call, route: Route) -> Outcome {
             Some(Answer::Reply(_)) => continue,
             Some(Answer::File(file)) => Outcome::Answered(file),
             None if defers || can_defer(run, call) => Outcome::Deferred,
-            None if run.has_status(status::STOPPED) => continue,
+            None if run.has_status(status::STOPPED) || starts_stop(call) => continue,
             None => return Outcome::Refused(refusal_errno(call)),
         };
         if !matches!(outcome, Outcome::Answered(_)) {
@@ -143,6 +143,12 @@ fn ask_each_run(call: &Call, route: Route) -> Outcome {
         }
     }
     outcome
+}
+
+/// Only `testfence stop` can lift the guard of a dead controller, and the musl build, being static, is never plain.
+fn starts_stop(call: &Call) -> bool {
+    matches!(call, Call::ExecWith(program, invocation)
+        if file_name(program.path) == b"testfence" && invocation.arguments.starts_with(b"stop\0"))
 }
 
 /// How a call fails when there is no controller to judge it.

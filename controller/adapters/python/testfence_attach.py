@@ -36,6 +36,7 @@ _WHY_NO_FILTER = {
 
 _libc = ctypes.CDLL(None)
 # By its library's name, since the shim of a run that has ended would replace the handover's pass.
+# musl has no file of that name, but its loader takes any `libc.*` to mean itself.
 _syscall = ctypes.CDLL("libc.so.6", use_errno=True).syscall
 _syscall.restype = ctypes.c_long
 

@@ -28,6 +28,11 @@ fn paths_of(reached: &Reached) -> impl Iterator<Item = &Path> + Clone {
     reached.links.iter().map(|link| &*link.spelling).chain([&*reached.path])
 }
 
+/// The musl build is static, so the shim can't enter it. `testfence stop` goes round the shim in every build.
+fn is_own_stop(program: &Path, arguments: &[&[u8]]) -> io::Result<bool> {
+    Ok(matches!(arguments, [b"stop", ..]) && os::executable(os::own_pid())?.is_some_and(|own| own == program))
+}
+
 impl Judge {
     pub(super) fn exec(&self, caller: &Caller, at: At, invocation: Invocation) -> Judgement {
         let arguments = Vec::from_iter(invocation.words());
@@ -39,7 +44,9 @@ impl Judge {
                 return Ok(Some(self.path_finding(Kind::Exec, &reached.path, at.path, rule, fix).into()));
             }
             let why = match reached.file {
-                Some(file) if os::interpreter_of(&reached.path)?.is_none() => {
+                Some(file)
+                    if os::interpreter_of(&reached.path)?.is_none() && !is_own_stop(&reached.path, &arguments)? =>
+                {
                     self.why_unguarded(caller, &reached.path, &file)?
                 }
                 _ => None,

@@ -33,7 +33,7 @@ extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
     c"verify_asan_link_order=0".as_ptr()
 }
 
-// These are weak references to glibc's symbols, which stable Rust can't express. They are null under musl.
+// These are weak references, which stable Rust can't express. Each is null under the libc that lacks its symbol.
 core::arch::global_asm!(
     ".weak gnu_get_libc_version",
     ".pushsection .data.rel.ro.testfence_glibc,\"aw\"",
@@ -41,6 +41,10 @@ core::arch::global_asm!(
     ".globl testfence_glibc",
     ".hidden testfence_glibc",
     "testfence_glibc: .quad gnu_get_libc_version",
+    ".weak __freadptrinc",
+    ".globl testfence_musl",
+    ".hidden testfence_musl",
+    "testfence_musl: .quad __freadptrinc",
     ".weak __libc_stack_end",
     ".globl testfence_stack_end",
     ".hidden testfence_stack_end",
@@ -56,12 +60,14 @@ unsafe extern "C" {
     #[link_name = "environ"]
     static mut ENVIRON: CStrList;
     safe static testfence_glibc: usize;
+    safe static testfence_musl: usize;
     safe static testfence_single_threaded: Option<&'static AtomicBool>;
     static testfence_stack_end: *const *const usize;
 }
 
+/// Alpine's gcompat gives musl some of glibc's symbols, but none of its layouts.
 pub fn is_glibc() -> bool {
-    testfence_glibc != 0
+    testfence_glibc != 0 && testfence_musl == 0
 }
 
 /// Returns false if libc does not keep track, as musl does not.
