@@ -20,16 +20,21 @@ class Platform(NamedTuple):
     wheel_tag: str
     npm_os: str
     npm_cpu: str
+    npm_libc: str | None = None
 
     @property
     def npm_name(self) -> str:
-        return f"testfence-{self.npm_os}-{self.npm_cpu}"
+        suffix = "-musl" if self.npm_libc == "musl" else ""
+        return f"testfence-{self.npm_os}-{self.npm_cpu}{suffix}"
 
 
-# The tags say what scripts/package links against: for macOS, its zig's default.
+# The tags say what scripts/package links against: for macOS, its zig's default. A musl
+# binary is static, but the libraries that it carries have run only on musl 1.2.
 PLATFORMS = {
-    "x86_64-unknown-linux-gnu": Platform("manylinux_2_17_x86_64", "linux", "x64"),
-    "aarch64-unknown-linux-gnu": Platform("manylinux_2_17_aarch64", "linux", "arm64"),
+    "x86_64-unknown-linux-gnu": Platform("manylinux_2_17_x86_64", "linux", "x64", "glibc"),
+    "aarch64-unknown-linux-gnu": Platform("manylinux_2_17_aarch64", "linux", "arm64", "glibc"),
+    "x86_64-unknown-linux-musl": Platform("musllinux_1_2_x86_64", "linux", "x64", "musl"),
+    "aarch64-unknown-linux-musl": Platform("musllinux_1_2_aarch64", "linux", "arm64", "musl"),
     "x86_64-apple-darwin": Platform("macosx_15_0_x86_64", "darwin", "x64"),
     "aarch64-apple-darwin": Platform("macosx_15_0_arm64", "darwin", "arm64"),
 }
@@ -120,8 +125,8 @@ class Assembler:
 
     def npm_binary(self, platform: Platform, binary: Path) -> None:
         fields = {"os": [platform.npm_os], "cpu": [platform.npm_cpu]}
-        if platform.npm_os == "linux":
-            fields["libc"] = ["glibc"]
+        if platform.npm_libc:
+            fields["libc"] = [platform.npm_libc]
         self.npm_package(platform.npm_name, binary, fields)
 
     def npm_launcher(self, platforms: list[Platform]) -> None:
@@ -130,10 +135,11 @@ class Assembler:
         self.npm_package("testfence", HERE / "npm/testfence", fields)
 
 
-def main(dist: str, built: str, host: str, *targets: str) -> None:
-    binaries = {target: Path(built, target, "dist/testfence") for target in (host, *targets)}
+def main(dist: str, *builds: str) -> None:
+    """Each build is TARGET=BINARY. The first must be able to run here."""
+    binaries = {build.partition("=")[0]: Path(build.partition("=")[2]) for build in builds}
     with tempfile.TemporaryDirectory() as scratch:
-        assembler = Assembler(Path(dist), Path(scratch), binaries[host])
+        assembler = Assembler(Path(dist), Path(scratch), next(iter(binaries.values())))
         for target, binary in binaries.items():
             assembler.archive(target, binary)
             assembler.wheel(PLATFORMS[target], binary)
