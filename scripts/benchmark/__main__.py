@@ -10,7 +10,7 @@ from pathlib import Path
 
 from compare.shell import output
 
-from . import auto, calls, databases, shadow, suites
+from . import auto, calls, databases, go, shadow, suites
 from .stage import PEERS, Stage
 
 PARTS = {
@@ -23,6 +23,7 @@ PARTS = {
     "shadow": shadow.shadow,
     "auto": auto.auto,
     "suites": suites.suites,
+    "go": go.go,
     "per-test": suites.per_test,
 }
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from .ratios import PEER_ROUNDS, duration, heading, interleave, median, ratio, row
-from .stage import Stage
+from .stage import BARE_BUBBLEWRAP, Stage
 
 
 @dataclass
@@ -72,7 +72,7 @@ def floor(stage: Stage, _peers: Sequence[str], rounds: int) -> None:
 
 
 def start(stage: Stage, peers: Sequence[str], rounds: int) -> None:
-    tools = ["unguarded", "testfence", *peers]
+    tools = ["unguarded", "testfence", *peers, *([BARE_BUBBLEWRAP] if peers else [])]
     times: dict[str, list[float | None]] = {tool: [] for tool in tools}
     shuffler = random.Random(0)
     for _ in range(10 * rounds):
@@ -81,8 +81,8 @@ def start(stage: Stage, peers: Sequence[str], rounds: int) -> None:
             times[tool].append(stage.run(tool, ["/bin/true"])[1])
     heading("Start-up", "load", *tools)
     row("wrapping `true`", *(duration(median(times[tool])) for tool in tools))
-    if "bubblewrap" in peers:
-        row("against bubblewrap", *(ratio(times, tool, "bubblewrap") for tool in tools))
+    if peers:
+        row(f"against {BARE_BUBBLEWRAP}", *(ratio(times, tool, BARE_BUBBLEWRAP) for tool in tools))
 
 
 def scaling(stage: Stage, _peers: Sequence[str], rounds: int) -> None:

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 PEERS = ["bubblewrap", "sandlock", "strace", "proot"]
+#: The least that bubblewrap can do to keep a home safe. Start-up is held against it.
+BARE_BUBBLEWRAP = "bubblewrap with only the home read-only"
 
 
 class Stage:
@@ -48,6 +50,7 @@ class Stage:
         words = {
             "bubblewrap": ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
             + [word for path in writable for word in ("--bind", path, path)],
+            BARE_BUBBLEWRAP: ["bwrap", "--dev-bind", "/", "/", "--ro-bind", *[str(self.home)] * 2],
             "sandlock": ["sandlock", "run", "-r", "/", "-w", "/dev"]
             + [word for path in writable for word in ("-w", path)]
             + ["--"],
