@@ -9,6 +9,8 @@
 //! | [`STATUS_LEN`] | [`MAGIC`], the [`feature`] bits, the pass key, a zero |
 //! | then | the nodes, each [`Area`]'s root first: name offset, name length << 8 \| marks, first child, child count |
 //! | then | the names. Siblings are adjacent, and sorted by name |
+//!
+//! Go's adapter reads it too, in `file-calls/syscall.go`. A change to this layout needs a new [`MAGIC`], and the same change there.
 
 use crate::buffer::file_name;
 use crate::call::Change;

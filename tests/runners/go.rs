@@ -1,5 +1,8 @@
 //! go test's corners. The `tools` target includes this file too, for a recent Go.
 
+#[path = "go_file_calls.rs"]
+mod file_calls;
+
 use std::time::Duration;
 
 use crate::support::{Launch, Outcome, World, path_with_set, table};

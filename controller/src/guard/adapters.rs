@@ -21,6 +21,8 @@ const NO_REPLY: Answer = Answer::Fail(libc::ENOTDIR);
 const READY_MESSAGE: &[u8] = b"ready/";
 /// With this and the error's text, an adapter says that it has failed, and now leaves its runner alone.
 const ERROR_MESSAGE: &[u8] = b"error/";
+/// With this, Go's adapter asks for the table's file, so that it can give its plain calls a pass.
+const TABLE_MESSAGE: &[u8] = b"table/";
 
 impl Guard {
     /// What must change in the run's first command. The shim asks about each later one.
@@ -48,6 +50,11 @@ impl Guard {
         // The shim sends this to find out whether the kernel lane can read its process. It is no adapter's.
         if message.is_empty() {
             return Ok(NO_REPLY);
+        }
+        if message == TABLE_MESSAGE {
+            // That adapter knows nothing of rules about reads. And under `--lanes kernel`, no process checks itself.
+            let may_check_itself = self.shim.is_some() && !self.judge.policy.read().has_live();
+            return if may_check_itself { File::open(self.files.table_path()).map(Answer::File) } else { Ok(NO_REPLY) };
         }
         debug_log::learn_secrets_of(caller.pid());
         if let Some(command) = message.strip_prefix(EXEC_MESSAGE) {

@@ -1,5 +1,8 @@
 //! `go test`, which is built with an overlay over the `testing` package.
 
+mod file_calls;
+
+use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -13,6 +16,15 @@ const UNCACHED: &str = "-count=1";
 /// The adapter puts `GOFLAGS` back from this, so it is set only along with the overlay.
 const USERS_FLAGS: &str = "TESTFENCE_GOFLAGS";
 const TESTING: &str = "src/testing/testing.go";
+
+/// The files that Go reads in the place of others.
+#[derive(Default)]
+struct Overlay {
+    /// Each path in Go's root, with the file that stands in for it.
+    files: Vec<(PathBuf, PathBuf)>,
+    /// What else Go must be told for them.
+    flags: Vec<String>,
+}
 
 /// One file of the adapter. It is left out for a version of Go that lacks something that it needs.
 struct Part {
@@ -82,7 +94,7 @@ pub fn inject(launch: &Launch) -> Injection {
         return Ok(Vec::new());
     }
     let overlay = match overlay(launch, &theirs) {
-        Ok(path) => format!(" -overlay={}", text::of(path)),
+        Ok(flags) => format!(" {}", flags.join(" ")),
         Err(why) => {
             log::debug!("runner: it gets no adapter, and only its cache is turned off: {why}");
             String::new()
@@ -112,9 +124,18 @@ fn saved_flags(launch: &Launch) -> Option<String> {
     saved.lines().find_map(|line| line.strip_prefix("GOFLAGS=")).map(Into::into)
 }
 
-/// Writes the overlay for a toolchain, and returns the file that describes it.
-fn overlay(launch: &Launch, users_flags: &str) -> Result<PathBuf, String> {
-    if users_flags.split(' ').chain(launch.words.iter().map(String::as_str)).any(|flag| flag.starts_with("-overlay")) {
+/// The names of the flags in `GOFLAGS` and in the command, each with one dash.
+fn flag_names<'a>(users_flags: &'a str, launch: &'a Launch) -> Vec<&'a str> {
+    let words = users_flags.split_whitespace().map(|word| word.trim_start_matches(['"', '\'']));
+    let words = words.chain(launch.words.iter().map(String::as_str)).filter(|word| word.starts_with('-'));
+    let with_one_dash = words.map(|word| word.strip_prefix('-').filter(|rest| rest.starts_with('-')).unwrap_or(word));
+    with_one_dash.filter_map(|word| word.split('=').next()).collect()
+}
+
+/// Writes the overlay for a toolchain, and returns the flags that make Go use it.
+fn overlay(launch: &Launch, users_flags: &str) -> Result<Vec<String>, String> {
+    let flags = flag_names(users_flags, launch);
+    if flags.contains(&"-overlay") {
         return Err("the command has an -overlay of its own".to_owned());
     }
     let root = toolchain_root(launch).ok_or("Go's root was not found; set GOROOT")?;
@@ -130,16 +151,27 @@ fn overlay(launch: &Launch, users_flags: &str) -> Result<PathBuf, String> {
         }
     }
 
+    let mut overlay = Overlay::default();
+    if cfg!(target_os = "linux") {
+        match file_calls::overlay(&root, &flags, launch) {
+            Ok(part) => overlay = part,
+            Err(why) => log::debug!("runner: all of its file calls take the kernel lane: {why}"),
+        }
+    }
+
     let mut hasher = DefaultHasher::new();
-    root.hash(&mut hasher);
+    (&root, &overlay.files).hash(&mut hasher);
     let source = launch.run.join(format!("testing-{:x}.go", hasher.finish()));
     let description = source.with_extension("json");
-    let replacements = serde_json::json!({ "Replace": { text::of(original): text::of(&source) } });
+    overlay.files.push((original, source.clone()));
+    let files = overlay.files.iter().map(|(original, copy)| (text::of(original), text::of(copy)));
+    let replacements = serde_json::json!({ "Replace": BTreeMap::from_iter(files) });
     // Another `go test` of this run may be reading them.
     publish(&source, adapted.as_bytes(), 0o644)
         .and_then(|()| publish(&description, replacements.to_string().as_bytes(), 0o644))
         .map_err(|cause| format!("can't write the overlay: {cause}"))?;
-    Ok(description)
+    overlay.flags.push(format!("-overlay={}", text::of(description)));
+    Ok(overlay.flags)
 }
 
 fn toolchain_root(launch: &Launch) -> Option<PathBuf> {
