@@ -56,8 +56,6 @@ fn may_lack_line_on_arm64(language: &str, build: &str, lanes: &str, name: &str) 
         _ if build.starts_with("musl") => lanes != "shim" || language.starts_with("children"),
         // These call `mkdir`.
         ("c", "thread") | ("rust", "folder") => lanes == "kernel",
-        // This is found only if the standard library was built with frame pointers.
-        ("children/rust", "kubectl") => lanes != "shim",
         _ => false,
     }
 }

@@ -21,7 +21,7 @@ use super::frames::Frames;
 use super::process::{Mapping, Thread};
 use super::sources::Sources;
 use super::unwind::{Step, Tables};
-use super::{go, python, run_functions};
+use super::{arm64, go, python, run_functions};
 use crate::model::SourceLine;
 
 const MAX_BINARIES: usize = 32;
@@ -222,8 +222,18 @@ impl Binary {
         }
     }
 
+    fn function(&self, name: &[u8]) -> Option<Range<u64>> {
+        run_functions::find_function(&Elf::parse(&ReadCache::new(&self.file)).ok()?, name)
+    }
+
+    /// On arm64, a return address in the function behind `posix_spawn`, if this binary is libc.
+    pub fn site_in_spawn(&self) -> Option<u64> {
+        let rest_of_function = |start| self.code(start..self.tables.as_ref()?.end_of_function(start)?);
+        arm64::first_return_address(self.function(b"posix_spawn")?.start, rest_of_function)
+    }
+
     fn is_in_system(&self, address: u64) -> Option<bool> {
-        let find = || run_functions::find_system(&Elf::parse(&ReadCache::new(&self.file)).ok()?);
+        let find = || self.function(b"system");
         let system = self.system.get_or_init(find).clone()?;
         if system.contains(&address) {
             return Some(true);

@@ -4,6 +4,7 @@
 //! until there is a leak. Any inconsistency ends the search, because a wrong line is worse than none. The search relies
 //! on /proc and ELF, so it finds nothing except on Linux.
 
+mod arm64;
 mod binary;
 mod frames;
 mod go;

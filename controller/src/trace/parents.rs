@@ -93,7 +93,7 @@ fn search(child: Pid, parent: Pid, walker: &mut Walker) -> Option<Vec<SourceLine
 fn look_at_starter(tid: Pid, child: Pid, walker: &mut Walker) -> Option<Look> {
     let thread = Thread::open(tid)?;
     let Some(sleep) = Sleep::of(tid) else { return Some(Look::Running) };
-    let spawning = sleep.frame_that_spawns(&thread, child);
+    let spawning = sleep.frame_that_spawns(&thread, child).and_then(|clone| walker.caller_of_clone(&thread, clone));
     let frames = walker.frames(&thread, spawning.unwrap_or(sleep.innermost_frame()));
     let is_its_child = || {
         frames.popen_numbers.contains(&(sleep::id_in_own_namespace(child) as u32))

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use object::{Object, ObjectSymbol};
 
+use super::arm64;
 use super::binary::{Elf, exports};
 use super::unwind::IS_X86;
 
@@ -23,32 +24,34 @@ pub fn is_rusts(demangled: &str) -> bool {
     matches!(method, Some("output" | "status"))
 }
 
-/// The code of C's `system`, if this binary has it.
-pub fn find_system(elf: &Elf) -> Option<Range<u64>> {
+/// The code of one of libc's functions, if this binary has it.
+pub fn find_function(elf: &Elf, name: &[u8]) -> Option<Range<u64>> {
     // A static program exports nothing, but may have the symbols that are for debuggers.
     let is_static = elf.dynamic_symbols().next().is_none();
-    let mut symbols = match exports(elf, b"system") {
+    let mut symbols = match exports(elf, name) {
         _ if is_static => elf.symbols(),
         Some(false) => return None,
         _ => elf.dynamic_symbols(),
     };
-    let system = symbols.find(|symbol| !symbol.is_undefined() && symbol.name_bytes() == Ok(b"system"))?;
-    Some(system.address()..system.address().checked_add(system.size())?)
+    let function = symbols.find(|symbol| !symbol.is_undefined() && symbol.name_bytes() == Ok(name))?;
+    Some(function.address()..function.address().checked_add(function.size())?)
 }
 
 /// Whether `system`, which has this address and code, is the function at `function` or jumps to it. glibc's only
 /// checks its argument, and jumps to a function that has no symbol.
 pub fn is_system(address: u64, code: &[u8], function: u64) -> bool {
-    let target = |offset: usize| {
-        let here = address + offset as u64;
-        match code[offset..] {
-            [0xe9, a, b, c, d, ..] if IS_X86 => (here + 5).checked_add_signed(i32::from_le_bytes([a, b, c, d]).into()),
-            // On arm64, the lower 26 bits of a jump count instructions.
-            [a, b, c, d @ 0x14..=0x17, ..] if !IS_X86 && offset.is_multiple_of(4) => {
-                here.checked_add_signed((i32::from_le_bytes([a, b, c, d]) << 6 >> 4).into())
-            }
-            _ => None,
+    const JUMP: u8 = 0xe9;
+    let jumps_there = |(offset, bytes): (usize, &[u8])| match *bytes {
+        [JUMP, a, b, c, d] => {
+            (address + offset as u64 + 5).checked_add_signed(i32::from_le_bytes([a, b, c, d]).into()) == Some(function)
         }
+        _ => false,
     };
-    address == function || (0..code.len()).any(|offset| target(offset) == Some(function))
+    let has_jump = if IS_X86 {
+        code.windows(5).enumerate().any(jumps_there)
+    } else {
+        arm64::instructions(address, code)
+            .any(|(at, instruction)| arm64::jump_target(at, instruction) == Some(function))
+    };
+    address == function || has_jump
 }

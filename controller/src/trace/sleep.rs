@@ -110,7 +110,7 @@ impl Sleep {
         self.call.is_some_and(|(number, _)| [call::CLONE, call::CLONE3, call::VFORK].contains(&number))
     }
 
-    /// If the thread is in the `posix_spawn` that has made this child, returns a frame outside `clone`. Until its
+    /// If the thread is in the `posix_spawn` that has made this child, returns the frame of `clone`. Until its
     /// exec, that child runs on a small stack of its own, whose address the call's arguments have.
     pub fn frame_that_spawns(&self, thread: &Thread, child: Pid) -> Option<Frame> {
         let (flags, stack_top) = match self.call? {
@@ -125,12 +125,7 @@ impl Sleep {
         if flags & CLONE_VFORK == 0 || stack_top.checked_sub(childs_sp)? > MAX_SPAWN_STACK {
             return None;
         }
-        if IS_X86 {
-            // libc has no unwind table for this part of `clone`, which keeps only its return address on the stack.
-            return Some(Frame::at(thread.word(self.sp, 0)?, self.sp + 8));
-        }
-        // Here `clone` keeps nothing on the stack. Its caller is libc's too, and can be left out.
-        Frame::by_record(thread, self.sp)
+        Some(self.innermost_frame())
     }
 }
 

@@ -7,6 +7,7 @@ use addr2line::gimli::{
     UnwindContext, UnwindSection,
 };
 
+use super::arm64;
 use super::binary::Section;
 use super::process::Thread;
 
@@ -22,19 +23,11 @@ pub struct Frame {
     pub sp: u64,
     /// /proc does not show the frame pointer, so it may be unknown until some frame has saved it on the stack.
     pub fp: Option<u64>,
-    /// If not, `sp` is only somewhere at or below the stack pointer.
-    pub is_sp_exact: bool,
 }
 
 impl Frame {
     pub fn at(pc: u64, sp: u64) -> Self {
-        Self { pc, sp, fp: None, is_sp_exact: true }
-    }
-
-    /// The frame that an arm64 frame record leads to. A record is the caller's frame pointer and the return address.
-    pub fn by_record(thread: &Thread, record: u64) -> Option<Self> {
-        let (fp, pc) = (thread.word(record, 0).filter(|&fp| fp > record)?, thread.word(record, 8)? & ADDRESS_BITS);
-        Some(Self { pc, sp: record + 16, fp: Some(fp), is_sp_exact: false })
+        Self { pc, sp, fp: None }
     }
 }
 
@@ -59,8 +52,7 @@ impl Step {
         };
         let (base, offset) = match (frame.fp, from_fp) {
             (Some(fp), Some(offset)) => (fp, offset),
-            _ if frame.is_sp_exact => (frame.sp, from_sp?),
-            _ => return None,
+            _ => (frame.sp, from_sp?),
         };
         let sp = base.checked_add_signed(offset).filter(|&sp| sp > frame.sp)?;
         let saved = |offset| thread.word(sp.checked_add_signed(offset)?, 0);
@@ -104,6 +96,10 @@ impl Tables {
         Some(self.entry(address)?.initial_address())
     }
 
+    pub fn end_of_function(&self, address: u64) -> Option<u64> {
+        Some(self.entry(address)?.end_address())
+    }
+
     /// Finds how to unwind the frame that is running at `address`. `read_code` reads a range of the binary's code.
     pub fn step(&self, address: u64, read_code: impl Fn(Range<u64>) -> Option<Vec<u8>>) -> Option<Step> {
         let ((frames, bases), entry) = (self.section(), self.entry(address)?);
@@ -113,11 +109,8 @@ impl Tables {
             CfaRule::RegisterAndOffset { register: SP, offset } => (Some(offset), None),
             CfaRule::RegisterAndOffset { register: FP, offset } => {
                 // The frame pointer may be unknown, so also try to derive an offset from the stack pointer.
-                let size = if IS_X86 {
-                    read_code(entry.initial_address()..address).and_then(|code| frame_size(&code))
-                } else {
-                    None
-                };
+                let measure = if IS_X86 { frame_size } else { arm64::frame_size };
+                let size = read_code(entry.initial_address()..address).and_then(|code| measure(&code));
                 (size.and_then(|size| size.checked_add(offset)), Some(offset))
             }
             _ => return None,
@@ -130,16 +123,8 @@ impl Tables {
             None | Some(RegisterRule::SameValue) => None,
             Some(_) => return None,
         };
-        // On arm64, GCC's tables go by the stack pointer even in a function whose frame pointer points to its record.
-        let has_record = || !IS_X86 && read_code(entry.initial_address()..address).is_some_and(|code| sets_fp(&code));
-        let from_fp = from_fp.or_else(|| fp_at.filter(|fp_at| fp_at + 8 == pc_at && has_record()).map(|fp_at| -fp_at));
         Some(Step::Saved { from_sp, from_fp, pc_at, fp_at })
     }
-}
-
-/// Whether this arm64 code has `add x29, sp, N`.
-fn sets_fp(code: &[u8]) -> bool {
-    code.as_chunks().0.iter().any(|&instruction| u32::from_le_bytes(instruction) & 0xffc0_03ff == 0x9100_03fd)
 }
 
 /// How far an x86-64 function keeps its stack pointer below its frame pointer, if it has the
@@ -172,9 +157,7 @@ fn frame_size(code: &[u8]) -> Option<i64> {
 /// Whether this code can end with a call instruction, so that the address after it can be a return address.
 pub fn ends_in_call(code: &[u8; 16]) -> bool {
     if !IS_X86 {
-        // `bl`, `blr`, and the forms of `blr` that check a signature.
-        let last = u32::from_le_bytes([code[12], code[13], code[14], code[15]]);
-        return last >> 26 == 0b10_0101 || last & 0xfeff_f000 == 0xd63f_0000;
+        return arm64::is_call([code[12], code[13], code[14], code[15]]);
     }
     // On x86-64 a direct call is 0xe8 and four more bytes. An indirect call is `0xff /2`, in several lengths.
     let is_indirect = |len: &usize| code[16 - len] == 0xff && code[17 - len] & 0x38 == 0x10;

@@ -71,6 +71,19 @@ impl Walker {
         }
     }
 
+    /// The frame that called `clone`, for a thread that is asleep in `posix_spawn`. libc has no unwind table for that part
+    /// of `clone`.
+    pub fn caller_of_clone(&mut self, thread: &Thread, clone: Frame) -> Option<Frame> {
+        if unwind::IS_X86 {
+            // It keeps only its return address on the stack.
+            return Some(Frame::at(thread.word(clone.sp, 0)?, clone.sp + 8));
+        }
+        // It keeps nothing there. But its caller is known, and is unwound alike from any of its calls.
+        let mut space = AddressSpace { mappings: thread.mappings(), loaded: HashMap::new() };
+        let (libc, bias) = space.binary_at(clone.pc, thread, &mut self.binaries, &self.sources).ok()??;
+        Some(Frame::at(libc.site_in_spawn()?.wrapping_add(bias), clone.sp))
+    }
+
     pub fn frames(&mut self, thread: &Thread, innermost: Frame) -> Frames {
         if self.binaries.clear_if_full() || self.spaces.len() >= MAX_THREADS {
             self.spaces.clear();
