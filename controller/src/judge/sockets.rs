@@ -55,8 +55,13 @@ impl Judge {
             _ => return Ok(Verdict::Allowed),
         }
         let listener = self.earlier_listener_at(&reached.path)?;
-        // A socket that was mounted into a container is in no list here, but its file is older than the run.
-        if !self.is_older_than_run(&reached.path)? && !self.is_still_listening(listener)? || !is_bound(&reached.path)? {
+        let is_live = if self.is_older_than_run(&reached.path)? {
+            // A socket that was mounted into a container is in no list here. And gVisor refuses the probe of any stream.
+            is_bound(&reached.path)? || self.is_still_listening(listener)?
+        } else {
+            self.is_still_listening(listener)? && is_bound(&reached.path)?
+        };
+        if !is_live {
             return Ok(Verdict::Allowed);
         }
         // libc may ask systemd, and not a name server.
