@@ -17,7 +17,7 @@ from pathlib import Path
 from . import disks, guest
 from .disks import CHECKOUT, say
 from .guest import Job
-from .table import MACHINES, SETTINGS, USERS, Machine, Setting
+from .table import LEFT_OUT, MACHINES, SETTINGS, USERS, Machine, Setting
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--user", action="append", choices=USERS, help="default: both")
     add("--run", metavar="SCRIPT", help="run this shell, with testfence on PATH, and no tests")
     add("--copy", action="append", default=[], type=Path, metavar="PATH", help="into the guest")
+    add("--own-build", action="store_true", help="use what `cargo test` builds on this machine")
     add("--cpus", type=int, default=1, help="the guest's (default: 1)")
     add("--silence", type=float, default=900, metavar="SECONDS", help="that mean a hang")
     add("--timeout", type=float, default=4 * 3600, metavar="SECONDS", help="for each machine")
@@ -46,13 +47,16 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--cpus must be 1 or more")
     if arguments.run is not None and arguments.filters:
         parser.error("--run runs no tests, so it takes no FILTER")
+    native = [each.name for each in MACHINES if each.processor.rust.startswith(os.uname().machine)]
+    if arguments.own_build and arguments.machine not in native:
+        parser.error(f"--own-build needs a machine with this one's processor: {', '.join(native)}")
     for path in arguments.copy:
         if not path.exists():
             parser.error(f"--copy: there is no {path}")
     return arguments
 
 
-def build(machine: Machine) -> Programs:
+def build(machine: Machine, is_own_build: bool) -> Programs:
     target = machine.processor.rust
     environment = {
         **os.environ,
@@ -64,8 +68,10 @@ def build(machine: Machine) -> Programs:
         "RUSTC_WORKSPACE_WRAPPER": "clippy-driver",
         "CLIPPY_ARGS": "-Dwarnings",
     }
-    command = ["scripts/cross", "cargo", "zigbuild", "--target", target, "--locked", "--quiet"]
-    command += ["--message-format=json-render-diagnostics", "--test=e2e"]
+    command = ["scripts/cross", "cargo", "zigbuild", "--target", target]
+    if is_own_build:
+        command, environment = ["cargo", "build"], dict(os.environ)
+    command += ["--locked", "--quiet", "--message-format=json-render-diagnostics", "--test=e2e"]
     say(f"building for {target}")
     output = subprocess.check_output(command, env=environment, text=True)
     built = [
@@ -79,6 +85,7 @@ def build(machine: Machine) -> Programs:
 def job(setting: Setting, user: str, programs: Programs, arguments: argparse.Namespace) -> Job:
     if arguments.run is None:
         options = [f"--test-threads={arguments.cpus}", "--color=never"]
+        options += [f"--skip={name}" for name in LEFT_OUT]
         words = shlex.join([*options, *(arguments.filters or setting.tests)])
         each = [f"{shlex.quote(str(tests))} {words} || status=$?" for tests in programs.tests]
         script = "; ".join(["status=0", *each, "exit $status"])
@@ -91,6 +98,8 @@ def job(setting: Setting, user: str, programs: Programs, arguments: argparse.Nam
     as_user = ["setpriv", f"--reuid={name}", f"--regid={name}", "--init-groups"]
     steps = [
         ["sysctl", "-qw", *SETTINGS[0].sysctls, *setting.sysctls],
+        # Tests mount their own over these.
+        ["touch", "/etc/resolv.conf", "/etc/nsswitch.conf"],
         ["mkdir", "-p", str(programs.scratch)],
         ["chown", "-R", f"{name}:", str(programs.scratch)],
         ["cd", home],
@@ -120,7 +129,7 @@ def hardware(machine: Machine, system: Path, work: Path, cpus: int) -> list[str]
 def run(machine: Machine, arguments: argparse.Namespace) -> list[str]:
     with ThreadPoolExecutor() as pool:
         fetching = pool.submit(lambda: (disks.qemu(machine), disks.system(machine)))
-        programs = build(machine)
+        programs = build(machine, arguments.own_build)
         qemu, system = fetching.result()
     is_narrowed = arguments.filters or arguments.run is not None
     names = arguments.setting or (["plain"] if is_narrowed else [each.name for each in SETTINGS])
@@ -132,7 +141,7 @@ def run(machine: Machine, arguments: argparse.Namespace) -> list[str]:
     paths = [*sources, programs.testfence, *programs.tests, *copies]
     with tempfile.TemporaryDirectory(dir=disks.CACHE) as folder:
         work = disks.work_disk(Path(folder), paths, guest.script(jobs))
-        command = ["nice", *qemu, *hardware(machine, system, work, arguments.cpus)]
+        command = ["nice", "-n", "5", *qemu, *hardware(machine, system, work, arguments.cpus)]
         return guest.run(command, jobs, arguments.silence, arguments.timeout)
 
 

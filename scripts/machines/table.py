@@ -39,6 +39,8 @@ USERS = ["root", "ordinary"]
 TABLES = ["leaks::", "rules::allowed::", "lanes::this_kernel::"]
 SHADOW_MODE = ["shadow::"]
 READING = ["source_lines::", "pytest::attached::", "lanes::coverage::", "lanes::unreadable::"]
+# These drive npm and sccache, which a guest does not have.
+LEFT_OUT = ["shadow::allowed::npm_", "shadow::overlay::a_build_daemon_"]
 
 
 @dataclass(frozen=True)

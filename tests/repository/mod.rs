@@ -4,3 +4,4 @@ mod action;
 mod docs;
 mod layers;
 mod packaging;
+mod vm;
