@@ -1,6 +1,7 @@
 //! The life of a run: start the command, follow it, report, and stay for its daemons.
 
 use std::ffi::OsString;
+use std::sync::LazyLock;
 
 use super::ceilings::{self, Meter};
 use super::command;
@@ -16,6 +17,7 @@ use crate::lanes::{Choice, Kernel};
 use crate::model::{Mode, Outcome, Report, Unguarded};
 use crate::os::{self, namespaces, signals};
 use crate::report::Ledger;
+use crate::rules::tools::TOOLS;
 use crate::rules::{PolicyBuilder, ReadRules};
 use crate::shadow::Shadow;
 use crate::state::RunResources;
@@ -97,10 +99,12 @@ fn prepare(settings: Settings, choice: Choice, run_id: String) -> Result<(Launch
     let reads = ReadRules::new(&settings)?;
     let traps_reads = reads.has_live();
     let environment = settings.project.environment.clone();
-    // Making the files and the filter takes about a millisecond, and so does building the policy. The launcher
-    // does the first while this thread does the second.
-    let (launcher, prepared) =
-        Launcher::new(move || Ok((RunResources::create(&environment)?, choice.install_kernel(traps_reads)?)))?;
+    // The launcher makes the files and the filter while this thread builds the policy. That takes longer, so the
+    // launcher first reads the table of tools for it.
+    let (launcher, prepared) = Launcher::new(move || {
+        LazyLock::force(&TOOLS);
+        Ok((RunResources::create(&environment)?, choice.install_kernel(traps_reads)?))
+    })?;
     let policy = PolicyBuilder::with_reads(reads, settings);
     let prepared: Result<_> = prepared.recv().context("hear from the launcher")?;
     let (policy, (resources, kernel)) = (policy?, prepared?);
