@@ -1,7 +1,7 @@
 //! The file calls that a Go test binary clears by itself.
 
 use super::{go_sh, project};
-use crate::support::{in_namespaces, table};
+use crate::support::{TESTFENCE, in_namespaces, table};
 
 const PROJECT: &str = "runners/go-file-calls";
 
@@ -90,4 +90,15 @@ fn no_call_gets_a_pass_once_the_run_has_mounted() {
 fn tests_still_link_for_a_platform_that_has_no_pass() {
     let world = project(PROJECT);
     go_sh(world.guarded(&[]), "GOARCH=386 go test -vet=off -exec true").assert_clean().assert_stdout_has("ok");
+}
+
+#[test]
+fn the_first_go_test_on_a_machine_may_be_in_a_nested_run() {
+    in_namespaces(|| {
+        let world = project(PROJECT);
+        let script = format!("{TESTFENCE} --allow $GOCACHE -- go test -run PlainCalls");
+        let run = go_sh(world.guarded(&["--lanes", "shim"]), &script);
+        assert!(run.assert_status(0).report().leaks.is_empty(), "{run}");
+        run.assert_stdout_has("many calls made a round trip: false");
+    });
 }

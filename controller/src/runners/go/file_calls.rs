@@ -68,7 +68,7 @@ pub fn overlay(root: &Path, flags: &[&str], launch: &Launch) -> Result<Overlay, 
             let (original, addition) = (root.join("src").join(package).join(file), read(&adapter.join(addition))?);
             let changed = wrappers.with_passes(read(&original)?);
             let changed = changed.ok_or(format!("the adapter does not know this version of {file}"))?;
-            let copy = save(file, &(changed + after_package_clause(&addition)), &adapter)?;
+            let copy = save(file, &(changed + after_package_clause(&addition)), launch)?;
             names.push(format!("{}=>$GOROOT/src/{package}/{file}", text::of(&copy)));
             overlay.files.push((original, copy));
         }
@@ -91,10 +91,11 @@ fn after_package_clause(source: &str) -> &str {
 }
 
 /// Saves a changed file. Its path is in a flag, and so in the key of Go's cache, so it must be the same in each run.
-fn save(name: &str, source: &str, folder: &Path) -> Result<PathBuf, String> {
+/// It goes beside the runs' directories, and not among the adapters, where an outer run would take the write for a leak.
+fn save(name: &str, source: &str, launch: &Launch) -> Result<PathBuf, String> {
     let mut hasher = DefaultHasher::new();
     source.hash(&mut hasher);
-    let path = folder.join(format!("{:016x}-{name}", hasher.finish()));
+    let path = launch.run.with_file_name(format!("go-{:016x}-{name}", hasher.finish()));
     if !read(&path).is_ok_and(|saved| saved == source) {
         publish(&path, source.as_bytes(), 0o644).map_err(|cause| format!("can't write the overlay: {cause}"))?;
     }
