@@ -30,7 +30,7 @@ _WHY_NO_FILTER = {
     errno.EBUSY: "another seccomp listener is installed, as on WSL2, or in a child of a program "
     "that has called pytest.main()",
     errno.EPERM: "seccomp is forbidden here, as in some containers",
-    errno.EINVAL: "it needs Linux 5.7 or later, with seccomp user notification",
+    errno.EINVAL: "it needs Linux 5.9 or later, with seccomp user notification",
     errno.ESRCH: "one of the program's threads has a seccomp filter of its own",
 }
 

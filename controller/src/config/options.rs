@@ -73,10 +73,10 @@ pub struct Options {
     /// Files from before the run that git can't restore are live
     #[arg(long, switch())]
     pub protect_data: Option<bool>,
-    /// --offline, --protect-checkout, and no reading of credentials
+    /// --offline, --protect-checkout, no reading of credentials, and no writing to other tools' caches
     #[arg(long, switch())]
     pub strict: Option<bool>,
-    /// --strict, --isolate, --protect-data and --drop-secrets
+    /// --strict, --isolate, --protect-data and --drop-secrets, with set 2 of the built-in rules
     #[arg(long, switch())]
     pub hermetic: Option<bool>,
     /// Let programs use io_uring, which no lane can see
