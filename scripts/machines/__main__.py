@@ -98,8 +98,6 @@ def job(setting: Setting, user: str, programs: Programs, arguments: argparse.Nam
     as_user = ["setpriv", f"--reuid={name}", f"--regid={name}", "--init-groups"]
     steps = [
         ["sysctl", "-qw", *SETTINGS[0].sysctls, *setting.sysctls],
-        # Tests mount their own over these.
-        ["touch", "/etc/resolv.conf", "/etc/nsswitch.conf"],
         ["mkdir", "-p", str(programs.scratch)],
         ["chown", "-R", f"{name}:", str(programs.scratch)],
         ["cd", home],

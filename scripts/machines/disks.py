@@ -83,6 +83,7 @@ def system(machine: Machine) -> Path:
     web = "-web" if machine.programs == "bookworm" else ""
     packages = [name.format(web=web) for name in entries(NEEDS / "guest.packages")]
     wheels = entries(NEEDS / "pytest.pip")
+    wheels += [pin for pin in entries(NEEDS / "tests.pip") if pin.startswith("pyfakefs==")]
 
     def make(folder: Path) -> None:
         root, architecture = folder / "root", machine.processor.debian
@@ -107,6 +108,9 @@ def configure(root: Path) -> None:
         "etc/subuid": "ada:100000:65536\n",
         "etc/subgid": "ada:100000:65536\n",
         "etc/hosts": "127.0.0.1 localhost\n::1 localhost\n",
+        # Tests mount their own over these.
+        "etc/resolv.conf": "",
+        "etc/nsswitch.conf": "",
     }
     for name, content in files.items():
         (root / name).write_text(content)
