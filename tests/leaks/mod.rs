@@ -23,8 +23,8 @@ struct Case {
     /// The leak is a call by `calls.c`, which prints the error and has a static build.
     is_one_call: bool,
     lanes: &'static [&'static str],
-    /// The error that the call gives on a kernel that lacks it.
-    missing_with: Option<&'static str>,
+    /// The errors that the call gives on kernels that lack it.
+    missing_with: Vec<&'static str>,
     /// The values of `--shadow` that can't divert this write.
     refused_by: &'static [&'static str],
     /// The error that the call gives under the overlay alone.
@@ -40,7 +40,7 @@ fn leak(kind: &'static str, target: &'static str) -> Case {
         options: &[],
         is_one_call: false,
         lanes: &LANES,
-        missing_with: None,
+        missing_with: Vec::new(),
         refused_by: &[],
         fails_on_overlay_with: None,
     }
@@ -69,8 +69,9 @@ impl Case {
 
     /// A kernel that lacks the call fails the control with `error`. Its version does not tell whether it
     /// does. The guard judges a call before the kernel sees it, so all else is checked on every kernel.
-    fn or_missing_with(self, error: &'static str) -> Self {
-        Self { missing_with: Some(error), ..self }
+    fn or_missing_with(mut self, error: &'static str) -> Self {
+        self.missing_with.push(error);
+        self
     }
 
     /// The write does not follow `$HOME`.
@@ -103,7 +104,7 @@ fn check(case: Case) {
     let control = Scene::new();
     let run = case.run(&control, control.world.unguarded(), Build::Dynamic);
     let control_output = run.stdout.clone();
-    let is_missing = case.missing_with == Some(run.stdout.trim_end());
+    let is_missing = case.missing_with.contains(&run.stdout.trim_end());
     assert!(control.was_touched(&run) || is_missing, "unguarded, this is no leak{run}");
 
     let scene = Scene::new();

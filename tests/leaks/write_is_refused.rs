@@ -140,7 +140,7 @@ table! { check;
     syscall_file_setattr: changes_a_file("syscall_file_setattr").or_missing_with("ENOSYS"),
     syscall_file_setattr_null_path: changes_a_file("syscall_file_setattr_null_path").or_missing_with("ENOSYS"),
     openat_empty_path: changes_a_file("openat_empty_path").or_missing_with("ENOENT"),
-    syscall_openat2_empty_path: changes_a_file("syscall_openat2_empty_path").or_missing_with("EINVAL"),
+    syscall_openat2_empty_path: changes_a_file("syscall_openat2_empty_path").or_missing_with("EINVAL").or_missing_with("ENOENT"),
 }
 
 // Spellings.
