@@ -216,6 +216,8 @@ impl Blame {
     /// two of them do the work of two messages each.
     pub(super) fn receive_from_go(&self, caller: &Caller, text: &[u8]) -> Option<Received> {
         if let Some(layout) = text.strip_prefix(b"goroutines/") {
+            // Each process sends this once, before its first test.
+            self.meet(caller.pid());
             return self.go_programs.describe(caller.pid(), layout).map(|()| Received::Nothing);
         }
         if let Some(key) = text.strip_prefix(b"goroutine-resumes/") {

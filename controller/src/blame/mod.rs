@@ -92,7 +92,20 @@ impl Blame {
     }
 
     pub fn receive(&self, caller: &Caller, text: &[u8]) -> Received {
-        self.receive_from_go(caller, text).unwrap_or_else(|| self.receive_message(caller, text))
+        if let Some(received) = self.receive_from_go(caller, text) {
+            return received;
+        }
+        let verb = Message::parse(text).map(|message| message.verb);
+        if matches!(verb, Some(Verb::Begin | Verb::Setup | Verb::Load | Verb::Suite)) {
+            self.meet(caller.pid());
+        }
+        self.receive_message(caller, text)
+    }
+
+    /// Notes a process that runs tests. One that had its id before may have left messages, which are read first.
+    fn meet(&self, pid: Pid) {
+        let _drained = self.spans();
+        self.origins().meet(pid);
     }
 
     /// Receives a message of the protocol that all adapters share.
@@ -108,9 +121,6 @@ impl Blame {
         let speaker = Speaker { pid: caller.pid(), tid: caller.tid, at: Moment::now() };
         let mut spans = self.spans();
         log::debug!("adapter: process {} thread {}: {}", speaker.pid, speaker.tid, text::of_bytes(text));
-        if matches!(message.verb, Verb::Begin | Verb::Setup | Verb::Load | Verb::Suite) {
-            self.origins().meet(speaker.pid);
-        }
         match (self.apply(&mut spans, speaker, message), message.verb) {
             (Some(charges), _) => Received::Leaks(charges),
             (None, Verb::Begin) => Received::TestBegan,
