@@ -1,7 +1,7 @@
 //! The file calls that a Go test binary clears by itself.
 
 use super::{go_sh, project};
-use crate::support::{TESTFENCE, in_namespaces, table};
+use crate::support::{Gate, TESTFENCE, in_namespaces, table};
 
 const PROJECT: &str = "runners/go-file-calls";
 
@@ -83,6 +83,24 @@ fn no_call_gets_a_pass_once_the_run_has_mounted() {
         assert!(!world.exists("~/file"));
         go_sh(world.unguarded(), &script).assert_status(0);
         assert!(world.exists("~/file"));
+    });
+}
+
+#[test]
+fn a_clean_test_passes_when_the_runs_files_are_gone() {
+    // Here the run's files are the test's own.
+    in_namespaces(|| {
+        let world = project(PROJECT);
+        go_sh(world.guarded(&[]), "go test -o plain.test -run Nothing").assert_clean();
+        let gate = Gate::new(&world);
+        let script = "echo > began; read _ < $TMPDIR/gate; ./plain.test -test.run PlainCalls";
+        let running = world.guarded(&[]).spawn(&["sh", "-c", script]);
+        world.wait_for("began");
+        world.prepare("rm -r /var/tmp/testfence-*/run-*");
+        gate.open();
+        let run = running.wait();
+        run.assert_status(0).assert_stderr_has("had no shim lane");
+        run.assert_stdout_has("many calls made a round trip: true");
     });
 }
 

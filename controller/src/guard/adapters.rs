@@ -54,7 +54,8 @@ impl Guard {
         if message == TABLE_MESSAGE {
             // That adapter knows nothing of rules about reads. And under `--lanes kernel`, no process checks itself.
             let may_check_itself = self.shim.is_some() && !self.judge.policy.read().has_live();
-            return if may_check_itself { File::open(self.files.table_path()).map(Answer::File) } else { Ok(NO_REPLY) };
+            let table = if may_check_itself { self.files.open_table() } else { None };
+            return Ok(table.map_or(NO_REPLY, Answer::File));
         }
         debug_log::learn_secrets_of(caller.pid());
         if let Some(command) = message.strip_prefix(EXEC_MESSAGE) {

@@ -88,7 +88,7 @@ fn serve_one(connection: &UnixStream, guard: &Guard, gates: &Arc<DatabaseGates>)
             None => (Reply::Go, None),
         },
         // A process that gets neither of these does without, and asks about more.
-        Question::Table => file_reply(File::open(guard.files().table_path()).ok()),
+        Question::Table => file_reply(guard.files().open_table()),
         Question::Journal => file_reply(guard.open_journal(&caller(wire::Context::default()))),
         Question::Introduce => {
             get_consent();

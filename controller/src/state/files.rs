@@ -73,6 +73,11 @@ impl RunFiles {
         self.directory.join(TABLE_FILE)
     }
 
+    /// The table's file, to hand to a process. It is no failure if there is none, since the process can do without.
+    pub fn open_table(&self) -> Option<File> {
+        File::open(self.table_path()).ok()
+    }
+
     /// A time that divides the files from before the run from its own, which are made at that time or later.
     ///
     /// Before Linux 6.13, the clock that stamps files ticks only every few milliseconds. A file from the last moment
