@@ -1,11 +1,10 @@
 //! Asking git what it tracks, and recognising git's own bookkeeping.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use crate::model::Caller;
 use crate::rules::{Policy, Role};
@@ -50,23 +49,15 @@ fn list_as_it_is(policy: &Policy, arguments: &[&str], name_in: fn(&[u8]) -> Opti
     for name in project.environment.names().filter(|name| text::bytes(name).starts_with(b"GIT_")) {
         git.env_remove(name);
     }
-    let (stdout, stderr) = (os::unnamed_file(|_| Ok(()))?, os::unnamed_file(|_| Ok(()))?);
-    let status = os::children::run(git.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))?;
+    let Output { status, stdout, stderr } = os::children::output(&mut git)?;
     if status.success() {
-        let listing = content_of(stdout)?;
-        let names = listing.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()).filter_map(name_in);
+        let names = stdout.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()).filter_map(name_in);
         return Ok(Tracked::Files(names.map(|name| project.root.join(text::path(name))).collect()));
     }
-    match text::of_bytes(&content_of(stderr)?).lines().find_map(|line| line.strip_prefix("fatal: ")) {
+    match text::of_bytes(&stderr).lines().find_map(|line| line.strip_prefix("fatal: ")) {
         Some(cause) if status.code() == Some(FATAL) => Ok(Tracked::Unavailable(cause.to_owned())),
         _ => Err(io::Error::other(format!("git failed while listing the tracked files ({status})"))),
     }
-}
-
-fn content_of(mut file: File) -> io::Result<Vec<u8>> {
-    let mut content = Vec::new();
-    file.rewind().and_then(|()| file.read_to_end(&mut content))?;
-    Ok(content)
 }
 
 /// The first git on `PATH` that no test can have put there. The controller's children are not guarded,

@@ -4,9 +4,10 @@
 //! status of a program that another thread has started, so it hands such a status over.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Output};
 use std::sync::{Condvar, Mutex};
 
 use rustix::process::{WaitOptions, WaitStatus};
@@ -44,4 +45,17 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
         helpers = REAPED.wait_while(helpers, |helpers| helpers[&pid].is_none()).unwrap();
     }
     helpers.remove(&pid).flatten().map_or(waited, Ok)
+}
+
+/// As [`run`], and returns what the helper has printed.
+pub fn output(command: &mut Command) -> io::Result<Output> {
+    let (stdout, stderr) = (super::unnamed_file(|_| Ok(()))?, super::unnamed_file(|_| Ok(()))?);
+    let status = run(command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))?;
+    Ok(Output { status, stdout: content_of(stdout)?, stderr: content_of(stderr)? })
+}
+
+fn content_of(mut file: File) -> io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut content))?;
+    Ok(content)
 }

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
 
 use testfence_policy::auto::SWITCH_VARIABLE;
@@ -107,12 +107,9 @@ fn sign(copy: &Path) -> io::Result<()> {
 
 /// Returns all that the command has printed, as an error if it has failed.
 fn run(command: &mut Command) -> io::Result<String> {
-    let (mut printed, mut output) = (os::unnamed_file(|_| Ok(()))?, Vec::new());
     // Below `testfence auto`, the detector would want a twin of the shell that is trying one.
     command.env_clear().env(SWITCH_VARIABLE, "off").current_dir("/").stdin(Stdio::null());
-    let status = os::children::run(command.stdout(printed.try_clone()?).stderr(printed.try_clone()?))?;
-    printed.rewind()?;
-    printed.read_to_end(&mut output)?;
-    let output = text::of_bytes(&output);
+    let Output { status, stdout, stderr } = os::children::output(command)?;
+    let output = text::of_bytes(&[stdout, stderr].concat());
     if status.success() { Ok(output) } else { Err(io::Error::other(output)) }
 }

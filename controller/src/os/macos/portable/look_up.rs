@@ -3,9 +3,9 @@
 //! From macOS 26 on, `getaddrinfo` can crash in a process that has forked with no exec, as the controller has. It can
 //! also crash the next fork of a process that has called it, and the controller forks to start the command.
 
-use std::io::{self, Read, Seek};
+use std::io;
 use std::net::IpAddr;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use crate::os::{self, LOOK_UP_COMMAND, LookUpAnswer};
 
@@ -18,11 +18,8 @@ pub fn addresses_of(host: &str) -> io::Result<Vec<IpAddr>> {
 }
 
 fn ask(helper: &mut Command) -> io::Result<Vec<IpAddr>> {
-    let (mut printed, mut answer) = (os::unnamed_file(|_| Ok(()))?, Vec::new());
-    let status = os::children::run(helper.stdin(Stdio::null()).stdout(printed.try_clone()?).stderr(Stdio::null()))?;
-    printed.rewind()?;
-    printed.read_to_end(&mut answer)?;
-    match serde_json::from_slice(&answer) {
+    let Output { status, stdout, .. } = os::children::output(helper.stdin(Stdio::null()))?;
+    match serde_json::from_slice(&stdout) {
         Ok(LookUpAnswer::Addresses(addresses)) => Ok(addresses),
         Ok(LookUpAnswer::Errno(errno)) => Err(io::Error::from_raw_os_error(errno)),
         Ok(LookUpAnswer::Failure(cause)) => Err(io::Error::other(cause)),
