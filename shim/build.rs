@@ -14,8 +14,6 @@ fn linker_takes(flag: &str) -> Option<bool> {
     rustc.arg("--out-dir").arg(env::var_os("OUT_DIR")?).arg(format!("-Clink-arg={flag}"));
     // For musl, one of these flags is what lets a library be linked at all.
     rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS").ok()?.split('\x1f'));
-    // For musl, one of these flags is what lets a library be linked at all.
-    rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS").ok()?.split('\x1f'));
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     Some(rustc.stdin(Stdio::null()).stderr(Stdio::null()).status().ok()?.success())
 }
