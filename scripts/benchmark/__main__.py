@@ -44,6 +44,8 @@ def main() -> None:
     if arguments.download:
         if {"suites", "per-test"} & set(parts):
             suites.download_all()
+        if "go" in parts:
+            go.download()
         return
 
     system = output("findmnt", "--noheadings", "--output", "FSTYPE", "--target", "/tmp").strip()

@@ -16,6 +16,10 @@ NOBODY = 65534
 PACKAGES = [["os"], ["os", "path/filepath"]]
 
 
+def download() -> None:
+    output("scripts/setup", "--set", "go")
+
+
 def as_ordinary_user(stage: Stage) -> list[str]:
     """As root, one of the tests would really make a folder in `/`."""
     is_real_root = Path("/").stat().st_uid == 0
