@@ -1,7 +1,7 @@
 //! Lets a controller read this process under Yama, where only an ancestor may do so unasked.
 //!
 //! A process can name only one reader, and can't find out whether it has named one. So the shim names the controller
-//! only when that has been refused, and either the program has yet to begin or it has leaked.
+//! only after a read has been refused: as the program begins, or when the controller looks for a call's test.
 
 use core::ffi::CStr;
 
