@@ -7,6 +7,7 @@ mod exceptions;
 mod housekeeping;
 mod incidents;
 mod modes;
+mod mounts;
 mod programs;
 mod project;
 mod resolution;

@@ -1,4 +1,4 @@
-//! In random trees of symlinks, and through bind mounts, the verdict is on the file that the kernel really reaches.
+//! In random trees of symlinks, the verdict is on the file that the kernel really reaches.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
@@ -10,7 +10,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use crate::support::{LANES, Launch, Outcome, World, fixture, in_namespaces, table, tool};
+use crate::support::{LANES, Launch, Outcome, World, fixture};
 
 /// Every folder is at least two levels inside the world, which is as far as a path may climb.
 const FOLDERS: [&str; 6] = ["~/live", "~/live/sub", "./tree", "./tree/sub", "$TMPDIR/tree", "$TMPDIR/tree/sub"];
@@ -121,39 +121,4 @@ proptest! {
     ) {
         check(&links, &writes);
     }
-}
-
-/// Before the run, `source` is bound onto `mount_point`. Inside it, bubblewrap shows that folder at a third place.
-/// `live` is the name under which a new file there is a leak, if it is one.
-fn is_judged_through_bubblewrap((source, mount_point, live): (&str, &str, Option<&str>)) {
-    tool("bwrap");
-    in_namespaces(|| {
-        let world = World::new();
-        world.mkdir("$WORLD/view");
-        let (source, mount_point) = (world.path(source), world.path(mount_point));
-        let bind = r#"mkdir -p "$1" "$2" && cp -a "$2/." "$1" && mount --bind "$1" "$2""#;
-        world.unguarded().run(&["sh", "-c", bind, "sh", &source, &mount_point]).assert_status(0);
-
-        let (view, file) = (world.path("$WORLD/view"), format!("{source}/new"));
-        let command = ["bwrap", "--dev-bind", "/", "/", "--bind", &mount_point, &view, "mkdir", &format!("{view}/new")];
-        for lanes in ["kernel", "both"] {
-            let run = world.guarded(&["--lanes", lanes]).run(&command);
-            assert_eq!(world.exists(&file), live.is_none(), "{run}");
-            match live {
-                Some(name) => _ = run.assert_blocked("write", &world.path(name)),
-                None => _ = run.assert_clean(),
-            }
-            let _ = std::fs::remove_dir(&file);
-        }
-        world.unguarded().run(&command).assert_status(0);
-        assert!(world.exists(&file));
-        world.unguarded().current_dir("/").run(&["umount", "--lazy", &mount_point]).assert_status(0);
-    });
-}
-
-table! { is_judged_through_bubblewrap;
-    a_project_bound_from_the_home_is_still_the_project: ("~/volumes/project", ".", None),
-    a_project_bound_from_an_oddly_named_folder_is_still_the_project: ("~/a b\tc\\d", ".", None),
-    a_temp_directory_bound_from_the_home_is_still_one: ("~/volumes/tmp", "$TMPDIR", None),
-    a_home_bound_from_a_temp_directory_is_still_live: ("$TMPDIR/volumes/home", "~", Some("~/new")),
 }

@@ -29,6 +29,12 @@ pub fn has_overlay() -> bool {
     }
 }
 
+/// Runs `body` where its mounts end with it. gVisor has no mount namespaces, but its whole sandbox is thrown away.
+#[track_caller]
+pub fn with_own_mounts(body: impl FnOnce()) {
+    if setting() == "gvisor" { body() } else { super::in_namespaces(body) }
+}
+
 /// The values of `--lanes` to try here, given those that a row has where every lane works.
 pub fn lanes_here(lanes: &[&'static str]) -> Vec<&'static str> {
     if has_kernel_lane() {

@@ -94,7 +94,7 @@ impl Guard {
 
     #[cfg(target_os = "linux")]
     pub fn is_remounted(&self) -> bool {
-        self.judge.remounted.load(Relaxed)
+        self.judge.is_remounted()
     }
 
     #[cfg(target_os = "linux")]
@@ -119,7 +119,7 @@ impl Guard {
             Call::SetVariable(entry) => return self.observe_variable(caller, call, Act::Sets, entry),
             Call::PassVariable(entry) => return self.observe_variable(caller, call, Act::Passes, entry),
             Call::Remount => {
-                self.judge.remounted.store(true, Relaxed);
+                self.judge.prepare_for_remount()?;
                 self.files.set_status(status::REMOUNTED)?;
             }
             _ => {}

@@ -30,7 +30,6 @@ use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
@@ -49,7 +48,7 @@ use self::members::Members;
 use self::remote::RemoteState;
 use crate::config::SecondSet;
 use crate::model::{Caller, Engine, Finding, GatedServer, Unguarded};
-use crate::os::{self, IfPresent, Pid};
+use crate::os::{self, IfPresent, MountTable, Pid};
 use crate::rules::Policy;
 use crate::rules::housekeeping::ToolPlaces;
 
@@ -110,8 +109,8 @@ pub struct Judge {
     pub find_outside: Option<FindOutside>,
     /// A file that was made at this time or later is newer than the run.
     pub began: SystemTime,
-    /// Whether anything in the run has mounted or changed its root.
-    pub remounted: Arc<AtomicBool>,
+    /// The mounts from before the run's first. It is set once anything in the run mounts or changes its root.
+    earlier_mounts: Arc<OnceLock<MountTable>>,
     /// Remembered, because finding a socket's process means searching all processes.
     socket_owners: Arc<Mutex<HashMap<u64, Option<Pid>>>>,
     /// The kind of database server behind each listener that has been looked at.
@@ -139,7 +138,7 @@ impl Judge {
             copies: Arc::default(),
             find_outside: None,
             began,
-            remounted: Arc::default(),
+            earlier_mounts: Arc::default(),
             socket_owners: Arc::default(),
             engines: Arc::default(),
             caches: Arc::default(),

@@ -5,17 +5,16 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use testfence_policy::call::{At, MAX_LINKS};
 
-use super::{Judge, Judgement, Verdict};
+use super::{Judge, Judgement, Verdict, get_or_find};
 use crate::model::Caller;
-use crate::os::{self, SpecialLink};
+use crate::os::{self, IfPresent, MountTable, SpecialLink};
 use crate::rules::Rule;
-use crate::rules::paths::{PathRules, push_lexically};
+use crate::rules::paths::push_lexically;
 use crate::text;
 
 pub struct Reached {
@@ -55,7 +54,7 @@ impl Reached {
 
 struct Walk<'a> {
     caller: &'a Caller<'a>,
-    rules: &'a PathRules,
+    judge: &'a Judge,
     remounted: bool,
     here: OwnedFd,
     /// The components still to come, the next one last.
@@ -72,6 +71,15 @@ pub enum Nth {
 }
 
 impl Judge {
+    /// Call this before a mount or a change of root goes ahead.
+    pub fn prepare_for_remount(&self) -> io::Result<()> {
+        get_or_find(&self.earlier_mounts, MountTable::now).map(drop)
+    }
+
+    pub fn is_remounted(&self) -> bool {
+        self.earlier_mounts.get().is_some()
+    }
+
     /// Passes `judge` the file that a path leads to. A file with no name, such as a pipe, is nothing live.
     pub(super) fn reaching(
         &self,
@@ -80,7 +88,7 @@ impl Judge {
         nth: Nth,
         judge: impl FnOnce(Reached) -> Judgement,
     ) -> Judgement {
-        let remounted = self.remounted.load(Relaxed);
+        let remounted = self.is_remounted();
         let here = match start(caller, at, caller.context.bases[nth as usize], remounted) {
             // A bad descriptor, or a caller that has died.
             Err(Errno::NOENT | Errno::SRCH | Errno::BADF) => return Ok(Verdict::KernelWouldRefuse(Errno::BADF)),
@@ -88,7 +96,7 @@ impl Judge {
         };
         let walk = Walk {
             caller,
-            rules: self.policy.write(),
+            judge: self,
             remounted,
             here,
             pending: Vec::new(),
@@ -226,11 +234,17 @@ impl Walk<'_> {
     ///
     /// Failing the caller's own name, it takes the one with the most specific rule. So a project that is bind-mounted
     /// from the home is still the project, and a home that is bind-mounted from a temp directory is still the home.
-    fn name_to_judge_by(&self, path: PathBuf) -> io::Result<Option<PathBuf>> {
-        let names = os::in_our_mounts(self.caller.tid, self.here.as_fd(), path.clone())?;
+    fn name_to_judge_by(&self, path: PathBuf, entry: Option<&OsStr>) -> io::Result<Option<PathBuf>> {
+        let Some(mounts) = self.judge.earlier_mounts.get() else { return Ok(Some(path)) };
+        // The entry may be a mount point itself, and so be on another mount than its directory.
+        let open = |name| rustix::fs::openat(&self.here, name, os::LOCATE | OFlags::NOFOLLOW, Mode::empty());
+        let entry = entry.map(|name| open(name).if_present()).transpose()?.flatten();
+        let near = entry.as_ref().unwrap_or(&self.here).as_fd();
+        let names = mounts.names_of(self.caller.tid, near, path.clone(), |id| self.judge.copies.has_mount(id))?;
+        let rules = self.judge.policy.write();
         Ok(names.into_iter().min_by_key(|name| {
-            let rule = self.rules.find(name);
-            let has_same_rule = |above: &&Path| self.rules.find(above).map(ptr::from_ref) == rule.map(ptr::from_ref);
+            let rule = rules.find(name);
+            let has_same_rule = |above: &&Path| rules.find(above).map(ptr::from_ref) == rule.map(ptr::from_ref);
             let levels_below_rule = name.ancestors().take_while(has_same_rule).count();
             // Between equally specific rules, the live one wins.
             (*name != path, rule.is_none(), levels_below_rule, !rule.is_some_and(Rule::is_live))
@@ -246,10 +260,7 @@ impl Walk<'_> {
             return Ok(None);
         }
         path.extend(rest.take_while(|&name| name != "..").filter(|&name| name != "."));
-        let path = match self.remounted {
-            true => self.name_to_judge_by(path)?,
-            false => Some(path),
-        };
+        let path = self.name_to_judge_by(path, name.filter(|_| file.is_some()))?;
         let Self { here: directory, links, is_open_for_writing, .. } = self;
         let name = name.map(Into::into);
         Ok(path.map(|path| Reached { path, copy: None, file, directory, name, obstacle, links, is_open_for_writing }))

@@ -7,14 +7,11 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use procfs::process::{MountInfo, MountInfos};
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
 
-use super::processes::{
-    descriptor_field, entry, innermost_id, open_flags, parsed, process_of_thread, shares_namespace,
-};
-use crate::os::{IfPresent, Pid, SpecialLink, own_pid, read_file};
+use super::processes::{entry, innermost_id, open_flags, process_of_thread};
+use crate::os::{IfPresent, Pid, SpecialLink, read_file};
 use crate::text;
 
 pub const IGNORES_CASE: bool = false;
@@ -141,40 +138,4 @@ pub fn process_of_path(path: &Path) -> Option<Pid> {
 /// Whether nothing can be created in or removed from this directory, even by root.
 pub fn has_fixed_entries(directory: BorrowedFd) -> io::Result<bool> {
     Ok(matches!(rustix::fs::fstatfs(directory)?.f_type, rustix::fs::PROC_SUPER_MAGIC | SYSFS_MAGIC))
-}
-
-/// Our names for what a thread with mounts of its own calls `path`, which is at or below `near`. Bind mounts can
-/// give a file several. It has none if its file system is the run's own.
-pub fn in_our_mounts(tid: Pid, near: BorrowedFd, path: PathBuf) -> io::Result<Vec<PathBuf>> {
-    let mounts = |pid| Ok::<_, io::Error>(parsed::<MountInfos>(pid, "mountinfo")?.map(|mounts| mounts.0));
-    if shares_namespace(tid, "mnt")? {
-        return Ok(vec![path]);
-    }
-    let id = descriptor_field(own_pid(), near.as_raw_fd(), "mnt_id:")?.ok_or(Errno::NOENT)?;
-    // After a `chroot`, the list lacks the mount that the new root is in.
-    let theirs = mounts(tid)?.into_iter().flatten().find(|mount| mount.mnt_id == id);
-    let Some((rest, theirs)) =
-        theirs.and_then(|mount| Some((path.strip_prefix(unescaped(&mount.mount_point)).ok()?, mount)))
-    else {
-        return Ok(vec![path]);
-    };
-    let inside = unescaped(Path::new(&theirs.root)).join(rest);
-    let ours = mounts(own_pid())?.ok_or(Errno::NOENT)?;
-    let (mut visible, mut hidden) = (Vec::new(), Vec::new());
-    for mount in ours.iter().filter(|mount| mount.majmin == theirs.majmin) {
-        let Ok(rest) = inside.strip_prefix(unescaped(Path::new(&mount.root))) else { continue };
-        let name: PathBuf = unescaped(&mount.mount_point).iter().chain(rest).collect();
-        // Another mount may cover that place, and then the name leads to some other file.
-        let covers = |other: &MountInfo| {
-            other.pid == mount.mnt_id && other.mnt_id != mount.mnt_id && name.starts_with(unescaped(&other.mount_point))
-        };
-        if ours.iter().any(covers) { hidden.push(name) } else { visible.push(name) }
-    }
-    Ok(if visible.is_empty() { hidden } else { visible })
-}
-
-/// Undoes the escapes of a path in `mountinfo`.
-pub(super) fn unescaped(path: &Path) -> PathBuf {
-    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-    escapes.iter().fold(path.to_string_lossy().into_owned(), |path, (escape, byte)| path.replace(escape, byte)).into()
 }

@@ -5,13 +5,10 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
-use procfs::process::MountInfos;
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 use rustix::mount::{MountFlags, UnmountFlags};
 
-use super::files::unescaped;
-use super::processes::parsed;
-use crate::os::own_pid;
+use super::MountTable;
 use crate::text;
 
 /// A path that leads to an open file or directory, whatever has been mounted over its name since.
@@ -34,8 +31,7 @@ pub fn id(path: &Path) -> io::Result<u64> {
 }
 
 pub fn points() -> io::Result<Vec<PathBuf>> {
-    let mounts = parsed::<MountInfos>(own_pid(), "mountinfo")?.ok_or(io::ErrorKind::NotFound)?;
-    Ok(mounts.iter().map(|mount| unescaped(&mount.mount_point)).collect())
+    MountTable::now().map(MountTable::points)
 }
 
 /// Shows `lower` at `place`, with all changes going to `upper`. None of the three directories may have a comma or a

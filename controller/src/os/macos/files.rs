@@ -77,6 +77,21 @@ pub fn has_fixed_entries(_directory: BorrowedFd) -> io::Result<bool> {
     Ok(false)
 }
 
-pub fn in_our_mounts(_tid: Pid, _near: BorrowedFd, path: PathBuf) -> io::Result<Vec<PathBuf>> {
-    Ok(vec![path])
+/// macOS has no bind mounts, so a file has no other name than its path.
+pub struct MountTable;
+
+impl MountTable {
+    pub fn now() -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub fn names_of(
+        &self,
+        _tid: Pid,
+        _near: BorrowedFd,
+        path: PathBuf,
+        _is_controllers: impl Fn(u64) -> bool,
+    ) -> io::Result<Vec<PathBuf>> {
+        Ok(vec![path])
+    }
 }
