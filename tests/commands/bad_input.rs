@@ -66,6 +66,12 @@ fn a_missing_command_is_bad_usage() {
 }
 
 #[test]
+fn the_tip_for_a_command_without_dashes_has_the_whole_command() {
+    let run = World::new().testfence(&["go", "test", "-run", "A|B"]);
+    run.assert_status(OWN_ERROR).assert_stderr_has("testfence -- go test -run 'A|B'\n");
+}
+
+#[test]
 fn asking_for_help_or_the_version_is_not_bad_usage() {
     let world = World::new();
     world.testfence(&["--help"]).assert_status(0).assert_stdout_has("--mode");

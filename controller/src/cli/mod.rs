@@ -11,6 +11,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use self::commands::dispatch;
 use crate::config::Environment;
 use crate::error::Result;
+use crate::text;
 
 /// Stops a test suite from touching your real home, servers and tools.
 #[derive(Parser)]
@@ -83,15 +84,15 @@ pub fn parse(environment: &Environment) -> Result<Command> {
 
 fn parse_words(mut words: Vec<OsString>, environment: &Environment) -> Result<Command> {
     let mut cli = Cli::command();
-    let first = words.get(1).map(crate::text::of).unwrap_or_default();
     // Each run that `auto` starts reads the variables for itself.
     if let Some(command) = words.get(1).filter(|name| *name != "auto").and_then(|name| cli.find_subcommand(name)) {
         words.splice(2..2, variables::as_flags(command, environment)?);
     }
     let matches = cli.try_get_matches_from_mut(&words).map_err(|mut error| {
         if error.kind() == ErrorKind::InvalidSubcommand {
-            let tip = format!("to guard a command, put -- before it: testfence -- {first}");
-            let tips = clap::error::ContextValue::StyledStrs(vec![crate::text::printable(&tip).into()]);
+            let quoted = Vec::from_iter(words[1..].iter().map(|word| text::quoted(text::bytes(word))));
+            let tip = format!("to guard a command, put -- before it: testfence -- {}", quoted.join(" "));
+            let tips = clap::error::ContextValue::StyledStrs(vec![tip.into()]);
             error.insert(clap::error::ContextKind::Suggested, tips);
         }
         error
