@@ -24,4 +24,5 @@ fn auto_guards_only_the_runner() {
     let run = world.unguarded().run(&[&testfence(), "auto", "--", "bash", "-c", "touch ~/by-hand; ctest ~/leaked"]);
     run.assert_status(LEAKED).assert_stdout("EACCES");
     assert!(world.exists("~/by-hand") && !world.exists("~/leaked"));
+    world.unguarded().assert_makes("~/leaked", &["bash", "-c", "ctest ~/leaked"]);
 }
