@@ -18,6 +18,7 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parent.parent
 CACHE = CHECKOUT / "target/vm"
 NEEDS = CHECKOUT / "tests/needs"
+GUEST_RELEASE = "bookworm"
 # qemu runs on its own release's libraries, whatever the host has.
 QEMU_RELEASE = "trixie"
 ORDINARY_USER = "ada:x:1000:1000::/home/ada:/bin/sh"
@@ -79,17 +80,14 @@ def qemu(machine: Machine) -> list[str]:
 
 def system(machine: Machine) -> Path:
     """Returns a folder with the machine's `kernel`, and its root file system as `disk`."""
-    # Debian 12 has its newer Rust under other names.
-    web = "-web" if machine.programs == "bookworm" else ""
-    packages = [name.format(web=web) for name in entries(NEEDS / "guest.packages")]
+    packages = entries(NEEDS / "guest.packages")
     wheels = entries(NEEDS / "pytest.pip")
     wheels += [pin for pin in entries(NEEDS / "tests.pip") if pin.startswith("pyfakefs==")]
 
     def make(folder: Path) -> None:
         root, architecture = folder / "root", machine.processor.debian
-        with Archive(machine.programs, architecture) as archive:
+        with Archive(GUEST_RELEASE, architecture) as archive:
             archive.unpack(packages, root)
-        with Archive(machine.kernel, architecture) as archive:
             archive.unpack_kernel(f"linux-image-cloud-{architecture}", root)
         next(root.glob("boot/vmlinuz-*")).rename(folder / "kernel")
         configure(root)
@@ -97,7 +95,7 @@ def system(machine: Machine) -> Path:
         make_image(root, folder / "disk")
         shutil.rmtree(root)
 
-    inputs = (machine.processor, machine.kernel, machine.programs, packages, wheels)
+    inputs = (machine.processor, packages, wheels)
     return cached(machine.name, (inputs, (HERE / "init").read_bytes()), make)
 
 

@@ -23,14 +23,11 @@ class Machine:
     name: str
     processor: Processor
     cpu: str
-    # The releases of Debian that the kernel and the programs come from.
-    kernel: str
-    programs: str
 
 
 MACHINES = [
-    Machine("arm64", ARM64, "cortex-a72", kernel="bookworm", programs="bookworm"),
-    Machine("x86-64", X86_64, "qemu64", kernel="bookworm", programs="bookworm"),
+    Machine("arm64", ARM64, "cortex-a72"),
+    Machine("x86-64", X86_64, "qemu64"),
 ]
 
 USERS = ["root", "ordinary"]
