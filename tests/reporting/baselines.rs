@@ -82,6 +82,28 @@ fn under_tripwire_a_known_write_goes_through_and_passes() {
 }
 
 #[test]
+fn an_odd_name_in_the_home_does_not_excuse_its_other_files() {
+    let world = World::new();
+    let script = "touch ~/.zprofile ~/.screenrc ~/.acmercAb3dEf ~/settingsXy7ZqW; true";
+    let update = world.guarded(UPDATE).sh(script);
+    assert_eq!(targets(&world), ["~/.acmerc*", "~/.screenrc", "~/.zprofile", "~/settings*"]);
+    assert!(!update.assert_status(0).stderr.contains("warning"), "{update}");
+
+    world.guarded(CHECK).sh(&script.replace("Ab3dEf", "q9LmXo")).assert_status(0);
+    let run = world.guarded(CHECK).sh(&format!("touch ~/.netrc; {script}"));
+    run.assert_status(LEAKED).assert_stderr_has("write    ~/.netrc");
+}
+
+#[test]
+fn an_update_warns_of_a_wildcard_that_covers_a_shared_folder() {
+    let world = World::new();
+    let update = world.guarded(UPDATE).sh("touch ~/.k3j_x9ab ~/.acme-k3j_x9ab; true");
+    update.assert_status(0).assert_stderr_has("the baseline's new target ~/.*, for a name that looks random");
+    assert_eq!(targets(&world), ["~/.*", "~/.acme-*"]);
+    assert_eq!(update.stderr.matches("new target").count(), 1, "{update}");
+}
+
+#[test]
 fn a_baseline_holds_on_a_machine_where_everything_is_elsewhere() {
     let script = r#"mkdir golden/new ../beside "$XDG_CONFIG_HOME/acme"; touch "$KUBECONFIG"; mktemp -p ~; ~/bin/kubectl
         kill -USR1 $OUTSIDER; "$CALLS" connect ../../../tmp/db.sock"#;

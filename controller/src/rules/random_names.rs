@@ -31,6 +31,26 @@ pub fn generalise(path: &str) -> String {
     path.split('/').map(generalise_name).collect::<Vec<_>>().join("/")
 }
 
+/// For one escaped name where a bare `*` would excuse every application's files. Here a doubtful word stays.
+pub fn generalise_sparingly(name: &str) -> String {
+    let has_digit = name.contains(|letter: char| letter.is_ascii_digit());
+    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
+    if !has_digit && words.all(|word| has_usual_case(word.as_bytes())) {
+        return name.to_owned();
+    }
+    // Some programs, such as busybox's `sed -i`, put `mkstemp`'s letters straight after a file's name.
+    match name.split_at_checked(name.len().saturating_sub(SHORTEST_RANDOM_LEN)) {
+        Some((file, drawn)) if is_plain_file_name(file) && drawn.contains(char::is_uppercase) => format!("{file}*"),
+        _ => generalise_name(name),
+    }
+}
+
+/// Three letters or more, which are in lower case after the first, as in `.zshrc` and `Makefile`.
+fn is_plain_file_name(name: &str) -> bool {
+    let word = name.trim_start_matches('.');
+    word.len() >= 3 && is_lower_case(word.strip_prefix(|first: char| first.is_ascii_uppercase()).unwrap_or(word))
+}
+
 /// Goes through one file name word by word. A word is a run of letters, digits and `_`.
 fn generalise_name(name: &str) -> String {
     let undotted = name.trim_start_matches('.');
@@ -179,6 +199,22 @@ mod tests {
         ];
         for (path, pattern) in pairs {
             assert_eq!(generalise(path), pattern);
+        }
+    }
+
+    #[test]
+    fn sparingly_only_a_name_that_is_surely_random_becomes_a_bare_wildcard() {
+        let pairs = [
+            (".zprofile", ".zprofile"),
+            (".Xdefaults", ".Xdefaults"),
+            (".zshrcAb3dEf", ".zshrc*"),
+            ("MakefileeDHlHl", "Makefile*"),
+            ("settingsXXXXXX", "settings*"),
+            ("k3j_x9ab", "*"),
+            (".aB3dEfGh1j", ".*"),
+        ];
+        for (name, pattern) in pairs {
+            assert_eq!(generalise_sparingly(name), pattern);
         }
     }
 

@@ -34,8 +34,21 @@ pub fn target_pattern(leak: &Leak) -> String {
         Kind::Signal => "*".to_owned(),
         Kind::Connect if !leak.target.starts_with(['/', '@']) => wildcards::escape(&leak.portable_target),
         Kind::Exec | Kind::Env => wildcards::escape(&leak.portable_target),
-        _ => random_names::generalise(&wildcards::escape(&leak.portable_target)),
+        _ => path_pattern(&wildcards::escape(&leak.portable_target)),
     }
+}
+
+/// The name that says whose files these are keeps some of its letters if it can.
+fn path_pattern(path: &str) -> String {
+    let pattern = random_names::generalise(path);
+    let Some(application) = folders::application(&pattern).filter(|_| folders::is_vague(&pattern)) else {
+        return pattern;
+    };
+    let depth = application.matches('/').count();
+    let names = path.split('/').zip(pattern.split('/')).enumerate().map(|(at, (name, general))| {
+        if at == depth { random_names::generalise_sparingly(name) } else { general.to_owned() }
+    });
+    Vec::from_iter(names).join("/")
 }
 
 /// The same for its database, if it has one.

@@ -1,6 +1,6 @@
 //! Works out the entries that `--update-baseline` writes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Baseline, History, ROOT_SUITE, database_pattern, folders, target_globs, target_pattern, test_globs};
 use crate::config::project::Project;
@@ -32,6 +32,7 @@ impl Baseline {
         // The leaks are looked up afresh, because one may have been known only through an entry that is dropped.
         let kept = self.without(dropped);
         let new = kept.new_entries(report, has_suites);
+        report.warnings.extend(warnings_of_vague(&new));
         let (added, has_creations) = (new.len(), kept.entries.iter().any(|entry| entry.creates));
         let mut baseline = Self::new(new.into_iter().chain(kept.entries).collect());
         // An old entry for a creation is stale once a new entry accounts for the same file.
@@ -73,6 +74,14 @@ impl Baseline {
         remove_repeats(&mut entries);
         entries
     }
+}
+
+fn warnings_of_vague(entries: &[BaselineEntry]) -> impl Iterator<Item = String> {
+    let paths = entries.iter().filter(|entry| matches!(entry.kind, Kind::Write | Kind::Read));
+    let vague = BTreeSet::from_iter(paths.map(|entry| &*entry.target).filter(|target| folders::is_vague(target)));
+    vague.into_iter().map(|target| {
+        format!("the baseline's new target {target}, for a name that looks random, covers other files too; narrow it if you can")
+    })
 }
 
 /// A folder that was made needs no entry if the same test wrote inside it, since that write's entry holds for its parents.
