@@ -27,6 +27,8 @@ pub enum Error {
     Own(String),
     #[error("{0}: command not found")]
     NotFound(String),
+    #[error("{0}: {1} was not found")]
+    NoInterpreter(String, String),
     #[error("{0}: can't be run: {1}")]
     NotRunnable(String, io::Error),
 }
@@ -45,7 +47,7 @@ impl Error {
         let lines: Vec<_> = self.to_string().lines().map(text::printable).collect();
         os::descriptors::print_error(format!("testfence: {}\n", lines.join("\n")));
         match self {
-            Self::NotFound(_) => status::NOT_FOUND,
+            Self::NotFound(_) | Self::NoInterpreter(..) => status::NOT_FOUND,
             Self::NotRunnable(..) => status::NOT_RUNNABLE,
             _ => status::OWN_ERROR,
         }

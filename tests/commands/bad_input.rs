@@ -57,6 +57,29 @@ fn a_bad_variable_is_named() {
 }
 
 #[test]
+fn a_misspelt_variable_gets_one_warning_and_a_runs_own_get_none() {
+    let world = World::new();
+    let run = world.guarded(&[]).env("TESTFENCE_STRCIT", "1").run(&["true"]);
+    run.assert_status(0).assert_stderr_has("warning: TESTFENCE_STRCIT has no effect; did you mean TESTFENCE_STRICT?");
+    assert_eq!(run.stderr.matches("warning").count(), 1, "{run}");
+
+    let launch = world.guarded(&["--isolate"]).env("TESTFENCE_STRICT", "0").env("TESTFENCE_VERSION_WANTED", "1");
+    let nested = launch.run(&[TESTFENCE, "--", "true"]);
+    assert!(!nested.assert_status(0).stderr.contains("has no effect"), "{nested}");
+}
+
+#[test]
+fn a_scripts_missing_interpreter_is_named() {
+    let world = World::new();
+    for (line, named) in [("#!/no/such/shell\n", "/no/such/shell"), ("#!/bin/sh\r\n", r"/bin/sh\r")] {
+        world.write("check", line);
+        world.prepare("chmod +x check");
+        let run = world.guarded(&[]).run(&["./check"]);
+        run.assert_status(127).assert_stderr_has(&format!("./check: its interpreter {named} was not found"));
+    }
+}
+
+#[test]
 fn a_missing_command_is_bad_usage() {
     let world = World::new();
     for arguments in [&[][..], &["--"], &["run"], &["--mode", "audit", "--"], &["explain"]] {

@@ -7,15 +7,29 @@ use clap::{Arg, ArgAction, Command};
 
 use crate::config::Environment;
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{report, text};
 
 const PREFIX: &str = "TESTFENCE_";
 
 /// The name and the value of an option's variable, if that is set.
 pub fn variable_of<'a>(option: &Arg, environment: &'a Environment) -> Option<(String, &'a OsStr)> {
-    let long = option.get_long().filter(|&long| long != "help")?;
-    let name = PREFIX.to_owned() + &long.to_uppercase().replace('-', "_");
+    let name = name_of(option)?;
     environment.non_empty(&name).map(|value| (name, value))
+}
+
+fn name_of(option: &Arg) -> Option<String> {
+    let long = option.get_long().filter(|&long| long != "help")?;
+    Some(PREFIX.to_owned() + &long.to_uppercase().replace('-', "_"))
+}
+
+/// Only a near miss is named, since runs, adapters and users' own scripts have other variables with the prefix.
+fn warn_of_misspellings(command: &Command, environment: &Environment) {
+    let known = Vec::from_iter(command.get_arguments().filter_map(name_of));
+    for name in environment.names().map(text::of).filter(|name| name.starts_with(PREFIX) && !known.contains(name)) {
+        if let Some(meant) = known.iter().find(|known| strsim::damerau_levenshtein(known, &name.to_uppercase()) <= 1) {
+            report::say(&format!("warning: {name} has no effect; did you mean {meant}?"));
+        }
+    }
 }
 
 pub fn as_flags(command: &Command, environment: &Environment) -> Result<Vec<OsString>> {
@@ -23,6 +37,7 @@ pub fn as_flags(command: &Command, environment: &Environment) -> Result<Vec<OsSt
     if environment.names().any(|name| text::bytes(name).starts_with(PREFIX.as_bytes())) {
         let mut command = command.clone();
         command.build();
+        warn_of_misspellings(&command, environment);
         for option in command.get_arguments() {
             if let (Some(long), Some((name, value))) = (option.get_long(), variable_of(option, environment)) {
                 flags.extend(flags_for(option, long, value).map_err(|cause| Error::own(format!("{name}: {cause}")))?);

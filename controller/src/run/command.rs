@@ -68,7 +68,7 @@ pub fn start(
     // A Ctrl-C that came before the command did must still be passed on to it.
     signals::INTERRUPTIONS.into_iter().for_each(|signal| _ = signals::take(signal));
     launcher.start(command).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Error::NotFound(name),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => not_found(name, program.as_deref()),
         _ => {
             // The command is not at fault, and a run that was never made must not be called clean.
             if os::is_shortage(&error) {
@@ -77,4 +77,16 @@ pub fn start(
             Error::NotRunnable(name, error)
         }
     })
+}
+
+/// The kernel says the same of a missing program and of one whose interpreter is missing.
+fn not_found(name: String, program: Option<&Path>) -> Error {
+    let Some(program) = program.filter(|program| program.is_file()) else { return Error::NotFound(name) };
+    let missing = match os::interpreter_of(program) {
+        Ok(Some(interpreter)) if !interpreter.exists() => {
+            format!("its interpreter {}", text::printable(&text::of(interpreter)))
+        }
+        _ => "the loader that it needs, which may be another libc's,".to_owned(),
+    };
+    Error::NoInterpreter(name, missing)
 }

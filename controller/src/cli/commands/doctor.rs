@@ -14,7 +14,10 @@ const LANES: [(&str, &str); 2] =
     [("shim", "programs that use libc"), ("kernel", "also Go, static programs and raw system calls")];
 
 pub fn run(environment: &Environment) -> Result<u8> {
-    let scratch = tempfile::Builder::new().prefix("testfence-doctor-").tempdir().context("make a scratch directory")?;
+    let scratch = tempfile::Builder::new()
+        .prefix("testfence-doctor-")
+        .tempdir()
+        .context("make a scratch directory in TMPDIR, or else in /tmp")?;
     let mut works = false;
     for (lane, covers) in LANES {
         let line = match check_lane(lane, scratch.path(), environment) {
