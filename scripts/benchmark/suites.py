@@ -34,6 +34,12 @@ LOADS = [
         "/usr/bin/python3 -m test test_shutil test_pathlib",
     ),
     Load("walkdir, built and tested", "walkdir", "rm -rf target; cargo test --offline --lib"),
+    Load(
+        "@fastify/send, under `node --test`",
+        "fastify-send",
+        "node --test test/send.1.test.js test/send.2.test.js",
+    ),
+    Load("Path::Tiny, under prove", "path-tiny", "prove -l t"),
     Load("2,000 empty pytest tests", "click", f"{PYTEST} test_empty.py"),
 ]
 
@@ -48,14 +54,16 @@ def prepare(stage: Stage, load: Load) -> dict[str, str]:
     """Makes the suite the stage's project, and returns the variables that it needs."""
     folder = download(next(suite for suite in SUITES if suite.name == load.source))
     shutil.rmtree(stage.project)
-    shutil.copytree(folder / "src", stage.project)
+    shutil.copytree(folder / "src", stage.project, symlinks=True)
     empty = "".join(f"def test_{number}():\n    pass\n" for number in range(2_000))
     (stage.project / "test_empty.py").write_text(empty)
     cargo = stage.project / ".cargo"
     cargo.mkdir(exist_ok=True)
     use_vendored_crates(cargo, folder)
     rust = output("rustc", "--print", "sysroot").strip()
-    return {"PATH": f"{folder}/venv/bin:{rust}/bin:/usr/bin:/bin", "CARGO_HOME": str(cargo)}
+    node = Path(output("node", "--print", "process.execPath").strip()).parent
+    path = f"{folder}/venv/bin:{rust}/bin:{node}:/usr/bin:/bin"
+    return {"PATH": path, "CARGO_HOME": str(cargo)}
 
 
 def system_calls(stage: Stage, tool: str, load: Load, environment: dict[str, str]) -> int:
