@@ -38,14 +38,13 @@ table! { is_judged_through_bubblewrap;
     a_home_bound_from_a_temp_directory_is_still_live: ("$TMPDIR/volumes/home", "~", Some("~/new")),
 }
 
-/// `script` mounts the folder `$1`, or the file `config` in it, below `view`, and writes "new" to that file there.
+/// `script` mounts the folder `$1`, or the file `config` in it, at an allowed place, and writes "new" to that file there.
 fn is_traced_to_its_source(script: &str) {
     with_own_mounts(|| {
         let world = World::new();
         world.write("view/config", "");
-        // A change of root needs programs to run there.
-        world.prepare("mkdir view/usr view/shown view/var; ln -s usr/bin usr/lib usr/lib64 view");
-        let clean_up = "for place in view/*; do umount --lazy $place; done 2> /dev/null; true";
+        world.mkdir("view/shown");
+        let clean_up = "for place in view/* /dev/shm/root/shown; do umount --lazy $place; done 2> /dev/null; true";
         let write = |launch: &Launch, folder: &str| {
             let file = format!("{folder}/config");
             world.write(&file, "old\n");
@@ -77,8 +76,11 @@ table! { is_traced_to_its_source;
     a_folder_bound_below_a_sandboxs_new_root: &format!(r#"unshare -m sh -c '{CHROOT}' sh "$1""#),
 }
 
-const CHROOT: &str = r#"mount --bind /usr view/usr && mount --rbind /var view/var && mount --bind "$1" view/shown &&
-    unshare --root view sh -c "echo new > /shown/config""#;
+/// The new root shows the real `/usr`, so it must not be in the world, which is removed with all that is below it.
+/// This `/dev/shm` is the test's own, and goes with its namespaces.
+const CHROOT: &str = r#"mkdir -p /dev/shm/root && cd /dev/shm/root && mkdir -p usr var/tmp shown &&
+    ln -sf usr/bin usr/lib usr/lib64 . && mount --bind -o ro /usr usr && mount --bind /var/tmp var/tmp &&
+    mount --bind "$1" shown && unshare --root . sh -c "echo new > /shown/config""#;
 
 #[test]
 fn a_file_system_that_only_a_sandbox_has_is_the_runs_own() {
