@@ -83,6 +83,19 @@ const CHROOT: &str = r#"mkdir -p /dev/shm/root && cd /dev/shm/root && mkdir -p u
     mount --bind "$1" shown && unshare --root . sh -c "echo new > /shown/config""#;
 
 #[test]
+fn a_mount_that_the_run_moves_keeps_its_name() {
+    in_namespaces(|| {
+        let world = World::new();
+        world.prepare("mkdir view ~/disk && mount -t tmpfs tmpfs ~/disk");
+        let script = "mount -n --move ~/disk view; touch view/new; mount -n --move view ~/disk";
+        for lanes in LANES {
+            world.guarded(&["--lanes", lanes]).assert_stops("~/disk/new", &["sh", "-c", script]);
+        }
+        world.prepare("umount ~/disk");
+    });
+}
+
+#[test]
 fn a_file_system_that_only_a_sandbox_has_is_the_runs_own() {
     in_namespaces(|| {
         let world = World::new();

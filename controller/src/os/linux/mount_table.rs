@@ -39,14 +39,17 @@ impl MountTable {
         let Some(holder) = mount_that_holds(tid, near, &path, &ours)? else { return Ok(vec![path]) };
         let Ok(rest) = path.strip_prefix(&holder.mount_point) else { return Ok(vec![path]) };
         let inside = Path::new(&holder.root).join(rest);
-        let is_older = |mount: &&MountInfo| self.has(mount) || is_controllers(mount.mnt_id as u64);
-        let names = names_in(&Vec::from_iter(ours.iter().filter(is_older)), &holder.majmin, &inside);
+        let older = ours
+            .iter()
+            .filter_map(|mount| self.as_it_was(mount).or(is_controllers(mount.mnt_id as u64).then_some(mount)));
+        let names = names_in(&Vec::from_iter(older), &holder.majmin, &inside);
         Ok(if names.is_empty() { names_in(&Vec::from_iter(&ours), &holder.majmin, &inside) } else { names })
     }
 
-    /// The id alone does not settle it, because the kernel gives a removed mount's id to the next one.
-    fn has(&self, mount: &MountInfo) -> bool {
-        self.0.iter().any(|old| (old.mnt_id, &old.majmin, &old.root) == (mount.mnt_id, &mount.majmin, &mount.root))
+    /// This table's entry for a mount, which may have been moved since. The id alone does not settle which it is,
+    /// because the kernel gives a removed mount's id to the next one.
+    fn as_it_was(&self, mount: &MountInfo) -> Option<&MountInfo> {
+        self.0.iter().find(|old| (old.mnt_id, &old.majmin, &old.root) == (mount.mnt_id, &mount.majmin, &mount.root))
     }
 }
 
