@@ -95,6 +95,12 @@ fn the_tip_for_a_command_without_dashes_has_the_whole_command() {
 }
 
 #[test]
+fn the_tip_for_a_command_without_dashes_hides_its_secrets() {
+    let run = World::new().testfence(&["pytest", "--password=hunter2secret"]);
+    run.assert_status(OWN_ERROR).assert_stderr_has("testfence -- pytest '--password=***'\n");
+}
+
+#[test]
 fn asking_for_help_or_the_version_is_not_bad_usage() {
     let world = World::new();
     world.testfence(&["--help"]).assert_status(0).assert_stdout_has("--mode");

@@ -11,6 +11,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use self::commands::dispatch;
 use crate::config::Environment;
 use crate::error::Result;
+use crate::report::Secrets;
 use crate::text;
 
 /// Stops a test suite from touching your real home, servers and tools.
@@ -90,7 +91,9 @@ fn parse_words(mut words: Vec<OsString>, environment: &Environment) -> Result<Co
     }
     let matches = cli.try_get_matches_from_mut(&words).map_err(|mut error| {
         if error.kind() == ErrorKind::InvalidSubcommand {
-            let quoted = Vec::from_iter(words[1..].iter().map(|word| text::quoted(text::bytes(word))));
+            let command = Vec::from_iter(words[1..].iter().map(text::of));
+            let masked = Secrets::of_variables(environment.iter()).command_line(&command);
+            let quoted = Vec::from_iter(masked.iter().map(|word| text::quoted(word.as_bytes())));
             let tip = format!("to guard a command, put -- before it: testfence -- {}", quoted.join(" "));
             let tips = clap::error::ContextValue::StyledStrs(vec![tip.into()]);
             error.insert(clap::error::ContextKind::Suggested, tips);

@@ -31,7 +31,7 @@ pub use self::changes::Comparison;
 pub use self::json::read;
 pub use self::learning::Learning;
 pub use self::ledger::{LeakStatus, Ledger};
-pub use self::mask::{is_secret_variable, url as mask_url};
+pub use self::mask::{Secrets, is_secret_variable, url as mask_url};
 pub use self::merge::merge;
 pub use self::options::Options;
 pub use self::output::Output;
