@@ -132,6 +132,16 @@ fn a_rule_that_can_hardly_be_meant_gets_a_warning() {
 }
 
 #[test]
+fn an_oddly_named_database_does_not_excuse_the_others() {
+    with_postgres(|world, server| {
+        let launch = server.guarded(&["--baseline", "known.toml"]);
+        launch.clone().options(&["--update-baseline"]).sh("psql blogdb_dev -c ''; true").assert_status(0);
+        assert!(world.read("known.toml").contains("database = \"blogdb_dev\""), "{}", world.read("known.toml"));
+        launch.sh("psql blogdb_dev -c ''; psql shop_dev -c ''; true").assert_status(LEAKED);
+    });
+}
+
+#[test]
 fn a_baseline_entry_holds_for_its_own_database_and_an_old_one_for_all() {
     with_postgres(|world, server| {
         let launch = server.guarded(&["--baseline", "known.toml"]);

@@ -31,8 +31,13 @@ pub fn generalise(path: &str) -> String {
     path.split('/').map(generalise_name).collect::<Vec<_>>().join("/")
 }
 
-/// For one escaped name where a bare `*` would excuse every application's files. Here a doubtful word stays.
+/// For one escaped name that says whose data this is. A bare `*` there would excuse everybody's, so before the name is
+/// reduced to that, a doubtful word stays.
 pub fn generalise_sparingly(name: &str) -> String {
+    let pattern = generalise(name);
+    if pattern.contains(char::is_alphanumeric) {
+        return pattern;
+    }
     let has_digit = name.contains(|letter: char| letter.is_ascii_digit());
     let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
     if !has_digit && words.all(|word| has_usual_case(word.as_bytes())) {
@@ -41,7 +46,7 @@ pub fn generalise_sparingly(name: &str) -> String {
     // Some programs, such as busybox's `sed -i`, put `mkstemp`'s letters straight after a file's name.
     match name.split_at_checked(name.len().saturating_sub(SHORTEST_RANDOM_LEN)) {
         Some((file, drawn)) if is_plain_file_name(file) && drawn.contains(char::is_uppercase) => format!("{file}*"),
-        _ => generalise_name(name),
+        _ => pattern,
     }
 }
 

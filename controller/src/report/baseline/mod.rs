@@ -41,9 +41,7 @@ pub fn target_pattern(leak: &Leak) -> String {
 /// The name that says whose files these are keeps some of its letters if it can.
 fn path_pattern(path: &str) -> String {
     let pattern = random_names::generalise(path);
-    let Some(application) = folders::application(&pattern).filter(|_| folders::is_vague(&pattern)) else {
-        return pattern;
-    };
+    let Some(application) = folders::application(&pattern) else { return pattern };
     let depth = application.matches('/').count();
     let names = path.split('/').zip(pattern.split('/')).enumerate().map(|(at, (name, general))| {
         if at == depth { random_names::generalise_sparingly(name) } else { general.to_owned() }
@@ -53,7 +51,7 @@ fn path_pattern(path: &str) -> String {
 
 /// The same for its database, if it has one.
 pub fn database_pattern(leak: &Leak) -> Option<String> {
-    leak.database.as_deref().map(|name| random_names::generalise(&wildcards::escape(name)))
+    leak.database.as_deref().map(|name| random_names::generalise_sparingly(&wildcards::escape(name)))
 }
 
 impl BaselineEntry {
