@@ -83,9 +83,7 @@ pub fn start(
 fn not_found(name: String, program: Option<&Path>) -> Error {
     let Some(program) = program.filter(|program| program.is_file()) else { return Error::NotFound(name) };
     let missing = match os::interpreter_of(program) {
-        Ok(Some(interpreter)) if !interpreter.exists() => {
-            format!("its interpreter {}", text::printable(&text::of(interpreter)))
-        }
+        Ok(Some(interpreter)) if !interpreter.exists() => format!("its interpreter {}", text::of(interpreter)),
         _ => "the loader that it needs, which may be another libc's,".to_owned(),
     };
     Error::NoInterpreter(name, missing)
